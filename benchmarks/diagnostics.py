@@ -16,9 +16,9 @@ from scipy.stats import norm
 
 import dif_anchor as da
 from benchmarks.timing import timed
-from dif_anchor.diagnostics.checks import check_group
-from dif_anchor.diagnostics.posterior import Population
-from dif_anchor.responses import Responses, Sample
+from dif_anchor.analyses.diagnosis.item_fit import check_group
+from dif_anchor.data.responses import Responses, Sample
+from dif_anchor.method.posterior import Population
 
 FOCAL_MEAN = 0.5
 

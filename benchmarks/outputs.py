@@ -9,7 +9,7 @@ from pathlib import Path
 
 import dif_anchor as da
 from benchmarks.timing import duration, table, timed
-from dif_anchor.results.outputs.completion import complete
+from dif_anchor.report.completion import complete
 from dif_anchor.simulation import Design, generate
 from dif_anchor.threads import one_blas_thread
 

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from dif_anchor import read_responses
-from dif_anchor.responses.screening import screen
+from dif_anchor.data.screening import screen
 
 COLUMNS, ITEMS = 1000, 40
 

@@ -9,10 +9,10 @@ import pandas as pd
 
 import dif_anchor as da
 from benchmarks import timing
-from dif_anchor.reporting.document import number
-from dif_anchor.reporting.figures import marks
-from dif_anchor.reporting.figures.style import MUTED, PALE, cluster_style, new_figure, save_figure, styled
-from dif_anchor.rivals.catalogue import METHODS
+from dif_anchor.analyses.rivals.catalogue import METHODS
+from dif_anchor.presentation.document import number
+from dif_anchor.presentation.figures import marks
+from dif_anchor.presentation.figures.style import MUTED, PALE, cluster_style, new_figure, save_figure, styled
 from dif_anchor.simulation import Design, generate
 
 DOCS = Path(__file__).parents[1] / "docs" / "rivals"

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from dif_anchor.method.defaults import INTERCEPT_RULES
-from dif_anchor.reporting.figures.style import save_figure
+from dif_anchor.presentation.figures.style import save_figure
 from dif_anchor.simulation import Design, Study, run_study
 from dif_anchor.simulation.totals import PAIR, pooled
 

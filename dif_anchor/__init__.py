@@ -7,15 +7,16 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.version import __version__
 
 if TYPE_CHECKING:
-    from dif_anchor.responses import Responses, read_responses
-    from dif_anchor.results.anchored import AnchoredResult, fit_anchored
-    from dif_anchor.results.diagnosis import Diagnosis, diagnose
-    from dif_anchor.results.pairs import PairsResult, analyze_pairs
-    from dif_anchor.results.resampling import BootstrapResult, bootstrap
-    from dif_anchor.results.result import Result, analyze, load
-    from dif_anchor.results.rivals import RivalsResult, compare_anchors
-    from dif_anchor.results.sweeping import SweepResult, sweep
-    from dif_anchor.results.validation import ValidationResult, validate
+    from dif_anchor.analyses.analyze.result import Result, analyze, load
+    from dif_anchor.analyses.anchored.result import AnchoredResult, fit_anchored
+    from dif_anchor.analyses.bootstrap.result import BootstrapResult, bootstrap
+    from dif_anchor.analyses.diagnosis.result import Diagnosis, diagnose
+    from dif_anchor.analyses.pairs import PairsResult, analyze_pairs
+    from dif_anchor.analyses.rivals.result import RivalsResult, compare_anchors
+    from dif_anchor.analyses.sweep import SweepResult, sweep
+    from dif_anchor.analyses.validation.result import ValidationResult, validate
+    from dif_anchor.data.responses import Responses
+    from dif_anchor.reading.read import read_responses
 
 __all__ = [
     "AnchoredResult",
@@ -42,15 +43,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "responses": ("Responses", "read_responses"),
-    "results.anchored": ("AnchoredResult", "fit_anchored"),
-    "results.diagnosis": ("Diagnosis", "diagnose"),
-    "results.pairs": ("PairsResult", "analyze_pairs"),
-    "results.resampling": ("BootstrapResult", "bootstrap"),
-    "results.result": ("Result", "analyze", "load"),
-    "results.rivals": ("RivalsResult", "compare_anchors"),
-    "results.sweeping": ("SweepResult", "sweep"),
-    "results.validation": ("ValidationResult", "validate"),
+    "data.responses": ("Responses",),
+    "reading.read": ("read_responses",),
+    "analyses.anchored.result": ("AnchoredResult", "fit_anchored"),
+    "analyses.diagnosis.result": ("Diagnosis", "diagnose"),
+    "analyses.pairs": ("PairsResult", "analyze_pairs"),
+    "analyses.bootstrap.result": ("BootstrapResult", "bootstrap"),
+    "analyses.analyze.result": ("Result", "analyze", "load"),
+    "analyses.rivals.result": ("RivalsResult", "compare_anchors"),
+    "analyses.sweep": ("SweepResult", "sweep"),
+    "analyses.validation.result": ("ValidationResult", "validate"),
 }
 
 if not TYPE_CHECKING:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit, logsumexp, softmax
 from scipy.stats import norm
 
-from dif_anchor.responses import Responses, Sample
+from dif_anchor.data.responses import Responses, Sample
 
 
 def chances(model, slope, intercepts, traits):

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from dif_anchor.backend import CONFIGURAL, Constraints, Fit
-from dif_anchor.backend.checks import RUNAWAY, divergence
-from dif_anchor.backend.scaling import oriented
 from dif_anchor.errors import FitError
+from dif_anchor.fitting.checks import RUNAWAY, divergence
+from dif_anchor.model.scaling import oriented
 from dif_anchor.text import listing
 from dif_anchor_mirt.grid import MIRT_GRID, Grid, grid_for
 from dif_anchor_mirt.model import Model

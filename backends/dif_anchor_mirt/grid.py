@@ -7,9 +7,9 @@ import numpy as np
 
 from dif_anchor.arrays import Flags, Floats
 from dif_anchor.backend import Fit
-from dif_anchor.backend.item_models import item_model
-from dif_anchor.backend.scaling import curves_of
 from dif_anchor.errors import FitError
+from dif_anchor.model.families import item_model
+from dif_anchor.model.scaling import curves_of
 from dif_anchor_mirt.problem import Problem
 
 _REACH = 6.0

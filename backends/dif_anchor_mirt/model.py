@@ -9,9 +9,9 @@ from scipy.sparse.csgraph import connected_components
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Constraints, Fit
-from dif_anchor.backend.layout import Layout
-from dif_anchor.backend.ties import parameter_slots
 from dif_anchor.errors import FitError
+from dif_anchor.fitting.ties import parameter_slots
+from dif_anchor.model.layout import Layout
 from dif_anchor_mirt.grid import Grid
 from dif_anchor_mirt.problem import Problem
 from dif_anchor_mirt.session import Reply, session

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dif_anchor.arrays import Floats
-from dif_anchor.backend.layout import Layout
-from dif_anchor.responses import NO_RESPONSE, Responses
+from dif_anchor.data.responses import NO_RESPONSE, Responses
+from dif_anchor.model.layout import Layout
 
 # In the order of `itemtypes` in bridge.R. mirt's "Rasch" makes an ordered item a partial credit one.
 _BINARY, _UNIT_SLOPE, _ADJACENT, _GRADED = 1, 2, 3, 4

@@ -6,7 +6,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import Constraints, Fit
-from dif_anchor.backend.layout import Layout
+from dif_anchor.model.layout import Layout
 
 
 def rescaled(configural: Fit, constraints: Constraints, layout: Layout) -> Fit:

@@ -9,11 +9,11 @@ import numpy as np
 
 from dif_anchor.arrays import Flags, Floats
 from dif_anchor.backend import CONFIGURAL, Capabilities, Constraints, Fit, Fitter
-from dif_anchor.backend.contract import MODELS
-from dif_anchor.backend.layout import Layout
-from dif_anchor.backend.linking import LinkedFitter, Mapper
-from dif_anchor.backend.newton import Maximum
-from dif_anchor.responses import Responses, Sample
+from dif_anchor.data.responses import Responses, Sample
+from dif_anchor.fitting.joint import LinkedFitter, Mapper
+from dif_anchor.fitting.newton import Maximum
+from dif_anchor.model.families import MODELS
+from dif_anchor.model.layout import Layout
 from dif_anchor.threads import one_blas_thread, side_by_side
 from dif_anchor.version import __version__
 from dif_anchor_native.design import SurveyErrors

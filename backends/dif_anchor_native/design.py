@@ -9,13 +9,13 @@ import numpy as np
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Covariance, Fit
-from dif_anchor.backend.arrow import Arrow
-from dif_anchor.backend.checks import vanished
-from dif_anchor.backend.covariance import root
-from dif_anchor.backend.linking import LinkedFitter
-from dif_anchor.backend.newton import Maximum, Solver
-from dif_anchor.backend.ties import Ties
-from dif_anchor.responses import Responses
+from dif_anchor.data.responses import Responses
+from dif_anchor.fitting.arrow import Arrow
+from dif_anchor.fitting.checks import vanished
+from dif_anchor.fitting.joint import LinkedFitter
+from dif_anchor.fitting.newton import Maximum, Solver
+from dif_anchor.fitting.ties import Ties
+from dif_anchor.model.covariance import root
 from dif_anchor.text import counted
 from dif_anchor_native.covariate import CovariateLikelihood
 from dif_anchor_native.likelihood import GroupLikelihood

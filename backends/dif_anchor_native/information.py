@@ -9,8 +9,8 @@ persons, items and nodes at once.
 import numpy as np
 
 from dif_anchor.arrays import Floats
-from dif_anchor.backend.grid import Grid
-from dif_anchor.backend.item_models import Logistic
+from dif_anchor.model.families import Logistic
+from dif_anchor.model.quadrature import Grid
 from dif_anchor_native.blocks import Chunk
 
 

@@ -5,8 +5,8 @@ from enum import Enum, auto
 import numpy as np
 
 from dif_anchor.arrays import Floats
-from dif_anchor.backend.grid import Grid, grid_for
-from dif_anchor.backend.newton import Point
+from dif_anchor.fitting.newton import Point
+from dif_anchor.model.quadrature import Grid, grid_for
 from dif_anchor_native.blocks import Block, Chunk
 from dif_anchor_native.information import known_information, lost_in_booklet, lost_with_gaps, rough_information
 

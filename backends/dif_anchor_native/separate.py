@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats
-from dif_anchor.backend.checks import runaway
-from dif_anchor.backend.contract import UNIT_SLOPE_MODELS
-from dif_anchor.backend.newton import Maximum, Point, Solver, capped, maximize, solver
-from dif_anchor.responses import Responses, Sample
+from dif_anchor.data.responses import Responses, Sample
+from dif_anchor.fitting.checks import runaway
+from dif_anchor.fitting.newton import Maximum, Point, Solver, capped, maximize, solver
+from dif_anchor.model.families import UNIT_SLOPE_MODELS
 from dif_anchor_native.covariate import CovariateLikelihood
 from dif_anchor_native.likelihood import GroupLikelihood
 from dif_anchor_native.start import starting_curves

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from dif_anchor.arrays import Floats, Scores
-from dif_anchor.backend.arrow import cholesky
-from dif_anchor.backend.item_models import Logistic, Marginals
-from dif_anchor.responses import NO_RESPONSE
+from dif_anchor.data.responses import NO_RESPONSE
+from dif_anchor.fitting.arrow import cholesky
+from dif_anchor.model.families import Logistic, Marginals
 
 _ROUNDS = 6
 _BATCH_ROWS = 10_000

@@ -1,11 +1,11 @@
 """The backend contract: all that an estimator and the two-step method know of each other."""
 
-from dif_anchor.backend.adapter import SeparateBackend
-from dif_anchor.backend.contract import CONFIGURAL, Backend, Capabilities, Constraints, Fit, Fitter, Forerunner
-from dif_anchor.backend.covariance import Covariance
-from dif_anchor.backend.groups import GroupData, GroupEstimates
-from dif_anchor.backend.imported import from_calibrations
+from dif_anchor.backend.contract import Backend, Capabilities, Fitter, Forerunner
 from dif_anchor.backend.registry import get_backend
+from dif_anchor.backend.separate import GroupData, GroupEstimates, SeparateBackend, from_calibrations
+from dif_anchor.model.constraints import CONFIGURAL, Constraints
+from dif_anchor.model.covariance import Covariance
+from dif_anchor.model.fit import Fit
 
 __all__ = [
     "CONFIGURAL",

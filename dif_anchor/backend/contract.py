@@ -1,74 +1,11 @@
 """What the core asks of an estimator, and what it gets back."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol, runtime_checkable
 
-import numpy as np
-
-from dif_anchor.arrays import Floats
-from dif_anchor.backend.covariance import Covariance
-from dif_anchor.responses import Responses
-
-MODELS = frozenset({"2pl", "rasch", "pcm", "gpcm", "grm"})
-UNIT_SLOPE_MODELS = frozenset({"rasch", "pcm"})
-BINARY_MODELS = frozenset({"2pl", "rasch"})
-
-
-@dataclass(frozen=True)
-class Constraints:
-    """What is tied across groups (items by position) and what is free.
-
-    The reference group always has mean 0 and variance 1; so has every other group unless freed here.
-    Tying an item's intercepts ties all of them. In "rasch" and "pcm" the slopes are 1 and every group's
-    variance is free, so there `slopes` is empty and `free_variances` false.
-    """
-
-    slopes: frozenset[int] = frozenset()
-    intercepts: frozenset[int] = frozenset()
-    free_means: bool = False
-    free_variances: bool = False
-
-
-CONFIGURAL = Constraints()
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """Estimates of logit P = slope * theta - intercept, with theta normal in each group.
-
-    For an ordered item that is the logit of reaching a category: from the one below in "pcm" and "gpcm",
-    and from all below in "grm".
-
-    `slopes` is groups x items. `intercepts` is groups x category boundaries, item by item, so for
-    binary items it has the same shape. Both are NaN where a group never saw the item.
-
-    `covariance` runs over `parameters`, row by row. Tied parameters are repeated in it; fixed and
-    unseen ones have zeros. It is a plain matrix or, to stay small with many groups, a `Covariance`.
-
-    With a covariate there are two rows: the persons at its origin, and those one step above.
-    """
-
-    slopes: Floats
-    intercepts: Floats
-    means: Floats
-    variances: Floats
-    log_likelihood: float
-    converged: bool
-    covariance: Floats | Covariance | None = None
-    notes: tuple[str, ...] = ()
-
-    @property
-    def parameters(self) -> Floats:
-        """A row per group: its slopes, its intercepts, its mean, its variance."""
-        moments = self.means[:, None], self.variances[:, None]
-        return np.concatenate([self.slopes, self.intercepts, *moments], axis=1)
-
-    @cached_property
-    def spread(self) -> Covariance | None:
-        """The covariance, in whichever form it came, as a `Covariance`."""
-        given = self.covariance
-        return Covariance.of(given, len(self.means)) if isinstance(given, np.ndarray) else given
+from dif_anchor.data.responses import Responses
+from dif_anchor.model.constraints import Constraints
+from dif_anchor.model.fit import Fit
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 from dif_anchor.backend.contract import Backend
+from dif_anchor.data.responses import Responses
 from dif_anchor.errors import BackendUnavailableError, DifAnchorError
-from dif_anchor.responses import Responses
 from dif_anchor.text import listing, suggestion
 
 ENTRY_POINT_GROUP = "dif_anchor.backends"

@@ -10,7 +10,7 @@ from dif_anchor.cli.showing import show
 from dif_anchor.method.defaults import SWEEP_INTERCEPT_THRESHOLDS, SWEEP_SLOPE_THRESHOLDS
 
 if TYPE_CHECKING:
-    from dif_anchor.responses import Responses
+    from dif_anchor.data.responses import Responses
 
 _analysis_options = options.together(
     options.criteria,

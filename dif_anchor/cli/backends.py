@@ -7,7 +7,7 @@ import click
 import dif_anchor
 from dif_anchor.cli import options
 from dif_anchor.cli.showing import show
-from dif_anchor.reporting.document import Grid, Summary
+from dif_anchor.presentation.document import Grid, Summary
 
 
 @click.command()

@@ -7,7 +7,7 @@ import click
 from dif_anchor.cli.declaring import listed, together
 
 if TYPE_CHECKING:
-    from dif_anchor.responses import Responses
+    from dif_anchor.data.responses import Responses
 
 data = together(
     click.argument("files", nargs=-1, required=True, metavar="FILE"),
@@ -43,7 +43,7 @@ data = together(
 
 def take_responses(options: dict[str, Any]) -> "Responses":
     """Read the data that the `data` options describe, and remove those options."""
-    from dif_anchor.responses import read_responses
+    from dif_anchor.reading.read import read_responses
 
     files = options.pop("files")
     hint = "Give one FILE with --group, or LABEL=FILE for each group; put patterns such as 'M1*' in quotes"

@@ -8,7 +8,7 @@ import dif_anchor
 from dif_anchor.cli import options
 from dif_anchor.cli.showing import show
 from dif_anchor.cli.targets import check_targets
-from dif_anchor.diagnostics import defaults
+from dif_anchor.method import defaults
 
 
 @click.command()

@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 import dif_anchor
+from dif_anchor.analyses.rivals.catalogue import METHODS, RANKINGS
 from dif_anchor.cli import options
 from dif_anchor.cli.showing import show
 from dif_anchor.cli.targets import check_targets
-from dif_anchor.rivals.catalogue import METHODS, RANKINGS
 
 
 @click.command()

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dif_anchor.reporting.document import printable
+from dif_anchor.presentation.document import printable
 
 if TYPE_CHECKING:
-    from dif_anchor.results.summarised import Summarised
+    from dif_anchor.analyses.summarised import Summarised
 
 
 def show(result: "Summarised", as_json: bool) -> None:

@@ -10,16 +10,16 @@ import click
 import dif_anchor
 from dif_anchor.cli import options
 from dif_anchor.files import as_path, check_folder, check_target
-from dif_anchor.reporting.document import printable
-from dif_anchor.reporting.report.target import check_ending
+from dif_anchor.presentation.document import printable
+from dif_anchor.report.target import check_ending
 from dif_anchor.text import listing
 
 if TYPE_CHECKING:
-    from dif_anchor.responses import Responses
-    from dif_anchor.results.anchored import AnchoredResult
-    from dif_anchor.results.outputs.companions import Companions
-    from dif_anchor.results.pairs import PairsResult
-    from dif_anchor.results.result import Result
+    from dif_anchor.analyses.analyze.result import Result
+    from dif_anchor.analyses.anchored.result import AnchoredResult
+    from dif_anchor.analyses.pairs import PairsResult
+    from dif_anchor.data.responses import Responses
+    from dif_anchor.report.companions import Companions
 
 SECTIONS = ("anchored", "sweep", "bootstrap", "rivals", "diagnosis")
 _section = click.Choice([*SECTIONS, "all"], case_sensitive=False)
@@ -73,7 +73,7 @@ class Outputs:
         if len(set(targets)) < len(targets):
             raise click.UsageError("Two of --report, --out, --save and --plot name the same file. Give each its own.")
         if self.plot is not None:
-            from dif_anchor.reporting.figures.style import figure_format
+            from dif_anchor.presentation.figures.style import figure_format
 
             figure_format(self.plot)
         if self.report is not None:
@@ -94,8 +94,8 @@ class Outputs:
     def write(
         self, result: "Result | PairsResult", responses: "Responses", backend: str, own: "list[AnchoredResult]"
     ) -> None:
+        from dif_anchor.analyses.analyze.result import Result
         from dif_anchor.progress import working_on
-        from dif_anchor.results.result import Result
 
         further: Mapping[str, Any] = {}
         if self._reports and isinstance(result, Result):
@@ -133,9 +133,9 @@ class Outputs:
     def _further(
         self, result: "Result", responses: "Responses", backend: str, own: "list[AnchoredResult]"
     ) -> "Companions":
-        from dif_anchor.responses.cells import as_list
-        from dif_anchor.results.outputs.companions import TOPICS
-        from dif_anchor.results.outputs.completion import complete
+        from dif_anchor.reading.cells import as_list
+        from dif_anchor.report.companions import TOPICS
+        from dif_anchor.report.completion import complete
 
         wishes = self._wishes()
         resampling = {"n_resamples": self.resamples, "seed": self.seed}

@@ -8,10 +8,9 @@ import numpy as np
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Constraints, Fit
-from dif_anchor.backend.contract import BINARY_MODELS, UNIT_SLOPE_MODELS
 from dif_anchor.conformance.quadrature import chances
-from dif_anchor.responses import NO_RESPONSE, Responses, Sample
-from dif_anchor.responses.model import Covariate, Replication
+from dif_anchor.data.responses import NO_RESPONSE, Covariate, Replication, Responses, Sample
+from dif_anchor.model.families import BINARY_MODELS, UNIT_SLOPE_MODELS
 
 # The labels are out of sorted order: the reference is the first group, whatever its name.
 _PERSONS = {"reference": 6000, "focal": 4000, "another": 3000}

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from dif_anchor.backend import Backend, Capabilities, get_backend
-from dif_anchor.backend.contract import BINARY_MODELS, MODELS, UNIT_SLOPE_MODELS
 from dif_anchor.conformance import promises
 from dif_anchor.conformance.trial import ConformanceError, Trial, require
+from dif_anchor.model.families import BINARY_MODELS, MODELS, UNIT_SLOPE_MODELS
 from dif_anchor.text import counted, listing
 
 # The first of these that a backend declares gets every check; each of them gets the two that name a model.

@@ -4,11 +4,11 @@ import numpy as np
 
 from dif_anchor.backend import CONFIGURAL
 from dif_anchor.backend.contract import Forerunner
-from dif_anchor.backend.scaling import oriented
 from dif_anchor.conformance import cases, judging
 from dif_anchor.conformance.cases import TIED_ITEMS
 from dif_anchor.conformance.trial import Attempt, ConformanceError, Trial, require
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.model.scaling import oriented
 
 _SAMPLING_ERRORS = 4.0
 # Minimum distance gives a Wald statistic, which differs this much from the likelihood ratio when the ties hold.

@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 from scipy.special import expit, logsumexp, softmax
 
 from dif_anchor.arrays import Floats, Indices, Scores
-from dif_anchor.responses.model import MAX_CATEGORIES
+from dif_anchor.data.responses import MAX_CATEGORIES
 
 _NODES = np.linspace(-8, 8, 121)
 _LOG_WEIGHTS = -(_NODES**2) / 2 - logsumexp(-(_NODES**2) / 2)

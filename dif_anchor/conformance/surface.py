@@ -8,9 +8,9 @@ from scipy.linalg import block_diag
 
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import Constraints
-from dif_anchor.backend.contract import UNIT_SLOPE_MODELS
 from dif_anchor.conformance.cases import Case
 from dif_anchor.conformance.quadrature import Group
+from dif_anchor.model.families import UNIT_SLOPE_MODELS
 
 _STEPS_PER_REPLICATE = 4
 

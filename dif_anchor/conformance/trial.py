@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from dif_anchor.backend import CONFIGURAL, Backend, Constraints, Fit, Fitter
-from dif_anchor.backend.checks import check_maximum, check_shape
-from dif_anchor.backend.contract import UNIT_SLOPE_MODELS
-from dif_anchor.backend.layout import Layout
 from dif_anchor.backend.registry import gives_errors
 from dif_anchor.conformance import cases
 from dif_anchor.conformance.cases import TIED_ITEMS, Case, Change
 from dif_anchor.conformance.surface import Surface
 from dif_anchor.errors import DifAnchorError, FitError
+from dif_anchor.fitting.checks import check_maximum, check_shape
+from dif_anchor.model.families import UNIT_SLOPE_MODELS
+from dif_anchor.model.layout import Layout
 
 
 class ConformanceError(DifAnchorError, AssertionError):

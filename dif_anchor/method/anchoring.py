@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from dif_anchor.backend import CONFIGURAL, Fit
-from dif_anchor.backend.layout import Layout
-from dif_anchor.backend.scaling import fit_derivative, fit_from_curves
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.calibration import Calibration, tie_items
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.notes import item_notes
-from dif_anchor.responses.table import find_names
+from dif_anchor.model.layout import Layout
+from dif_anchor.model.scaling import fit_derivative, fit_from_curves
+from dif_anchor.reading.table import find_names
 
 
 def anchored_fit(calibration: Calibration, anchor: Cluster) -> Fit:

@@ -9,17 +9,23 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import CONFIGURAL, Backend, Constraints, Fit, Fitter, get_backend
-from dif_anchor.backend.checks import check_maximum, check_shape
 from dif_anchor.backend.contract import Forerunner
-from dif_anchor.backend.layout import Layout
 from dif_anchor.backend.registry import gives_errors, require_support
-from dif_anchor.backend.scaling import oriented
+from dif_anchor.data.responses import Responses
+from dif_anchor.data.screening import Screened, screen
 from dif_anchor.errors import DifAnchorError, FitError
-from dif_anchor.method.admission import require_binary_items, require_responses, require_room, require_two_units
-from dif_anchor.method.divergence import require_trait, worst_item
+from dif_anchor.fitting.checks import check_maximum, check_shape
+from dif_anchor.method.admission import (
+    require_binary_items,
+    require_responses,
+    require_room,
+    require_trait,
+    require_two_units,
+    worst_item,
+)
+from dif_anchor.model.layout import Layout
+from dif_anchor.model.scaling import oriented
 from dif_anchor.progress import working_on
-from dif_anchor.responses import Responses
-from dif_anchor.responses.screening import Screened, screen
 from dif_anchor.text import counted, listing
 
 # A restricted model may beat the configural one by this much through an estimator's stopping rule.

@@ -1,4 +1,4 @@
-"""The group comparison under an anchor, and the global tests, from fitted estimates."""
+"""P-values adjusted for testing many things at once."""
 
 import math
 from collections.abc import Sequence
@@ -95,3 +95,14 @@ def global_tests(models: Sequence[Estimates | None], n_persons: int) -> list[dic
 def invariance_tests(analysis: Analysis) -> list[dict[str, float]]:
     """A row for each of `MODEL_NAMES`."""
     return global_tests(analysis.models, sum(analysis.data.persons))
+
+
+def adjusted(p_values: Floats, method: str) -> Floats:
+    """Holm bounds the chance of any false finding, "bh" their expected share. NaN does not count as a test."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    rising, ranks, result = p_values[order], np.arange(1, len(order) + 1), np.full(len(p_values), np.nan)
+    if method == "holm":
+        result[order] = np.maximum.accumulate(rising * ranks[::-1])
+    else:
+        result[order] = np.minimum.accumulate((rising * len(order) / ranks)[::-1])[::-1]
+    return result.clip(max=1)

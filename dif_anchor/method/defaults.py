@@ -1,7 +1,10 @@
-"""The method's choices and defaults. Imports nothing, so that the command's help can show them at once."""
+"""The choices and defaults of all analyses. Imports nothing, so that the command's help can show them at once."""
 
 SLOPE_THRESHOLD = 0.2
 INTERCEPT_THRESHOLD = 0.4
 INTERCEPT_RULES = ("paper", "difficulty", "supplement", "measurement_invariance")
 SWEEP_SLOPE_THRESHOLDS = (0.1, 0.2, 0.3, 0.4)
 SWEEP_INTERCEPT_THRESHOLDS = (0.2, 0.4, 0.6, 0.8)
+ADJUSTMENTS = {"holm": "Holm", "bh": "Benjamini and Hochberg"}
+RMSD_THRESHOLD = 0.12
+Q3_THRESHOLD = 0.2

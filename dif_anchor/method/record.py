@@ -8,8 +8,8 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import Covariance
+from dif_anchor.data.responses import Covariate
 from dif_anchor.method.settings import Settings
-from dif_anchor.responses.model import Covariate
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import numpy as np
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Constraints, Fit
-from dif_anchor.backend.ties import parameter_slots
+from dif_anchor.data.responses import Responses
+from dif_anchor.fitting.ties import parameter_slots
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.record import Dataset, Estimates, Provenance
-from dif_anchor.responses import Responses
 from dif_anchor.text import counted, listing
 from dif_anchor.version import __version__
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dif_anchor.backend.contract import MODELS
 from dif_anchor.bounds import is_number, is_whole
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.defaults import INTERCEPT_RULES, INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
-from dif_anchor.responses.cells import as_list
-from dif_anchor.responses.table import find_names
+from dif_anchor.model.families import MODELS
+from dif_anchor.reading.cells import as_list
+from dif_anchor.reading.table import find_names
 from dif_anchor.text import suggestion
 
 MAX_PAIRS = 10_000

@@ -10,9 +10,8 @@ from scipy.special import expit, ndtr, ndtri
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.bounds import is_whole
+from dif_anchor.data.responses import MAX_ITEMS, MIN_ITEMS, NO_RESPONSE, Responses, Sample
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.responses import NO_RESPONSE, Responses, Sample
-from dif_anchor.responses.model import MAX_ITEMS, MIN_ITEMS
 
 GROUPS = ("A", "B")
 MAX_CELLS = 500_000_000

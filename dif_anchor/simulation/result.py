@@ -11,7 +11,7 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import make_folder, replacing
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
 from dif_anchor.method.settings import choice
-from dif_anchor.reporting.document import Block, Grid, Heading, Summarised, number
+from dif_anchor.presentation.document import Block, Grid, Heading, Summarised, number
 from dif_anchor.simulation.outcomes import OUTCOMES
 from dif_anchor.simulation.study import Study
 from dif_anchor.simulation.totals import PAIR, pooled
@@ -73,7 +73,7 @@ class StudyResult(Summarised):
             with replacing(make_folder(folder) / name) as draft:
                 table.to_csv(draft, index=False, float_format="%.10g")
         if figures:
-            from dif_anchor.reporting.figures.style import save_figure
+            from dif_anchor.presentation.figures.style import save_figure
 
             for outcome, c, slope, intercept in product(
                 OUTCOMES, self.study.c, self.study.d_slope, self.study.d_intercept

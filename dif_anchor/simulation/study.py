@@ -14,7 +14,7 @@ from dif_anchor.bounds import is_whole
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.defaults import INTERCEPT_RULES
 from dif_anchor.method.settings import choice, threshold_grid
-from dif_anchor.responses.cells import as_list
+from dif_anchor.reading.cells import as_list
 from dif_anchor.simulation.generator import Design
 
 MAX_CONDITIONS = 1000

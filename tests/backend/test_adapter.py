@@ -6,8 +6,8 @@ from scipy.optimize import least_squares
 
 import dif_anchor as da
 from dif_anchor.backend import CONFIGURAL, Constraints, GroupData, GroupEstimates, SeparateBackend, from_calibrations
-from dif_anchor.backend.newton import maximize
 from dif_anchor.conformance import checks_for
+from dif_anchor.fitting.newton import maximize
 from dif_anchor_native import GroupLikelihood
 from tests.support import has_note, partition
 

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 import dif_anchor as da
 from dif_anchor.cli import main
-from tests.reporting.pages import Page, many_groups
+from tests.report.pages import Page, many_groups
 
 
 def run(*arguments):

@@ -9,10 +9,10 @@ import pytest
 
 import dif_anchor as da
 from dif_anchor.backend import CONFIGURAL, Capabilities
-from dif_anchor.backend.scaling import oriented
 from dif_anchor.conformance import ConformanceError, cases, check_backend, checks_for, failures_of
 from dif_anchor.conformance.surface import Surface
-from dif_anchor.responses import Sample
+from dif_anchor.data.responses import Sample
+from dif_anchor.model.scaling import oriented
 from dif_anchor_native import NativeBackend
 from tests.ordered import person_log_likelihoods
 

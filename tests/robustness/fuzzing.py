@@ -14,7 +14,7 @@ from click.testing import CliRunner
 import dif_anchor as da
 from dif_anchor.cli import main
 
-SAVED = sorted((Path(__file__).parents[1] / "results" / "format_1").glob("*.json"))
+SAVED = sorted((Path(__file__).parents[1] / "saved" / "format_1").glob("*.json"))
 ODD_ENTRIES = (None, True, 0, 1, -1, 7, 0.5, -1e3, 1e9, 1e308, 10**30, np.nan, "", "x", "\ud800", [], [[]], [1], {})
 ODD_KEYWORDS = (
     *(None, True, 0, -1, 0.5, np.nan, np.inf, 10**30, 1j, "", "x", "*", "[", b"x", "a\0b", "~nobody-here/x"),

@@ -7,8 +7,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from dif_anchor.backend import CONFIGURAL, Constraints
-from dif_anchor.backend.newton import solver
-from dif_anchor.responses import Responses, Sample
+from dif_anchor.data.responses import Responses, Sample
+from dif_anchor.fitting.newton import solver
 from dif_anchor_native import NativeBackend, separate
 from tests.support import draw_scores, plain_log_likelihood
 

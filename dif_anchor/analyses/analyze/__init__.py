@@ -1,0 +1,1 @@
+"""`analyze`: the paper's clusters, and the comparison under each."""

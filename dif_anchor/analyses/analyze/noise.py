@@ -1,0 +1,229 @@
+"""The noise check: how many clusters data without any DIF would give."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.backend import Covariance
+from dif_anchor.method.clustering import Partition, arrange
+from dif_anchor.method.comparison import LEVEL
+from dif_anchor.method.record import Analysis
+from dif_anchor.method.settings import Settings
+from dif_anchor.method.significance import Tester
+from dif_anchor.method.steps import RULES_WITH_TIED_ITEM, intercept_values, middle_item
+from dif_anchor.method.wald import Contrasts
+from dif_anchor.model.families import UNIT_SLOPE_MODELS, item_model
+from dif_anchor.threads import one_blas_thread
+
+# With the data itself that makes 200, so that exactly a twentieth lie beyond the 95th percentile.
+N_DRAWS = 199
+_SEED = 0
+
+
+_NODES = np.linspace(-5, 5, 41)
+
+
+@dataclass(frozen=True, eq=False)
+class NullDif:
+    """Draws x items x focal groups, for items without DIF that were measured as precisely as the real ones.
+
+    Tying slopes in step 2 moves the intercepts too. In place of a fit for every draw, each item's shift is
+    regressed on its own log slope ratio: `residuals` is what remains with all slopes tied.
+    """
+
+    items: tuple[str, ...]
+    members: Flags
+    """The items that enter step 2."""
+    slopes: Floats
+    """One per item, on the reference's scale."""
+    means: Floats
+    ratios: Floats
+    residuals: Floats
+    pulls: Floats
+    """Items x focal groups: the regression's coefficients."""
+    shares: Floats
+    """Items x focal groups: the weight of each log slope ratio in the common one."""
+    _spread: Covariance
+    _maps: Floats
+    """From `_spread` to ratios and shifts: own or reference's x groups x ratio or shift x items x parameters."""
+
+    @cached_property
+    def shifts(self) -> Floats:
+        """Reference minus focal intercepts, with all slopes tied."""
+        return self.slopes[:, None] * self.means + self.residuals
+
+    @cached_property
+    def deviations(self) -> Floats:
+        return _deviations(self.ratios, self.shares)
+
+    def shifts_within(self, draw: int, cluster: list[int], members: list[int]) -> Floats:
+        """The shifts of a slope cluster's members, with only that cluster's slopes tied."""
+        shares = self.shares.take(cluster, axis=0)
+        common = (shares * self.deviations[draw].take(cluster, axis=0)).sum(axis=0) / shares.sum(axis=0)
+        shifts: Floats = self.shifts[draw] + self.pulls * common
+        return shifts.take(members, axis=0)
+
+    @cached_property
+    def ratio_covariance(self) -> Covariance:
+        return self._spread.transformed(*self._maps[:, :, 0]).focal()
+
+    @cached_property
+    def residual_covariance(self) -> Covariance:
+        ratios, shifts = np.moveaxis(self._maps, 2, 0)
+        pulls, shares = (np.pad(each.T, ((1, 0), (0, 0)))[..., None] for each in (self.pulls, self.shares))
+        maps = shifts - pulls * (ratios - (shares * ratios).sum(axis=2, keepdims=True))
+        return self._spread.transformed(*maps).focal()
+
+
+def draw_null_dif(analysis: Analysis, covariance: Covariance, n_draws: int, rng: np.random.Generator) -> NullDif:
+    data, fit, owners = analysis.data, analysis.models[0], np.array(analysis.data.owners)
+    items = _ordered_items(analysis)
+    averages = (owners == items[:, None]) * _boundary_weights(analysis)
+    own_slopes, intercepts = fit.slopes[:, items], np.nan_to_num(fit.intercepts) @ averages.T
+    logs = np.log(own_slopes)
+    slopes = np.exp((logs - np.median(logs - logs[0], axis=1, keepdims=True)).mean(axis=0))
+    means = np.median((intercepts[0] - intercepts[1:]) / slopes, axis=1)
+    columns = np.eye(len(data.calibrated) + len(owners) + 2)
+    spread = covariance.transformed(np.vstack([columns[items], averages @ columns[len(data.calibrated) : -2]]))
+    # The two rules that divide by the slope also take on its error, in proportion to the true difference.
+    maps = _maps(own_slopes, means * (analysis.settings.intercept_rule in ("paper", "difficulty")))
+    errors = _errors(spread, n_draws, rng)
+    ratios, shifts = (maps[0, 1:] @ errors[1:, None] + maps[1, 1:] @ errors[0]).transpose(1, 3, 2, 0)
+    shares, pulls = np.full(ratios.shape[1:], 1 / len(items)), np.zeros(ratios.shape[1:])
+    if analysis.settings.model not in UNIT_SLOPE_MODELS and len(items) > 1:
+        precisions = 1 / (ratios**2).mean(axis=0)
+        shares = precisions / precisions.sum(axis=0)
+        deviations = _deviations(ratios, shares)
+        pulls = (shifts * deviations).sum(axis=0) / (deviations**2).sum(axis=0)
+        shifts = shifts - pulls * deviations
+    names = tuple(data.calibrated[item] for item in items)
+    members = np.isin(names, [item for anchor in analysis.anchors for item in anchor.items])
+    return NullDif(names, members, slopes, means, ratios, shifts, pulls, shares, spread, maps)
+
+
+def _deviations(ratios: Floats, shares: Floats) -> Floats:
+    return np.asarray(ratios - (shares * ratios).sum(axis=1, keepdims=True), dtype=float)
+
+
+def _ordered_items(analysis: Analysis) -> Indices:
+    """The items of step 1 by their intercepts, so that neither columns nor names decide who gets which draw."""
+    data, clustered = analysis.data, {item for step in analysis.steps for item in step.items}
+    items = np.flatnonzero([item in clustered for item in data.calibrated])
+    return items[np.bincount(data.owners, analysis.models[0].intercepts.sum(axis=0))[items].argsort()]
+
+
+def _errors(spread: Covariance, n_draws: int, rng: np.random.Generator) -> Floats:
+    """Groups x parameters x draws. A factor's columns follow the order of the items; its symmetric root does not."""
+    own = np.moveaxis(Covariance.apart(spread.blocks).draw(rng, n_draws), 0, -1)
+    axes, sizes, _ = np.linalg.svd(np.concatenate(spread.factor), full_matrices=False)
+    shared = axes * sizes @ (axes.T @ rng.standard_normal((len(axes), n_draws)))
+    return np.asarray(own + shared.reshape(own.shape), dtype=float)
+
+
+def _maps(slopes: Floats, means: Floats) -> Floats:
+    """The derivatives of ratios and shifts by the slopes and mean intercepts of the group and of the reference."""
+    of_slopes, of_intercepts = np.eye(2 * slopes.shape[1]).reshape(2, slopes.shape[1], -1)
+    maps = np.empty((2, len(slopes), 2, *of_slopes.shape))
+    maps[0, :, 0], maps[1, :, 0] = of_slopes / slopes[..., None], -of_slopes / slopes[0, :, None]
+    maps[0, :, 1], maps[1, :, 1] = -of_intercepts, of_intercepts - np.append(0, means)[:, None, None] * of_slopes
+    return maps
+
+
+def _boundary_weights(analysis: Analysis) -> Floats:
+    """As in step 2, but from the shares that the model implies, since the record holds no responses."""
+    fit, owners = analysis.models[0], np.array(analysis.data.owners)
+    model, density = item_model(analysis.settings.model, owners), np.exp(-(_NODES**2) / 2)
+    curves = np.nan_to_num([fit.slopes[:, owners] * np.sqrt(fit.variances)[:, None], fit.intercepts])
+    reached = [model.at_nodes(np.outer(a, _NODES) - b[:, None])[1] @ density for a, b in zip(*curves, strict=True)]
+    persons = analysis.data.persons
+    shares = np.average(reached[: len(persons)], axis=0, weights=persons) / density.sum()
+    weights = shares * (1 - shares)
+    return np.asarray(weights / np.bincount(owners, weights)[owners], dtype=float)
+
+
+def cluster_counts(null: NullDif, settings: Settings) -> Indices:
+    """Draws x 2: the slope clusters, and the final clusters."""
+    counts = []
+    for draw in range(len(null.ratios)):
+        clusters = _slope_clusters(null, draw, settings)
+        counts.append((len(clusters), sum(_final_count(null, draw, list(each), settings) for each in clusters)))
+    return np.array(counts)
+
+
+def _slope_clusters(null: NullDif, draw: int, settings: Settings) -> Partition:
+    arrangement = arrange(range(len(null.items)), null.ratios[draw])
+    if settings.model in UNIT_SLOPE_MODELS:
+        return (arrangement.items,)
+    if (level := settings.slopes.significance) is None:
+        return arrangement.partition(settings.slopes)
+    # The draws' covariance is known exactly, so their tests need no design degrees of freedom.
+    return Tester(arrangement, Contrasts(null.ratios[draw].T, null.ratio_covariance, None)).partition(level)
+
+
+def _final_count(null: NullDif, draw: int, cluster: list[int], settings: Settings) -> int:
+    members, criterion = [item for item in cluster if null.members[item]], settings.intercepts
+    if len(members) <= 1 or criterion.n_clusters is not None:
+        return min(len(members), criterion.n_clusters or 1)
+    shifts, slopes = null.shifts_within(draw, cluster, members), null.slopes.take(members)
+    rule, tied = settings.intercept_rule, 0
+    if rule in RULES_WITH_TIED_ITEM:
+        given = [row for row, item in enumerate(members) if null.items[item] in settings.tied_items]
+        tied = given[0] if given else middle_item(shifts / slopes[:, None], slopes)
+    if rule == "supplement":
+        # Tying one intercept drags the others along, as far as they covary with it.
+        covariances = null.residual_covariance.within[:, members, members[tied]].T
+        shifts = shifts - covariances / covariances[tied] * shifts[tied]
+    arrangement = arrange(members, intercept_values(rule, shifts, slopes, tied))
+    if criterion.significance is None:
+        return arrangement.count(criterion)
+    to_means = np.eye(len(null.items))[members] / slopes[:, None]
+    contrasts = Contrasts((to_means @ null.residuals[draw]).T, null.residual_covariance.transformed(to_means), None)
+    return len(Tester(arrangement, contrasts).partition(criterion.significance))
+
+
+@dataclass(frozen=True)
+class NoiseCheck:
+    """The number of clusters found, beside what sampling error alone gives under the same settings."""
+
+    found: int
+    median: int
+    percentile_95: int
+    p_value: float
+    """The chance of at least as many clusters without any DIF."""
+    slopes: "NoiseCheck | None" = None
+    """The same for step 1 alone; None if the model or the settings fix its number of clusters."""
+
+    @classmethod
+    def of(cls, found: int, drawn: Indices, slopes: "NoiseCheck | None" = None) -> Self:
+        median, upper = np.quantile(drawn, [0.5, 1 - LEVEL], method="inverted_cdf").tolist()
+        return cls(found, median, upper, (1 + int((drawn >= found).sum())) / (1 + len(drawn)), slopes)
+
+    @property
+    def exceeds_noise(self) -> bool:
+        return self.found > self.percentile_95
+
+
+_known: WeakKeyDictionary[Analysis, NoiseCheck | None] = WeakKeyDictionary()
+
+
+def noise_check(analysis: Analysis) -> NoiseCheck | None:
+    """None without a covariance or a cluster, and where the user chose the number of clusters."""
+    if analysis not in _known:
+        with one_blas_thread():
+            _known[analysis] = _check(analysis)
+    return _known[analysis]
+
+
+def _check(analysis: Analysis) -> NoiseCheck | None:
+    settings, covariance = analysis.settings, analysis.configural_covariance
+    slopes_fixed = settings.model in UNIT_SLOPE_MODELS or settings.slopes.n_clusters is not None
+    if covariance is None or not analysis.anchors or (slopes_fixed and settings.intercepts.n_clusters is not None):
+        return None
+    settings = replace(settings, tied_items=settings.tied_among(analysis.data.items))
+    counts = cluster_counts(draw_null_dif(analysis, covariance, N_DRAWS, np.random.default_rng(_SEED)), settings)
+    slopes = None if slopes_fixed else NoiseCheck.of(len(analysis.steps), counts[:, 0])
+    return NoiseCheck.of(len(analysis.anchors), counts[:, 1], slopes)

@@ -1,0 +1,118 @@
+"""`fit_anchored` and its result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from dif_anchor.analyses.anchored.anchoring import Anchoring, analyze_anchor
+from dif_anchor.analyses.anchored.effects import Effects, effect_notes, effects_of
+from dif_anchor.analyses.anchored.scores import score_persons
+from dif_anchor.analyses.anchored.summary import (
+    anchoring_blocks,
+    item_dif_table,
+    scores_table,
+    total_dif_table,
+    with_row_numbers,
+)
+from dif_anchor.analyses.summarised import Summarised
+from dif_anchor.backend import Backend
+from dif_anchor.data.responses import Responses
+from dif_anchor.files import PathLike, write_folder
+from dif_anchor.method.defaults import ADJUSTMENTS
+from dif_anchor.method.record import Anchor
+from dif_anchor.method.settings import choice
+from dif_anchor.model.families import MODELS
+from dif_anchor.presentation.document import Block
+from dif_anchor.presentation.export import as_json, grounds, table_writers, with_notes
+from dif_anchor.presentation.tables import comparison_rows, frame_of, parameters_table
+from dif_anchor.reading.cells import as_list
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AnchoredResult(Summarised):
+    """The group comparison under one chosen anchor, and the other items' DIF. Differences are focal minus reference."""
+
+    record: Anchoring
+    adjust: str = "holm"
+
+    @cached_property
+    def effects(self) -> Effects:
+        """The arrays behind `item_dif` and `test_dif`, computed when first asked for."""
+        return effects_of(self.record, self.adjust)
+
+    @property
+    def anchor(self) -> tuple[str, ...]:
+        return self.record.anchor
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """A row per focal group: the comparison, with errors and 95% intervals."""
+        return frame_of(comparison_rows(self.record.data, Anchor(self.anchor, self.record.fit)))
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """Item parameters and errors by group, on the anchor's common scale."""
+        return parameters_table(self.record.data, {"anchored": self.record.fit})
+
+    @property
+    def item_dif(self) -> pd.DataFrame:
+        """A row per focal group and item outside the anchor: its DIF with errors, effect sizes and adjusted test."""
+        return item_dif_table(self.record.data, self.effects)
+
+    @property
+    def test_dif(self) -> pd.DataFrame:
+        """A row per focal group: what all items' DIF does to the expected total score."""
+        return total_dif_table(self.record, self.effects)
+
+    def scores(self, responses: Responses) -> pd.DataFrame:
+        """A row per row of the input: the EAP and its error on the common scale; empty for a dropped row.
+
+        The responses may be new ones, of the same groups and items.
+        """
+        found = score_persons(self.record, responses)
+        return scores_table(self.record.data, responses, found)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.record.notes, *effect_notes(self.record, self.effects))
+
+    def to_json(self) -> str:
+        """The tables and notes, for other programs."""
+        record = self.record
+        described = grounds({"model": record.model, "adjust": self.adjust}, record.provenance, record.data)
+        return as_json({**described, "anchor": self.anchor, **self._tables(), "notes": self.notes})
+
+    def export(self, folder: PathLike, responses: Responses | None = None) -> list[Path]:
+        """Write the tables as CSV files and one workbook; given responses, also their scores. Returns the paths."""
+        tables = with_notes(self._tables() | {"anchor": pd.DataFrame({"item": self.anchor})}, self.notes)
+        writers, inputs = table_writers(tables), self.record.data.files
+        if responses is not None:
+            scores, inputs = self.scores(responses), (*inputs, *responses.files)
+            # Persons stay out of the workbook, which is built in memory and is what people pass on.
+            writers["scores.csv"] = table_writers({"scores": with_row_numbers(scores)})["scores.csv"]
+        return write_folder(folder, writers, inputs)
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {name: getattr(self, name) for name in ("estimates", "item_dif", "test_dif", "parameters")}
+
+    def _blocks(self) -> list[Block]:
+        return anchoring_blocks(self.record, self.effects)
+
+
+def fit_anchored(
+    responses: Responses,
+    anchor: str | Iterable[str],
+    *,
+    model: str = "2pl",
+    backend: str | Backend = "native",
+    adjust: str = "holm",
+) -> AnchoredResult:
+    """Compare the groups, assuming that the anchor items (names or glob patterns) work alike in all.
+
+    `adjust` says how the other items' p-values allow for their number: "holm", or "bh" for the false discovery rate.
+    """
+    model, adjust = choice("model", model, MODELS), choice("adjustment", adjust, ADJUSTMENTS)
+    return AnchoredResult(analyze_anchor(responses, as_list(anchor), model, backend), adjust)

@@ -1,0 +1,168 @@
+"""The tables and words of the result for one chosen anchor."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from dif_anchor.analyses.anchored.anchoring import Anchoring
+from dif_anchor.analyses.anchored.effects import GRADES, MEASURES, Effects
+from dif_anchor.analyses.anchored.scores import PersonScores
+from dif_anchor.data.responses import Responses
+from dif_anchor.method.comparison import LEVEL, critical_value
+from dif_anchor.method.defaults import ADJUSTMENTS
+from dif_anchor.method.record import Anchor, Dataset
+from dif_anchor.presentation.document import Block, Grid, Heading, named, number, p_text, with_error, with_interval
+from dif_anchor.presentation.tables import frame_of
+from dif_anchor.presentation.wording import comparison_grid, direction, introduction
+from dif_anchor.text import counted, listing
+
+MAX_ROWS = 40
+
+
+def item_dif_table(data: Dataset, effects: Effects) -> pd.DataFrame:
+    columns = {
+        "item": np.array(data.calibrated, dtype=object)[effects.items],
+        "group": np.array(data.groups, dtype=object)[effects.groups],
+        "reference": data.groups[0],
+    }
+    for name, values, errors in zip(MEASURES, effects.values, effects.errors, strict=True):
+        columns |= {name: values, f"{name}_se": errors}
+    p_adjusted = effects.p_adjusted
+    return pd.DataFrame(columns).assign(
+        unsigned_effect=effects.unsigned,
+        grade=np.array(effects.grades, dtype=object),
+        chi2=effects.chi2,
+        df=effects.df,
+        p_value=effects.p_values,
+        p_adjusted=p_adjusted,
+        significant=pd.arrays.BooleanArray(p_adjusted <= LEVEL, np.isnan(p_adjusted)),
+    )
+
+
+def total_dif_table(anchoring: Anchoring, effects: Effects) -> pd.DataFrame:
+    (reference, *focal), reach = anchoring.data.groups, critical_value(anchoring.fit.design_df)
+    rows = [
+        {
+            "group": label,
+            "reference": reference,
+            "n_items": total.n_items,
+            "max_score": total.max_score,
+            "signed_effect": total.signed,
+            "signed_effect_se": total.signed_error,
+            "signed_effect_lower": total.signed - reach * total.signed_error,
+            "signed_effect_upper": total.signed + reach * total.signed_error,
+            "unsigned_effect": total.unsigned,
+            "unsigned_item_sum": total.unsigned_sum,
+        }
+        for label, total in zip(focal, effects.totals, strict=True)
+    ]
+    return frame_of(rows)
+
+
+def scores_table(data: Dataset, responses: Responses, scores: PersonScores) -> pd.DataFrame:
+    """Labels are categories, so that a million rows take a byte each."""
+    labels = pd.Index([sample.label for sample in responses.samples])
+    columns = {
+        "group": pd.Categorical.from_codes(scores.samples, labels),
+        "reference": pd.Categorical.from_codes(0 * scores.samples, pd.Index(data.groups[:1])),
+        "n_answered": scores.n_answered,
+        "eap": scores.eap,
+        "eap_se": scores.error,
+    }
+    table = pd.DataFrame(columns, index=responses.index, copy=False)
+    # Pandas refuses to group or sort by a name that is both a column and a level of the index.
+    return table.rename_axis([f"input_{name}" if name in columns else name for name in table.index.names])
+
+
+def with_row_numbers(scores: pd.DataFrame) -> pd.DataFrame:
+    """For a file: rows without labels of their own count from 1 in each source, as in R and in a spreadsheet."""
+    names = list(scores.index.names) if any(scores.index.names) else ["row"] * scores.index.nlevels
+    if names not in (["row"], ["source", "row"]):
+        return scores.rename_axis(names)
+    labels = scores.index.set_names(names).to_frame(index=False)
+    positions = labels.groupby("source", sort=False).cumcount() if "source" in names else np.arange(len(labels))
+    if np.array_equal(labels["row"], positions):
+        labels["row"] = positions + 1
+    return scores.set_axis(labels.set_index(names).index)
+
+
+def anchoring_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
+    covariate = anchoring.data.covariate
+    return [
+        *introduction(anchoring.data, anchoring.model, anchoring.provenance),
+        Heading(f"{'What is the trend' if covariate else 'How do the groups compare'} under this anchor?"),
+        f"Assumed to work alike {f'at every {covariate.name}' if covariate else 'in all groups'}: "
+        f"{', '.join(anchoring.anchor)}.",
+        direction(anchoring.data, anchoring.model),
+        *comparison_grid({"chosen": Anchor(anchoring.anchor, anchoring.fit)}, anchoring.data),
+        *effect_blocks(anchoring, effects),
+    ]
+
+
+def effect_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
+    heading, table = Heading("Which other items differ from the anchor?"), item_dif_table(anchoring.data, effects)
+    if table.empty:
+        return [heading, "The anchor holds every item that the groups share, so none is left to test."]
+    data = anchoring.data
+    several, where = len(data.groups) > 2, "at" if data.covariate else "in"
+    reference = f"{where} {named(data.groups[0])}"
+    focal = "in the row's group" if several else f"{where} {named(data.groups[1])}"
+    return [
+        heading,
+        _verdict(table, anchoring, effects.adjustment),
+        *_item_grid(table, several),
+        f"Positive logits mean that the item is harder for persons {focal} than for equally able ones {reference}, the "
+        "reference. Grades go by logits alone, whatever the slope: small from 0.4, moderate from 0.6, large from 1. "
+        f"The signed effect is the average gain of persons {focal}, in score points; in the unsigned one, gains and "
+        "losses do not cancel. Parentheses hold standard errors.",
+        Heading("What does that do to the total score?"),
+        f"The expected total of persons {focal}, minus that of equally able ones {reference}. Items can cancel each "
+        "other in the signed and the unsigned effect, but not in the last column. Brackets hold 95% intervals.",
+        _total_grid(total_dif_table(anchoring, effects)),
+    ]
+
+
+def _verdict(table: pd.DataFrame, anchoring: Anchoring, adjustment: str) -> str:
+    tested = table.dropna(subset="p_adjusted")
+    if tested.empty:
+        return "No item could be tested, so there are only effect sizes; see the notes."
+    found = tested[tested["significant"]]
+    unit = "item" if len(anchoring.data.groups) == 2 else "comparison"
+    grades = Counter(found["grade"])
+    sizes = listing(f"{grades[grade]} {grade}" for grade in reversed(GRADES) if grades[grade])
+    sizes = f" (shift in difficulty: {sizes})" if sizes else ""
+    tests = "Wald tests" if anchoring.fit.design_df is None else "design-based Wald tests (F)"
+    return (
+        f"DIF is significant in {len(found)} of {counted(len(tested), unit)}{sizes}. "
+        f"These are {tests} at the 5% level, adjusted after {ADJUSTMENTS[adjustment]}. They take the anchor as given."
+    )
+
+
+def _item_grid(table: pd.DataFrame, several: bool) -> list[Block]:
+    labels = ["item", "group"] if several else ["item"]
+    columns = {"Log slope ratio": "slope_dif"} if table["slope_dif"].notna().any() else {}
+    columns["Logits"] = "logit_dif"
+    rows = [
+        (
+            *(row[label] for label in labels),
+            *(with_error(row[name], row[f"{name}_se"]) for name in columns.values()),
+            row["grade"],
+            number(row["signed_effect"], 3),
+            number(row["unsigned_effect"], 3),
+            p_text(row["p_adjusted"]),
+        )
+        for row in table.nlargest(MAX_ROWS, "unsigned_effect").to_dict("records")
+    ]
+    header = *map(str.capitalize, labels), *columns, "Grade", "Signed", "Unsigned", "Adjusted p"
+    grid = Grid(header, rows, "l" * len(labels) + "r" * len(columns) + "lrrr")
+    rest = f"These are the {MAX_ROWS} largest effects; all {len(table):,} are in .item_dif (--out)."
+    return [grid, rest] if len(table) > MAX_ROWS else [grid]
+
+
+def _total_grid(table: pd.DataFrame) -> Grid:
+    rows = []
+    for row in table.to_dict("records"):
+        unsigned = number(row["unsigned_effect"]), number(row["unsigned_item_sum"])
+        rows.append((row["group"], str(row["max_score"]), with_interval(row, "signed_effect"), *unsigned))
+    return Grid(("Group", "Highest score", "Signed", "Unsigned", "Sum of unsigned item effects"), rows, "lrrrr")

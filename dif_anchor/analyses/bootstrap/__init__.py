@@ -1,0 +1,1 @@
+"""`bootstrap`: how the clusters and the comparison vary between resamples."""

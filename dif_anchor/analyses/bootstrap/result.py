@@ -1,0 +1,168 @@
+"""`bootstrap` and its result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from dif_anchor.analyses.analyze.result import Result
+from dif_anchor.analyses.bootstrap.resampling import Resampling, resample
+from dif_anchor.analyses.bootstrap.summary import (
+    bootstrap_blocks,
+    co_clustering_table,
+    item_shares_table,
+    resamples_table,
+    selection_table,
+    stability_table,
+)
+from dif_anchor.analyses.summarised import Summarised
+from dif_anchor.backend import Backend
+from dif_anchor.data.responses import Responses
+from dif_anchor.files import PathLike, Writer, text_writer, write_folder
+from dif_anchor.method.record import Provenance
+from dif_anchor.method.settings import make_settings
+from dif_anchor.parallel import Workers
+from dif_anchor.presentation.document import Block
+from dif_anchor.presentation.export import as_json, grounds_of, table_writers
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BootstrapResult(Summarised):
+    """How stable the clusters are, and an interval that includes the choice of the anchor."""
+
+    record: Resampling
+
+    @property
+    def result(self) -> Result:
+        """The analysis of the full sample, whose clusters the tables refer to."""
+        return Result(self.record.analysis)
+
+    @property
+    def co_clustering(self) -> pd.DataFrame:
+        """Items x items: the share of resamples in which the two share a cluster."""
+        return co_clustering_table(self.record)
+
+    @property
+    def stability(self) -> pd.DataFrame:
+        """A row per cluster: its mean Jaccard `stability`, and the shares `together`, `recovered` and `largest`."""
+        return stability_table(self.record)
+
+    @property
+    def items(self) -> pd.DataFrame:
+        """A row per item: the share of resamples that put it in their largest cluster, and in none."""
+        return item_shares_table(self.record)
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """A row per focal group: the comparison under the largest cluster, with intervals that include its choice."""
+        return selection_table(self.record)
+
+    @property
+    def resamples(self) -> pd.DataFrame:
+        """A row per resample and focal group: its number of clusters, and the comparison under its largest."""
+        return resamples_table(self.record)
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """A row per resample that gave no clusters or no estimate, with the reason."""
+        return pd.DataFrame(list(self.record.failures), columns=["resample", "reason"])
+
+    @property
+    def n_resamples(self) -> int:
+        return self.record.n_resamples
+
+    @property
+    def n_failed(self) -> int:
+        return len(self.record.failures)
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.record.analysis.provenance
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.record.notes
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table by name."""
+        names = "estimates", "stability", "items", "co_clustering", "resamples", "failures"
+        return {name: getattr(self, name) for name in names}
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw the co-clustering and the resampled differences; with a path, also save them as PNG, PDF or SVG."""
+        from dif_anchor.analyses.bootstrap.figure import bootstrap_figure
+        from dif_anchor.presentation.figures.style import save_figure
+
+        figure = bootstrap_figure(self.record)
+        if path is not None:
+            save_figure(figure, path, self.record.analysis.data.files)
+        return figure
+
+    def export(self, folder: PathLike) -> list[Path]:
+        """Write every table as CSV and into one workbook, the figure and the JSON. Returns the files' paths."""
+        others: dict[str, Writer] = {"bootstrap.png": self.plot, "bootstrap.json": text_writer(self.to_json)}
+        return write_folder(folder, table_writers(self.tables()) | others, self.record.analysis.data.files)
+
+    def to_json(self) -> str:
+        """The settings, tables and notes, for other programs."""
+        record, analysis = self.record, self.record.analysis
+        described = {
+            **grounds_of(analysis),
+            "n_resamples": record.n_resamples,
+            "n_failed": self.n_failed,
+            "seed": record.seed,
+            "resampled": record.scheme,
+            "clusters": self.result.clusters,
+        }
+        matrix = {"co_clustering": self.co_clustering.to_dict("index")}
+        return as_json(described | self.tables() | matrix | {"notes": self.notes})
+
+    def _blocks(self) -> list[Block]:
+        return bootstrap_blocks(self.record)
+
+
+def bootstrap(
+    responses: Responses,
+    n_resamples: int = 1000,
+    seed: int = 0,
+    *,
+    slope_threshold: float | None = None,
+    intercept_threshold: float | None = None,
+    n_slope_clusters: int | None = None,
+    n_intercept_clusters: int | None = None,
+    significance: float | None = None,
+    model: str = "2pl",
+    intercept_rule: str = "paper",
+    tied_items: Iterable[str] | None = None,
+    backend: str | Backend = "native",
+    n_jobs: int = 1,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> BootstrapResult:
+    """Repeat `analyze` on resamples of the persons, or of whole sampling units. Other keywords are as there.
+
+    Args:
+        responses: From `read_responses`.
+        n_resamples: How many resamples to draw.
+        seed: Decides all resamples.
+        n_jobs: Processes on this machine; -1 for one per core. The result does not depend on it.
+        scheduler: The address of a Dask scheduler, whose cluster then does the work.
+        progress: Whether to show progress on standard error.
+    """
+    settings = make_settings(
+        slope_threshold=slope_threshold,
+        intercept_threshold=intercept_threshold,
+        n_slope_clusters=n_slope_clusters,
+        n_intercept_clusters=n_intercept_clusters,
+        significance=significance,
+        model=model,
+        intercept_rule=intercept_rule,
+        tied_items=tied_items,
+    )
+    workers = Workers(n_jobs, scheduler)
+    return BootstrapResult(resample(responses, settings, backend, n_resamples, seed, workers, progress))

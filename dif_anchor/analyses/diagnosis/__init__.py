@@ -1,0 +1,1 @@
+"""`diagnose`: whether the item model holds in each group."""

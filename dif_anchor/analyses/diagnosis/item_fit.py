@@ -1,0 +1,168 @@
+"""Whether the model holds within each group, as the method assumes: item fit and local independence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.backend import Backend
+from dif_anchor.bounds import is_number
+from dif_anchor.data.responses import NO_RESPONSE, Responses, Sample
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.method.calibration import calibrate
+from dif_anchor.method.comparison import LEVEL, adjusted
+from dif_anchor.method.expected import at_logits, by_item
+from dif_anchor.method.notes import calibration_notes
+from dif_anchor.method.posterior import Population, Posteriors, posteriors
+from dif_anchor.method.record import Dataset, Provenance
+from dif_anchor.method.recording import dataset_of, provenance_of
+from dif_anchor.model.families import BINARY_MODELS, UNIT_SLOPE_MODELS
+from dif_anchor.text import counted, listing
+from dif_anchor.threads import one_blas_thread
+
+MIN_PAIR_PERSONS = 20
+_FEW_ANSWERS = 200
+_FEW_ITEMS = 12
+
+
+def curve_sums(chunk: Posteriors, weights: Floats) -> Floats:
+    """2 x lines x nodes: the expected takers, and how many more of them reach the category than the model says."""
+    model, spread = chunk.population.model, chunk.weights * weights[:, None]
+    answered = (chunk.scores != NO_RESPONSE).astype(float)
+    takers = (weights @ chunk.weights)[None].repeat(len(answered), axis=0) if answered.all() else answered @ spread
+    takers, observed = takers[model.owners], (chunk.scores[model.owners] >= model.levels[:, None]) @ spread
+    if chunk.reached.shape[1] == 1:
+        return np.array([takers, observed - takers * chunk.reached[:, 0]])
+    return np.array([takers, observed - np.einsum("lp,pn,lpn->ln", answered[model.owners], spread, chunk.reached)])
+
+
+def rmsd(sums: Floats, chunk: Posteriors) -> Floats:
+    """Per item: the root of the squared gap, averaged over its categories and over the group's distribution."""
+    model, (takers, excess) = chunk.population.model, sums
+    gaps = np.divide(excess, takers, out=np.zeros_like(excess), where=takers > 0)
+    # A category's chance is that of reaching it less that of reaching the next; the lowest takes the rest.
+    is_first = (model.levels == 1)[:, None]
+    following = np.roll(np.where(is_first, 0, gaps), -1, axis=0)
+    squares = by_item(model, (gaps - following) ** 2 + is_first * gaps**2)
+    return np.sqrt(squares @ np.exp(chunk.grid.log_weights) / (np.bincount(model.owners) + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The pairs of items that somebody answered both of. Q3 is NaN if too few did."""
+
+    first: Indices
+    second: Indices
+    persons: Indices
+    q3: Floats
+    noise: Floats
+    """The standard error of Q3 if the items are independent. Residuals are too far from normal for 1 / sqrt(n)."""
+
+    @property
+    def excess(self) -> Floats:
+        """Q3 less its average, which lies below 0 because the trait was estimated from the same answers."""
+        known = self.q3[np.isfinite(self.q3)]
+        return self.q3 - (known.mean() if len(known) else 0.0)
+
+    def dependent(self, threshold: float) -> Flags:
+        """An excess above the threshold that is also more than chance would give among this many pairs."""
+        return (self.excess > threshold) & (adjusted(ndtr(-self.excess / self.noise), "holm") <= LEVEL)
+
+
+def residual_sums(chunk: Posteriors, weights: Floats) -> Floats:
+    """6 x items x items. Over those who answered both: the sums of 1, w, w x, w x^2, w x y and (w x y)^2."""
+    own, answered = chunk.population, chunk.scores != NO_RESPONSE
+    residuals = chunk.scores - by_item(own.model, at_logits(own.model, own.slopes * chunk.mean + own.offsets)[1])
+    residuals *= answered
+    weighted = residuals * weights
+    squares, sums = weighted * residuals, np.empty((6, len(answered), len(answered)))
+    both = np.ones((len(weights), 1)) if answered.all() else answered.T.astype(float)
+    sums[0], sums[1], sums[2], sums[3] = both.T @ both, both.T * weights @ both, weighted @ both, squares @ both
+    sums[4], sums[5] = weighted @ residuals.T, squares @ squares.T
+    return sums
+
+
+def pairs_of(sums: Floats, items: Indices) -> Pairs:
+    first, second = np.triu(sums[0], 1).nonzero()
+    persons, total, x, xx, xy, squared_products = sums[:, first, second]
+    y, yy = sums[2:4, second, first]
+    spread = np.sqrt(np.abs((xx - x**2 / total) * (yy - y**2 / total)))
+    spread[(persons < MIN_PAIR_PERSONS) | (spread <= 1e-12 * total)] = np.nan
+    q3, noise = (xy - x * y / total) / spread, np.sqrt(squared_products) / spread
+    return Pairs(items[first], items[second], persons.astype(np.intp), q3, noise)
+
+
+@dataclass(frozen=True, eq=False)
+class GroupCheck:
+    """Over the calibrated items that the group saw, which `items` and the pairs count by position."""
+
+    label: str
+    items: Indices
+    answered: Indices
+    rmsd: Floats
+    pairs: Pairs
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Checks:
+    model: str
+    provenance: Provenance
+    data: Dataset
+    rmsd_threshold: float
+    q3_threshold: float
+    groups: tuple[GroupCheck, ...]
+    notes: tuple[str, ...]
+
+
+def check_model(
+    responses: Responses, model: str, backend: str | Backend, rmsd_threshold: float, q3_threshold: float
+) -> Checks:
+    """Check the configural fit, in which every group has its own parameters."""
+    thresholds = _threshold("rmsd", rmsd_threshold), _threshold("q3", q3_threshold)
+    calibration = calibrate(responses, model, backend, errors=False)
+    used, groups = calibration.responses, []
+    for at, sample in enumerate(used.samples):
+        population = Population.of(calibration.configural, model, used.owners, [0, 1] if used.covariate else [at])
+        groups.append(check_group(population, sample))
+    notes = [*calibration_notes(calibration), *(note for group in groups for note in _doubts(group, used.items, model))]
+    described = provenance_of(calibration), dataset_of(calibration)
+    return Checks(model, *described, *thresholds, tuple(groups), tuple(dict.fromkeys(notes)))
+
+
+def check_group(population: Population, sample: Sample) -> GroupCheck:
+    weights = np.ones(len(sample.scores)) if sample.weights is None else sample.weights
+    curves = residuals = np.zeros(1)
+    with one_blas_thread():
+        for chunk in posteriors(population, sample.scores, sample.covariate):
+            curves = curves + curve_sums(chunk, weights[chunk.persons])
+            residuals = residuals + residual_sums(chunk, weights[chunk.persons])
+    items = population.items
+    return GroupCheck(sample.label, items, sample.answered[items], rmsd(curves, chunk), pairs_of(residuals, items))
+
+
+def _threshold(name: str, value: object) -> float:
+    if not is_number(value, 0, 1):
+        raise DifAnchorError(f"{name}_threshold (--{name}-threshold) must be a number from 0 to 1, not {value!r}.")
+    return float(value)
+
+
+def _doubts(group: GroupCheck, names: tuple[str, ...], model: str) -> list[str]:
+    notes = []
+    if sparse := [names[item] for item in group.items[group.answered < _FEW_ANSWERS]]:
+        notes.append(
+            f"Fewer than {_FEW_ANSWERS} persons in {group.label} answered {listing(sparse)}. "
+            "With so few, chance alone raises the RMSD."
+        )
+    if len(group.items) < _FEW_ITEMS and model not in UNIT_SLOPE_MODELS:
+        other = "rasch" if model in BINARY_MODELS else "pcm"
+        notes.append(
+            f"With fewer than {_FEW_ITEMS} items, dependent ones can take over the trait, get the steepest slopes and "
+            f"so escape Q3. Diagnose again with model={other!r} (--model), whose equal slopes prevent that."
+        )
+    if unknown := int(np.isnan(group.pairs.q3).sum()):
+        notes.append(
+            f"Q3 is empty for {counted(unknown, 'pair')} of items in {group.label}: fewer than {MIN_PAIR_PERSONS} "
+            "persons answered both, or their residuals do not vary."
+        )
+    return notes

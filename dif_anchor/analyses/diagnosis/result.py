@@ -1,0 +1,72 @@
+"""`diagnose` and its result."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from dif_anchor.analyses.diagnosis.item_fit import Checks, check_model
+from dif_anchor.analyses.diagnosis.summary import dependent_pairs_table, diagnosis_blocks, item_fit_table, q3_table
+from dif_anchor.analyses.summarised import Summarised
+from dif_anchor.backend import Backend
+from dif_anchor.data.responses import Responses
+from dif_anchor.files import PathLike
+from dif_anchor.method import defaults
+from dif_anchor.method.settings import choice
+from dif_anchor.model.families import MODELS
+from dif_anchor.presentation.document import Block
+from dif_anchor.presentation.export import as_json, export_tables, grounds, with_notes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis(Summarised):
+    """Whether the item model holds within each group."""
+
+    record: Checks
+
+    @property
+    def item_fit(self) -> pd.DataFrame:
+        """A row per group and item: its RMSD, and whether that is above the threshold."""
+        return item_fit_table(self.record)
+
+    @property
+    def dependent_pairs(self) -> pd.DataFrame:
+        """The rows of `q3` that count as dependent, the strongest first."""
+        return dependent_pairs_table(self.record)
+
+    @property
+    def q3(self) -> pd.DataFrame:
+        """A row per group and pair of items that somebody answered both of: Yen's Q3, also less its average."""
+        return q3_table(self.record)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.record.notes
+
+    def to_json(self) -> str:
+        """The settings, tables and notes, for other programs."""
+        record = self.record
+        settings = {name: getattr(record, name) for name in ("model", "rmsd_threshold", "q3_threshold")}
+        return as_json({**grounds(settings, record.provenance, record.data), **self._tables(), "notes": self.notes})
+
+    def export(self, folder: PathLike) -> list[Path]:
+        """Write the tables and notes as CSV files and one workbook. Returns the files' paths."""
+        return export_tables(folder, with_notes(self._tables(), self.notes), self.record.data.files)
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"item_fit": self.item_fit, "dependent_pairs": self.dependent_pairs, "q3": self.q3}
+
+    def _blocks(self) -> list[Block]:
+        return diagnosis_blocks(self.record)
+
+
+def diagnose(
+    responses: Responses,
+    *,
+    model: str = "2pl",
+    backend: str | Backend = "native",
+    rmsd_threshold: float = defaults.RMSD_THRESHOLD,
+    q3_threshold: float = defaults.Q3_THRESHOLD,
+) -> Diagnosis:
+    """Check item fit and local independence, with each group calibrated on its own."""
+    return Diagnosis(check_model(responses, choice("model", model, MODELS), backend, rmsd_threshold, q3_threshold))

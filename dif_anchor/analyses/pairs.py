@@ -1,0 +1,160 @@
+"""`analyze_pairs` and its result."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dif_anchor.analyses.analyze.noise import noise_check
+from dif_anchor.analyses.analyze.result import Result
+from dif_anchor.arrays import Flags
+from dif_anchor.backend import Backend, get_backend
+from dif_anchor.data.responses import Responses, Sample
+from dif_anchor.errors import BackendUnavailableError, DifAnchorError, NotFoundError
+from dif_anchor.method.admission import require_responses
+from dif_anchor.method.analysis import Analyzer
+from dif_anchor.method.calibration import calibrate
+from dif_anchor.method.comparison import LEVEL, invariance_tests
+from dif_anchor.method.record import Analysis, Dataset
+from dif_anchor.method.settings import Settings, make_settings
+from dif_anchor.presentation.document import Block, Chapter, named
+from dif_anchor.presentation.export import as_json
+from dif_anchor.presentation.tables import estimates_table, memberships_table
+from dif_anchor.presentation.wording import WITHOUT_WEAK, criteria, direction, introduction, joint_conclusion, standings
+from dif_anchor.reading.cells import label_of
+from dif_anchor.report.pairs_outputs import PairsOutputs
+from dif_anchor.text import counted, listing
+
+
+def analyze_each(
+    responses: Responses, settings: Settings, backend: str | Backend
+) -> tuple[dict[str, Analysis], tuple[str, ...]]:
+    """The analyses by focal group, and a sentence for each group that has none. One bad group stops no other."""
+    require_responses(responses)
+    if responses.covariate is not None:
+        raise DifAnchorError("A covariate has no groups to pair. Use analyze (leave out --pairs).")
+    estimator, (reference, *others) = get_backend(backend), responses.samples
+    analyses, failures, calibration = {}, {}, None
+    for focal in others:
+        try:
+            calibration = calibrate(_pair(responses, focal), settings.model, estimator, near=calibration)
+            analyses[focal.label] = Analyzer(calibration).analyze(settings)
+        except BackendUnavailableError:
+            raise
+        except DifAnchorError as error:
+            failures[focal.label] = error
+    if not analyses:
+        raise next(iter(failures.values()))
+    return analyses, tuple(
+        f"{label} could not be compared with {reference.label}. {why}" for label, why in failures.items()
+    )
+
+
+def _pair(responses: Responses, focal: Sample) -> Responses:
+    """Replicates that vary only other groups' weights give this pair no degrees of freedom."""
+    samples, replication = (responses.samples[0], focal), responses.replication
+    if replication is not None:
+        varying = int(np.count_nonzero(_varied(samples[0]) | _varied(focal)))
+        if not varying:
+            raise DifAnchorError("No replicate varies their weights. Check replicate_weights= (--replicate-weights).")
+        most = math.ceil(varying / 2) if replication.from_zones else varying
+        replication = replace(replication, degrees_of_freedom=min(most, replication.degrees_of_freedom))
+    return replace(responses, samples=samples, replication=replication)
+
+
+def _varied(sample: Sample) -> Flags:
+    """For each replicate, whether it changes anybody's weight."""
+    assert sample.weights is not None
+    assert sample.replicate_weights is not None
+    return np.array([not np.allclose(own, sample.weights) for own in sample.replicate_weights.T])
+
+
+def pairs_blocks(analyses: Sequence[Analysis]) -> list[Block]:
+    first = analyses[0]
+    return [*introduction(all_groups(analyses), first.settings.model, first.provenance), *pairs_chapter(analyses)]
+
+
+def pairs_chapter(analyses: Sequence[Analysis]) -> Chapter:
+    first, focal, data = analyses[0], [(analysis, 1) for analysis in analyses], all_groups(analyses)
+    with_dif = [analysis.data.groups[1] for analysis in analyses if invariance_tests(analysis)[2]["p_value"] <= LEVEL]
+    checks = [check.exceeds_noise for check in map(noise_check, analyses) if check is not None]
+    noise = f" For {sum(checks)}, the clusters are more than sampling noise alone would give." if checks else ""
+    blocks: list[Block] = [
+        f"Each group was analysed with {named(data.groups[0])} alone ({criteria(first.settings)}), and so has its own "
+        f"clusters. At the 5% level, DIF was detected for {len(with_dif)} of {counted(len(analyses), 'group')}.{noise}",
+        *joint_conclusion(focal),
+        *standings(focal),
+        direction(data, first.settings.model) + WITHOUT_WEAK,
+    ]
+    return Chapter("How does each group compare with the reference?", blocks)
+
+
+def all_groups(analyses: Sequence[Analysis]) -> Dataset:
+    """The first pair's data, but with the labels and sizes of all groups."""
+    first = analyses[0].data
+    groups = first.groups[0], *(analysis.data.groups[1] for analysis in analyses)
+    persons = first.persons[0], *(analysis.data.persons[1] for analysis in analyses)
+    return replace(first, groups=groups, samples=groups, persons=persons)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PairsResult(PairsOutputs, Mapping[str, Result]):
+    """A `Result` for each focal group against the reference: `pairs["Japan"]`."""
+
+    records: Mapping[str, Analysis]
+    failures: tuple[str, ...] = ()
+    """A sentence for each group that could not be compared."""
+
+    def __getitem__(self, group: object) -> Result:
+        if (record := self.records.get(label_of(group))) is None:
+            raise NotFoundError(f"There is no result for {group!r}. The focal groups are {listing(self.records, 30)}.")
+        return Result(record)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.records)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """Every pair's `estimates`, one below the other. Cluster numbers hold only within a group."""
+        return pd.concat(map(estimates_table, self.records.values()), ignore_index=True)
+
+    @property
+    def memberships(self) -> pd.DataFrame:
+        """Items x focal groups: each item's cluster number, empty where it is in none."""
+        return memberships_table(list(self.records.values()), pd.Index(list(self.records), name="group"))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Every pair's notes. One that does not hold for all pairs names its groups."""
+        groups: dict[str, list[str]] = {}
+        for group, record in self.records.items():
+            for note in record.notes:
+                groups.setdefault(note, []).append(group)
+        named = (note if len(own) == len(self) else f"For {listing(own, 12)}: {note}" for note, own in groups.items())
+        return *self.failures, *named
+
+    def to_json(self) -> str:
+        """The clusters, estimates and notes of every pair, for other programs."""
+        pairs = {
+            group: {"provenance": asdict(result.provenance), "clusters": result.clusters, "notes": result.notes}
+            for group, result in self.items()
+        }
+        settings = asdict(next(iter(self.records.values())).settings)
+        return as_json({"settings": settings, "pairs": pairs, "estimates": self.estimates, "notes": self.notes})
+
+    def _blocks(self) -> list[Block]:
+        return pairs_blocks(list(self.records.values()))
+
+
+def analyze_pairs(responses: Responses, *, backend: str | Backend = "native", **settings: Any) -> PairsResult:
+    """`analyze` each group against the reference, with the same keywords.
+
+    With many groups few items behave alike in all of them, while each pair still has clusters of some size.
+    """
+    return PairsResult(*analyze_each(responses, make_settings(**settings), backend))

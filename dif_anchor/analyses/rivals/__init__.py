@@ -1,0 +1,1 @@
+"""`compare_anchors`: the other ways of choosing anchors."""

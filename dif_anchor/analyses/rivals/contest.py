@@ -1,0 +1,268 @@
+"""Running the rival methods on one calibration, beside its clusters."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dif_anchor.analyses.rivals import selection
+from dif_anchor.analyses.rivals.alignment import SMALLEST_SD, alignment
+from dif_anchor.analyses.rivals.catalogue import LINKS, METHODS
+from dif_anchor.analyses.rivals.regularization import regularization
+from dif_anchor.analyses.rivals.selection import ItemTests, NoAnswerError, Separate, link, pairwise_tests
+from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.data.responses import Responses
+from dif_anchor.errors import DifAnchorError, FitError
+from dif_anchor.method.admission import require_responses
+from dif_anchor.method.analysis import Analyzer
+from dif_anchor.method.anchoring import anchored_fit
+from dif_anchor.method.calibration import Calibration, tie_items
+from dif_anchor.method.clustering import Cluster
+from dif_anchor.method.notes import item_notes, weakness_notes
+from dif_anchor.method.record import Analysis, Anchor, Estimates
+from dif_anchor.method.recording import estimates_of
+from dif_anchor.method.settings import Settings, choice
+from dif_anchor.method.steps import unfit_for_anchoring
+from dif_anchor.model.families import BINARY_MODELS
+from dif_anchor.reading.cells import as_list
+from dif_anchor.reading.codes import HOW_TO_RECODE
+from dif_anchor.text import counted, listing
+from dif_anchor.threads import one_blas_thread
+
+MIN_ITEMS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """One method's answer. For a link, `anchor` holds the items it rests on, and only its moments mean anything."""
+
+    method: str
+    anchor: Anchor
+    cluster: int | None = None
+    """The cluster that holds the most items of the anchor."""
+    n_in_cluster: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rivalry:
+    analysis: Analysis
+    rivals: tuple[Rival, ...]
+    forward_ranking: str
+    notes: tuple[str, ...]
+
+
+def by_size(analysis: Analysis) -> list[int]:
+    """The clusters' numbers, the largest first. Of equals, names decide, so that column order does not."""
+    keys = [(-len(anchor.items), min(map(_natural, anchor.items))) for anchor in analysis.anchors]
+    return sorted(range(1, len(keys) + 1), key=lambda number: keys[number - 1])
+
+
+def placed(method: str, anchor: Anchor, analysis: Analysis) -> Rival:
+    items = set(anchor.items)
+    shared = {number: len(items.intersection(analysis.anchors[number - 1].items)) for number in by_size(analysis)}
+    if not any(shared.values()):
+        return Rival(method, anchor)
+    home = max(shared, key=shared.__getitem__)
+    return Rival(method, anchor, home, shared[home])
+
+
+def _natural(name: str) -> tuple[str, str]:
+    """Sorts item2 before item10, as a file's columns usually run."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
+
+
+def chosen_methods(methods: Any) -> tuple[str, ...]:
+    if methods is None:
+        return METHODS
+    if names := tuple(dict.fromkeys(choice("anchor method", name, METHODS) for name in as_list(methods))):
+        return names
+    raise DifAnchorError(f"methods= (--methods) is empty. Leave it out, or choose from {listing(METHODS, 10)}.")
+
+
+def require_scope(responses: Responses, model: str) -> None:
+    require_responses(responses)
+    if responses.covariate is not None:
+        raise DifAnchorError(
+            f"The rival anchor methods compare two groups, and do not cover a covariate such as "
+            f"{responses.covariate.name!r}. Use analyze, or read the data with group= (--group)."
+        )
+    if len(responses.groups) > 2:
+        raise DifAnchorError(
+            f"The rival anchor methods compare two groups, and the data has {len(responses.groups)} groups "
+            f"({listing(responses.groups)}). Choose two with groups= (--groups), the reference first."
+        )
+    ordered = {item: codes for item, codes in zip(responses.items, responses.categories, strict=True) if len(codes) > 2}
+    if ordered:
+        raise DifAnchorError(
+            f"The rival anchor methods take binary items, and do not cover ordered items: "
+            f"{listing((f'{item} (codes {listing(codes)})' for item, codes in ordered.items()), 4)}. "
+            f"Leave them out with items= (--items), or use analyze. {HOW_TO_RECODE}"
+        )
+    if model not in BINARY_MODELS:
+        raise DifAnchorError(
+            f"The rival anchor methods take binary items, and do not cover {model!r}, a model for ordered items. "
+            "Choose model '2pl' or 'rasch' (--model)."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Configural:
+    calibration: Calibration
+
+    @cached_property
+    def items(self) -> Indices:
+        """The positions of the items that can be anchors, in the order of their names."""
+        names = self.calibration.responses.items
+        usable = set(range(len(names))) - set(unfit_for_anchoring(self.calibration))
+        if len(usable) < MIN_ITEMS:
+            reasons = " ".join(list(item_notes(self.calibration).values())[:3])
+            raise DifAnchorError(
+                f"The rival anchor methods need at least {MIN_ITEMS} items that can be anchors, and the data has "
+                f"{counted(len(usable), 'such item')}. {reasons}"
+            )
+        return np.array(sorted(usable, key=names.__getitem__))
+
+    @cached_property
+    def separate(self) -> Separate:
+        calibration, cells = self.calibration, self._cells[:-2]
+        return Separate(
+            calibration.configural.parameters.ravel()[cells].reshape(4, -1),
+            self._covariance(cells),
+            sum(calibration.responses.persons.values()),
+            calibration.layout.unit_slopes,
+            calibration.responses.design_df,
+        )
+
+    def positions(self, chosen: Flags) -> Cluster:
+        return tuple(sorted(self.items[chosen].tolist()))
+
+    def linked(self, unlinked: Estimates, mean: float, sd: float, gradient: Floats | None = None) -> Estimates:
+        """The configural estimates with a link's moments. `gradient` is as in `Links`; without it, no errors."""
+        unit_slopes, spread = self.calibration.layout.unit_slopes, np.full((2, 3, 3), np.nan)
+        if gradient is not None and (covariance := self._covariance(self._cells)) is not None:
+            # Rows are the mean, the variance and the reference's variance. Only Rasch fits estimate the last two.
+            jacobian = np.zeros((3, len(covariance)))
+            jacobian[:2, :-2] = gradient.reshape(2, -1) * [[1], [2 * sd**2]]
+            jacobian[1, -1] = jacobian[2, -2] = 1
+            spread = np.array([unlinked.moment_covariances[0], jacobian @ covariance @ jacobian.T])
+        return replace(
+            unlinked,
+            means=np.array([0.0, mean]),
+            variances=unlinked.variances if unit_slopes else np.array([1.0, sd**2]),
+            moment_covariances=spread,
+            log_likelihood=math.nan,
+        )
+
+    @cached_property
+    def _cells(self) -> Indices:
+        """Where `Separate.parameters`, and then both variances, stand among the fit's parameters."""
+        n_items, width = self.calibration.layout.n_items, self.calibration.configural.parameters.shape[1]
+        of_items = np.add.outer([0, n_items, width, width + n_items], self.items)
+        return np.append(of_items, [width - 1, 2 * width - 1])
+
+    def _covariance(self, cells: Indices) -> Floats | None:
+        covariance = self.calibration.configural.covariance
+        return None if covariance is None else np.asarray(covariance)[np.ix_(cells, cells)]
+
+
+def run_rivals(calibration: Calibration, settings: Settings, methods: Sequence[str], forward_ranking: str) -> Rivalry:
+    contest = _Contest(calibration, settings, forward_ranking)
+    with one_blas_thread():
+        rivals = tuple(map(contest.answer, methods))
+    return Rivalry(contest.analysis, rivals, forward_ranking, contest.notes())
+
+
+class _Contest:
+    def __init__(self, calibration: Calibration, settings: Settings, forward_ranking: str) -> None:
+        self._calibration, self._configural = calibration, Configural(calibration)
+        self._separate = separate = self._configural.separate
+        self.analysis = Analyzer(calibration).analyze(settings)
+        self._remarks: list[str] = []
+        self._unanswered: dict[str, list[str]] = {}
+        self._methods: dict[str, Callable[[], Anchor]] = {
+            "all_items": self._all_items,
+            "equal_mean": self._equal_mean,
+            "all_other": lambda: self._fitted(selection.all_other(separate)),
+            "purification": lambda: self._fitted(selection.purification(separate)),
+            "single_anchor": lambda: self._fitted(selection.single_anchor(self._pairs)),
+            "forward": lambda: self._fitted(selection.forward(separate, self._pairs, forward_ranking)),
+            "gini": self._gini,
+            "alignment": self._alignment,
+            "regularization": lambda: self._fitted(regularization(separate)),
+            "largest_cluster": self._largest_cluster,
+        }
+
+    def answer(self, method: str) -> Rival:
+        try:
+            anchor = self._methods[method]()
+        except NoAnswerError as reason:
+            self._unanswered.setdefault(str(reason), []).append(method)
+            return Rival(method, Anchor((), None))
+        self._remarks += weakness_notes(f"The answer of {method}", anchor.estimates)
+        return Rival(method, anchor) if method in LINKS else placed(method, anchor, self.analysis)
+
+    def notes(self) -> tuple[str, ...]:
+        gaps = (f"No answer from {listing(methods, 10)}: {reason}." for reason, methods in self._unanswered.items())
+        return tuple(dict.fromkeys([*self.analysis.notes, *gaps, *self._remarks]))
+
+    @cached_property
+    def _pairs(self) -> ItemTests:
+        return pairwise_tests(self._separate)
+
+    def _names(self, positions: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self._calibration.responses.items[item] for item in positions)
+
+    def _fitted(self, chosen: Flags) -> Anchor:
+        if not (items := self._configural.positions(chosen)):
+            raise NoAnswerError("no item passed the DIF tests throughout, so the anchor is empty")
+        try:
+            fit = anchored_fit(self._calibration, items)
+        except FitError as error:
+            self._remarks.append(
+                f"The fit anchored on {listing(self._names(items))} failed, so it has no estimates: {error}."
+            )
+            return Anchor(self._names(items), None)
+        self._remarks += fit.notes
+        return Anchor(self._names(items), estimates_of(self._calibration, fit, tie_items(items)))
+
+    def _all_items(self) -> Anchor:
+        """The scalar model. Unlike any other anchor, it holds items with a negative slope too."""
+        shared = np.flatnonzero(self._calibration.responses.seen.all(axis=0)).tolist()
+        return Anchor(self._names(shared), self.analysis.models[2])
+
+    def _equal_mean(self) -> Anchor:
+        links = link(self._separate, np.ones((1, self._separate.n_items), dtype=bool))
+        return self._linked(links.means[0], links.sds[0], links.gradients[0])
+
+    def _alignment(self) -> Anchor:
+        mean, sd = alignment(self._separate)
+        if sd <= SMALLEST_SD:
+            self._remarks.append(f"The answer of alignment is doubtful: its SD ended at the bound, {SMALLEST_SD:g}.")
+        return self._linked(mean, sd)
+
+    def _linked(self, mean: float, sd: float, gradient: Floats | None = None) -> Anchor:
+        estimates = self._configural.linked(self.analysis.models[0], mean, sd, gradient)
+        return Anchor(self._names(sorted(self._configural.items)), estimates)
+
+    def _gini(self) -> Anchor:
+        pairs = None
+        with suppress(NoAnswerError):
+            pairs = self._pairs
+        return self._fitted(selection.gini(self._separate, pairs))
+
+    def _largest_cluster(self) -> Anchor:
+        clusters = self.analysis.anchors
+        if not clusters:
+            raise NoAnswerError("there is no cluster")
+        chosen = by_size(self.analysis)[0]
+        if (equals := sum(len(each.items) == len(clusters[0].items) for each in clusters)) > 1:
+            self._remarks.append(
+                f"Clusters {listing(range(1, equals + 1))} are equally large. largest_cluster takes cluster "
+                f"{chosen}, only because it holds the item whose name comes first."
+            )
+        return clusters[chosen - 1]

@@ -1,0 +1,128 @@
+"""`compare_anchors` and its result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from dif_anchor.analyses.analyze.result import Result
+from dif_anchor.analyses.rivals.catalogue import RANKINGS
+from dif_anchor.analyses.rivals.contest import Rivalry, chosen_methods, require_scope, run_rivals
+from dif_anchor.analyses.rivals.summary import anchors_of, membership_table, rivalry_blocks, rivals_table
+from dif_anchor.analyses.summarised import Summarised
+from dif_anchor.backend import Backend
+from dif_anchor.data.responses import Responses
+from dif_anchor.files import PathLike
+from dif_anchor.method.calibration import calibrate
+from dif_anchor.method.record import Provenance
+from dif_anchor.method.settings import choice, make_settings
+from dif_anchor.presentation.document import Block
+from dif_anchor.presentation.export import as_json, grounds_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RivalsResult(Summarised):
+    """The group comparison under each usual way of choosing anchors. Differences are focal minus reference."""
+
+    record: Rivalry
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """A row per method: its assumption, its anchor, the comparison, and the cluster it mostly falls in."""
+        return rivals_table(self.record)
+
+    @property
+    def anchors(self) -> dict[str, tuple[str, ...]]:
+        """Method to items; empty if it found none. The two links choose no anchor, and are not listed."""
+        return anchors_of(self.record)
+
+    @property
+    def items(self) -> pd.DataFrame:
+        """A row per item: its cluster, and whether each method's anchor holds it."""
+        return membership_table(self.record)
+
+    @property
+    def analysis(self) -> Result:
+        """The clusters, as `analyze` gives them."""
+        return Result(self.record.analysis)
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.record.analysis.provenance
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.record.notes
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw a forest plot of methods and clusters; with a path, also save it as PNG, PDF or SVG."""
+        from dif_anchor.analyses.rivals.figure import rivals_figure
+        from dif_anchor.presentation.figures.style import save_figure
+
+        figure = rivals_figure(self.record)
+        if path is not None:
+            save_figure(figure, path, self.record.analysis.data.files)
+        return figure
+
+    def to_json(self) -> str:
+        """The tables and notes, for other programs."""
+        analysis = self.analysis
+        return as_json(
+            {
+                **grounds_of(self.record.analysis, forward_ranking=self.record.forward_ranking),
+                "anchors": self.anchors,
+                "estimates": self.estimates,
+                "clusters": analysis.clusters,
+                "cluster_estimates": analysis.estimates,
+                "notes": self.notes,
+            }
+        )
+
+    def _blocks(self) -> list[Block]:
+        return rivalry_blocks(self.record)
+
+
+def compare_anchors(
+    responses: Responses,
+    *,
+    methods: str | Iterable[str] | None = None,
+    model: str = "2pl",
+    forward_ranking: str = "mtt",
+    slope_threshold: float | None = None,
+    intercept_threshold: float | None = None,
+    n_slope_clusters: int | None = None,
+    n_intercept_clusters: int | None = None,
+    significance: float | None = None,
+    intercept_rule: str = "paper",
+    tied_items: Iterable[str] | None = None,
+    backend: str | Backend = "native",
+) -> RivalsResult:
+    """Compare two groups on binary items under each usual anchor method, and under every cluster.
+
+    Args:
+        responses: From `read_responses`.
+        methods: Some of "all_items", "equal_mean", "all_other", "purification", "single_anchor", "forward",
+            "gini", "alignment", "regularization" and "largest_cluster". Default: all.
+        model: "2pl" or "rasch".
+        forward_ranking: How "forward" ranks the items: "mtt" or "mpt".
+        backend: The estimator, by name or as an instance.
+
+    The other keywords shape the clusters, as in `analyze`.
+    """
+    settings = make_settings(
+        slope_threshold=slope_threshold,
+        intercept_threshold=intercept_threshold,
+        n_slope_clusters=n_slope_clusters,
+        n_intercept_clusters=n_intercept_clusters,
+        significance=significance,
+        model=model,
+        intercept_rule=intercept_rule,
+        tied_items=tied_items,
+    )
+    names, ranking = chosen_methods(methods), choice("forward ranking", forward_ranking, RANKINGS)
+    require_scope(responses, settings.model)
+    return RivalsResult(run_rivals(calibrate(responses, settings.model, backend), settings, names, ranking))

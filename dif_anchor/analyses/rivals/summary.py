@@ -1,0 +1,125 @@
+"""The tables and words of the comparison of anchor methods."""
+
+import pandas as pd
+
+from dif_anchor.analyses.rivals.catalogue import ASSUMPTIONS, LINKS
+from dif_anchor.analyses.rivals.contest import Rival, Rivalry
+from dif_anchor.method.comparison import is_dependable, is_weak
+from dif_anchor.method.record import Anchor
+from dif_anchor.presentation.document import Block, Chapter, Grid, Heading, number
+from dif_anchor.presentation.tables import cluster_numbers, comparison_rows, frame_of
+from dif_anchor.presentation.wording import WEAK, comparison_row, criteria, direction, introduction
+from dif_anchor.text import counted
+
+_MOMENTS = "Mean difference", "Variance ratio"
+
+
+def anchors_of(rivalry: Rivalry) -> dict[str, tuple[str, ...]]:
+    return {rival.method: rival.anchor.items for rival in rivalry.rivals if rival.method not in LINKS}
+
+
+def rivals_table(rivalry: Rivalry) -> pd.DataFrame:
+    rivals, anchors = rivalry.rivals, anchors_of(rivalry)
+    table = frame_of(
+        [
+            {
+                "method": rival.method,
+                "assumption": ASSUMPTIONS[rival.method],
+                "kind": "link" if rival.method in LINKS else "anchor",
+                "anchor": ", ".join(anchors.get(rival.method, ())),
+            }
+            | comparison_rows(rivalry.analysis.data, rival.anchor)[0]
+            for rival in rivals
+        ]
+    )
+    return table.assign(
+        cluster=pd.array([rival.cluster for rival in rivals], dtype="Int64"),
+        n_in_cluster=pd.array([rival.n_in_cluster or None for rival in rivals], dtype="Int64"),
+    )
+
+
+def membership_table(rivalry: Rivalry) -> pd.DataFrame:
+    data, numbers = rivalry.analysis.data, cluster_numbers(rivalry.analysis)
+    items = pd.Index(data.items, name="item")
+    columns = {
+        "cluster": pd.array([numbers.get(item) for item in items], dtype="Int64"),
+        **{method: items.isin(anchor) for method, anchor in anchors_of(rivalry).items()},
+        "group": data.groups[1],
+        "reference": data.groups[0],
+    }
+    return pd.DataFrame(columns, index=items)
+
+
+def rivalry_blocks(rivalry: Rivalry) -> list[Block]:
+    analysis = rivalry.analysis
+    return [
+        *introduction(analysis.data, analysis.settings.model, analysis.provenance),
+        *answers_chapter(rivalry),
+        *choices_chapter(rivalry),
+        *_cluster_blocks(rivalry),
+    ]
+
+
+def answers_chapter(rivalry: Rivalry) -> Chapter:
+    analysis, rivals = rivalry.analysis, rivalry.rivals
+    estimates = [(*_cells(rival.method, rival.anchor), ASSUMPTIONS[rival.method]) for rival in rivals]
+    blocks: list[Block] = [
+        f"{_spread(rivals)}Each answer rests on an assumption that the data cannot test.",
+        Grid(("Method", *_MOMENTS, "Assumes that"), estimates, "lrrl"),
+        *([WEAK] if any(is_weak(rival.anchor.estimates) for rival in rivals) else []),
+        direction(analysis.data, analysis.settings.model)
+        + " They take the anchor as given, although it was chosen from the same data."
+        + " Alignment gives no intervals." * any(rival.method == "alignment" for rival in rivals),
+    ]
+    return Chapter("What does each way of choosing anchors say?", blocks)
+
+
+def choices_chapter(rivalry: Rivalry) -> Chapter:
+    rows = [(rival.method, _home(rival), _basis(rival, rivalry)) for rival in rivalry.rivals]
+    return Chapter(
+        "Which items does each method choose?", [Grid(("Method", "Mostly in cluster", "Anchor"), rows, "lll")]
+    )
+
+
+def _cluster_blocks(rivalry: Rivalry) -> list[Block]:
+    clusters = rivalry.analysis.anchors
+    rows = [(*_cells(str(at), anchor), ", ".join(anchor.items)) for at, anchor in enumerate(clusters, 1)]
+    return [
+        Heading("What do the clusters say?"),
+        f"The items form {counted(len(clusters), 'cluster')} ({criteria(rivalry.analysis.settings)}). "
+        "Each is a candidate anchor; the data cannot tell which of them, if any, is free of DIF.",
+        Grid(("Cluster", *_MOMENTS, "Items"), rows, "lrrl"),
+        *([WEAK] if any(is_weak(anchor.estimates) for anchor in clusters) else []),
+    ]
+
+
+def _cells(name: str, anchor: Anchor) -> tuple[str, str, str]:
+    marked, _, difference, ratio, _ = comparison_row(name, anchor)
+    return (marked, difference, ratio) if anchor.items else (name, "no answer", "")
+
+
+def _spread(rivals: tuple[Rival, ...]) -> str:
+    fits = {rival.method: rival.anchor.estimates for rival in rivals}
+    means = {method: float(fit.means[1]) for method, fit in fits.items() if is_dependable(fit)}
+    if len(means) < 2:
+        return ""
+    lowest, highest = min(means, key=means.__getitem__), max(means, key=means.__getitem__)
+    if number(means[lowest]) == number(means[highest]):
+        return f"The methods agree on a mean difference of {number(means[lowest])}. "
+    return (
+        f"The mean difference runs from {number(means[lowest])} under {lowest} "
+        f"to {number(means[highest])} under {highest}. "
+    )
+
+
+def _home(rival: Rival) -> str:
+    return "" if rival.cluster is None else f"{rival.cluster} ({rival.n_in_cluster} of {len(rival.anchor.items)})"
+
+
+def _basis(rival: Rival, rivalry: Rivalry) -> str:
+    items = rival.anchor.items
+    if rival.method in LINKS:
+        return f"none: a link over {len(items)} items"
+    if len(items) == len(rivalry.analysis.data.items):
+        return f"all {len(items)} items"
+    return ", ".join(items) or "none found (see the notes)"

@@ -1,0 +1,1 @@
+"""`validate`: whether two backends agree."""

@@ -1,0 +1,1 @@
+"""Validated responses, their sample design, and which groups and items are connected."""

@@ -1,0 +1,128 @@
+"""What no estimator could calibrate, found from the responses alone: items to remove, categories to merge."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dif_anchor.arrays import Flags
+from dif_anchor.data.connectivity import check_links
+from dif_anchor.data.responses import MIN_ITEMS, NO_RESPONSE, Responses
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.text import counted, listing
+
+
+def merge_unused_categories(responses: Responses) -> tuple[Responses, dict[str, tuple[int, ...]], dict[str, str]]:
+    """The new responses; and for each changed item, the new score of each old one, and a sentence."""
+    ordered = [item for item, codes in enumerate(responses.categories) if len(codes) > 2]
+    if not ordered:
+        return responses, {}, {}
+    used = np.array([sample.category_counts() > 0 for sample in responses.samples])
+    scores, categories = [sample.scores.copy(order="K") for sample in responses.samples], list(responses.categories)
+    merged, notes = {}, {}
+    for item in ordered:
+        codes, name, groups = categories[item], responses.items[item], np.flatnonzero(used[:, item].any(axis=1))
+        own = used[groups, item, : len(codes)]
+        if own.all():
+            continue
+        sets = _category_sets(own)
+        merged[name] = tuple(score for score, members in enumerate(sets) for _ in members)
+        categories[item] = tuple(codes[members[0]] for members in sets)
+        for group_scores in scores:
+            group_scores[:, item] = np.array([*merged[name], NO_RESPONSE])[group_scores[:, item]]
+        unused = listing(f"{codes[score]} in {responses.samples[groups[at]].label}" for at, score in np.argwhere(~own))
+        joined = "; ".join(listing(codes[score] for score in members) for members in sets if len(members) > 1)
+        notes[name] = f"Merged the codes {joined} of {name} in all groups, because nobody chose {unused}."
+    samples = tuple(replace(sample, scores=own) for sample, own in zip(responses.samples, scores, strict=True))
+    return replace(responses, samples=samples, categories=tuple(categories)), merged, notes
+
+
+def _category_sets(used: Flags) -> list[list[int]]:
+    """From the top down, close a set of scores once every group has used one of them. The rest join the lowest."""
+    sets: list[list[int]] = []
+    pending: list[int] = []
+    for score in reversed(range(used.shape[1])):
+        pending.insert(0, score)
+        if used[:, pending].any(axis=1).all():
+            sets.insert(0, pending)
+            pending = []
+    sets[0] = pending + sets[0]
+    return sets
+
+
+@dataclass(frozen=True, eq=False)
+class Screened:
+    """The usable responses; why each other item was removed, as a clause; and doubts about the design."""
+
+    responses: Responses
+    removed: dict[str, str]
+    notes: tuple[str, ...]
+    merged: dict[str, tuple[int, ...]]
+    """For each item with merged categories, the new score of each old one."""
+
+
+def screen(responses: Responses, removed: dict[str, str]) -> Screened:
+    """Remove the given items, and every other that is unusable."""
+    responses, merged, merge_notes = merge_unused_categories(responses)
+    removed = _without_information(responses) | removed
+    for item, scores in merged.items():
+        if not any(scores):
+            removed[item] = "the groups do not share two of its categories"
+    while True:
+        usable = responses.without(list(removed)) if removed else responses
+        _require_enough_items(usable, removed)
+        links = check_links(usable)
+        if not links.stranded:
+            kept = {item: scores for item, scores in merged.items() if item not in removed}
+            return Screened(usable, removed, (*(merge_notes[item] for item in kept), *links.notes), kept)
+        for item, group in links.stranded.items():
+            removed[item] = f"nobody in {group} answered both it and the rest of the test"
+
+
+def _without_information(responses: Responses) -> dict[str, str]:
+    removed: dict[str, str] = {}
+    for sample in responses.samples:
+        seen = sample.answered > 0
+        # As unsigned bytes, 'no response' is the largest value and so never the minimum.
+        constant = seen & (sample.scores.max(axis=0) == sample.scores.view(np.uint8).min(axis=0))
+        for item in np.flatnonzero(constant):
+            removed.setdefault(responses.items[item], f"all who answered it in {sample.label} gave the same answer")
+    for item in np.flatnonzero(~responses.seen.any(axis=0)):
+        removed[responses.items[item]] = "nobody answered it"
+    removed = _without_trend(responses) | removed
+    # Of identical items the first by name stays, so that the order of columns does not matter.
+    columns = np.concatenate([sample.scores.T for sample in responses.samples], axis=1)
+    originals: dict[bytes, str] = {}
+    for name, column in sorted(zip(responses.items, columns, strict=True), key=lambda pair: pair[0]):
+        if name not in removed and (original := originals.setdefault(column.tobytes(), name)) != name:
+            removed[name] = f"it duplicates {original}, answer for answer"
+    return removed
+
+
+def _without_trend(responses: Responses) -> dict[str, str]:
+    """An item has no finite trend if a value of the covariate separates its wrong answers from its right ones."""
+    removed: dict[str, str] = {}
+    values = responses.samples[0].covariate
+    if responses.covariate is None or values is None:
+        return removed
+    name = responses.covariate.name
+    for item, scores in zip(responses.items, responses.samples[0].scores.T, strict=True):
+        low, high = values[scores == 0], values[scores > 0]
+        if not (len(low) and len(high)):
+            continue
+        if min(low.min(), high.min()) == max(low.max(), high.max()):
+            removed[item] = f"all who answered it have the same value of {name}"
+        elif low.max() <= high.min() or high.max() <= low.min():
+            removed[item] = f"its answers vary at no more than one value of {name}"
+    return removed
+
+
+def _require_enough_items(usable: Responses, removed: dict[str, str]) -> None:
+    for label, seen in ((sample.label, sample.answered > 0) for sample in usable.samples):
+        if seen.sum() < MIN_ITEMS:
+            causes = listing((f"{item} ({reason})" for item, reason in removed.items()), 4)
+            sizes = listing(f"{size:,} in {group}" for group, size in usable.persons.items())
+            cause = f"After removing {causes}, {label} has" if removed else f"{label} answered"
+            raise DifAnchorError(
+                f"{cause} only {counted(int(seen.sum()), 'usable item')}, but the model needs {MIN_ITEMS}. "
+                f"Check items= (--items). Short tests need many persons; there are {sizes}."
+            )

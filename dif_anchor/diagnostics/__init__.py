@@ -1,1 +1,0 @@
-"""Item effects and scores under an anchor, and checks of the model."""

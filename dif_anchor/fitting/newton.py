@@ -1,0 +1,204 @@
+"""Safeguarded Newton ascent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from scipy.linalg import lapack
+
+from dif_anchor.arrays import Floats
+from dif_anchor.fitting.arrow import Arrow, cholesky
+
+# The decrement is the squared length of the next step in standard errors. That step is mostly
+# still taken, so estimates end far closer to the maximum than the root of this.
+TOLERANCE = 1e-6
+# Where a grid gains a node the objective has a tiny seam. A maximum on it is stepped over, back and forth.
+_SEAM_TOLERANCE = 1e-4
+MAX_STEPS = 200
+MAX_HALVINGS = 25
+# So many steps in a row, each cut so short, are creeping up to an edge of the parameter space.
+_CREEP_STEPS, _CREEP_HALVINGS = 3, 7
+# Two values that differ by less than this share are equal as far as quadrature can tell. Were it smaller than
+# a seam, no step could cross one.
+_VALUE_NOISE = 1e-7
+# Two steps on borrowed curvature must shrink the decrement this much to be cheaper than Newton's.
+_GUIDED_RATE = 0.2
+_LAST_STEP = 0.02
+_BLIND_STEP = 0.001
+_FLAT = 1e-4
+_SADDLE_STEP = 0.2
+
+Matrix = TypeVar("Matrix", Floats, Arrow)
+Solver: TypeAlias = Callable[[Floats], Floats]
+"""Turns a gradient into Newton's step."""
+
+
+class Point(NamedTuple, Generic[Matrix]):
+    """An objective's value, its gradient and, if asked for, minus its Hessian."""
+
+    value: float
+    gradient: Floats
+    information: Matrix | None
+
+
+Objective: TypeAlias = Callable[[Floats, bool], Point[Matrix]]
+"""Takes the parameters, and whether the information is wanted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum(Generic[Matrix]):
+    """Where the ascent ended. `information` is None if it was never needed there."""
+
+    location: Floats
+    value: float
+    converged: bool
+    information: Matrix | None
+
+
+def solver(information: Floats | Arrow | None) -> Solver | None:
+    """None unless the information is positive definite."""
+    if isinstance(information, Arrow):
+        return information.inverse
+    factor = None if information is None else cholesky(information)
+    return None if factor is None else lambda gradient: lapack.dpotrs(factor, gradient, lower=1)[0]
+
+
+def maximize(
+    objective: Objective[Matrix],
+    start: Floats,
+    *,
+    guide: Solver | None = None,
+    first: Point[Matrix] | None = None,
+    information: bool = True,
+    hopeless: Callable[[Floats], bool] = lambda _: False,
+    patience: int = MAX_STEPS,
+) -> Maximum[Matrix]:
+    """Climb from `start` until the next step is negligible and the curvature is that of a maximum.
+
+    `guide` solves with an information matrix close to the final one. While it serves,
+    steps need only gradients. `first` is the point at the start, if known.
+    `hopeless` ends the search at parameters that are running away, and `patience` after so many Newton steps.
+    """
+    location = start
+    if guide is not None:
+        guided = _follow_guide(objective, start, first or objective(start, False), guide, information)
+        if guided.converged:
+            return guided
+        location = guided.location
+    point, last_step, creeping = objective(location, True), np.zeros_like(start), 0
+    for _ in range(patience):
+        if point.information is None or not np.isfinite(point.value):
+            break
+        solve = solver(point.information)
+        step = _uphill(point.information, point.gradient) if solve is None else solve(point.gradient)
+        decrement = float(step @ point.gradient)
+        undoes_last = -float(last_step @ point.gradient) < 2 * decrement and last_step @ step < 0
+        settled = decrement < (_SEAM_TOLERANCE if undoes_last else TOLERANCE)
+        if settled and (np.linalg.norm(step) < _SADDLE_STEP / 2 if solve is None else _short(step, location)):
+            return Maximum(*_arrival(location, point, step), solve is not None, point.information)
+        better = _search_line(objective, location, point.value, capped(step, location))
+        if better is None:
+            break
+        (location, point, halvings), last_step = better, step
+        creeping = creeping + 1 if halvings >= _CREEP_HALVINGS else 0
+        if hopeless(location) or creeping == _CREEP_STEPS:
+            break
+    return Maximum(location, point.value, False, None)
+
+
+def _follow_guide(
+    objective: Objective[Matrix], location: Floats, point: Point[Matrix], guide: Solver, information: bool
+) -> Maximum[Matrix]:
+    """Take steps on borrowed curvature, corrected by what each step shows, for as long as they close in quickly."""
+    secants: list[tuple[Floats, Floats]] = []
+    before_last = last = np.inf
+    while np.isfinite(point.value):
+        step = _corrected(guide, secants, point.gradient)
+        decrement = float(step @ point.gradient)
+        if not decrement <= _GUIDED_RATE * before_last:
+            break
+        step = capped(step, location)
+        if decrement < TOLERANCE or (information and decrement**2 < TOLERANCE / 4 * min(last, 1.0)):
+            if not information and _short(step, location):
+                return Maximum(*_arrival(location, point, step), True, None)
+            # The evaluation that gives the information also confirms the maximum.
+            return Maximum(location + step, point.value + decrement / 2, False, None)
+        trial = objective(location + step, False)
+        if np.isfinite(trial.value) and (curvature := step @ (change := point.gradient - trial.gradient)) > 0:
+            secants.append((step / curvature**0.5, change / curvature**0.5))
+        if _no_worse(trial.value, point.value):
+            location, point = location + step, trial
+        before_last, last = last, decrement
+    return Maximum(location, point.value, False, None)
+
+
+def _corrected(guide: Solver, secants: list[tuple[Floats, Floats]], gradient: Floats) -> Floats:
+    """The step of the BFGS method, from earlier steps and the falls in gradient over them, whose products are 1."""
+    if not secants:
+        return guide(gradient)
+    step, change = secants[-1]
+    share = step @ gradient
+    rest = _corrected(guide, secants[:-1], gradient - share * change)
+    return np.asarray(rest + (share - change @ rest) * step, dtype=float)
+
+
+def _uphill(information: Floats | Arrow, gradient: Floats) -> Floats:
+    """An ascent direction where the curvature is not that of a maximum."""
+    if isinstance(information, Arrow):
+        solve = information.inverted(_positive_inverse)
+        return np.full_like(gradient, np.nan) if solve is None else solve(gradient)
+    curvatures, axes = np.linalg.eigh(information)
+    lengths = axes.T @ gradient / _positive(curvatures)
+    # On a saddle, as between two items with the same answers, the gradient is zero but the value can rise.
+    if curvatures[0] < -_FLAT and abs(lengths[0]) < _SADDLE_STEP:
+        lengths[0] = np.copysign(_SADDLE_STEP, lengths[0])
+    step: Floats = axes @ lengths
+    return step
+
+
+def _positive_inverse(matrix: Floats) -> Floats | None:
+    if not np.isfinite(matrix).all():
+        return None
+    curvatures, axes = np.linalg.eigh(matrix)
+    inverse: Floats = axes / _positive(curvatures) @ axes.T
+    return inverse
+
+
+def _positive(curvatures: Floats) -> Floats:
+    sizes = np.abs(curvatures)
+    return np.asarray(np.maximum(sizes, 1e-8 * sizes.max() + 1e-12), dtype=float)
+
+
+def _arrival(location: Floats, point: Point[Matrix], step: Floats) -> tuple[Floats, float]:
+    """The last step is never evaluated. A long one runs along a flat valley, which may bend, so it is left out."""
+    if np.abs(step).max() > _BLIND_STEP:
+        return location, point.value
+    return location + step, point.value + float(step @ point.gradient) / 2
+
+
+def _short(step: Floats, location: Floats) -> bool:
+    """On a ridge that rises for ever, steps gain next to nothing but stay long."""
+    return bool((np.abs(step) < _LAST_STEP * (1 + np.abs(location))).all())
+
+
+def capped(step: Floats, location: Floats) -> Floats:
+    """Shorten a step so that no parameter leaves the region where a quadratic is believable."""
+    excess = float((np.abs(step) / (1 + np.abs(location) / 2)).max())
+    return step / excess if excess > 1 else step
+
+
+def _search_line(
+    objective: Objective[Matrix], origin: Floats, value: float, step: Floats
+) -> tuple[Floats, Point[Matrix], int] | None:
+    for halvings in range(MAX_HALVINGS):
+        location = origin + step / 2**halvings
+        # A whole step mostly succeeds. The others are not worth an information until one does.
+        point = objective(location, halvings == 0)
+        if _no_worse(point.value, value):
+            return location, objective(location, True) if halvings else point, halvings
+    return None
+
+
+def _no_worse(value: float, before: float) -> bool:
+    return bool(np.isfinite(value)) and value >= before - _VALUE_NOISE * (1 + abs(before))

@@ -1,0 +1,1 @@
+"""Item families, the layout of their parameters, constraints, covariances and quadrature."""

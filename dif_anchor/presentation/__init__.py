@@ -1,0 +1,1 @@
+"""What all results share in showing themselves: blocks, wording, tables and files."""

@@ -1,0 +1,131 @@
+"""Tables as strict JSON, as CSV files and as one workbook, in which users' text stays text."""
+
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dif_anchor.files import PathLike, Writer, write_folder
+from dif_anchor.method.record import Analysis, Dataset, Provenance
+
+WORKBOOK = "tables.xlsx"
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+
+
+def as_json(document: Mapping[str, Any]) -> str:
+    """A line per entry, so that even a large document can be skimmed."""
+    entries = (f"  {json.dumps(key)}: {json.dumps(_plain(value), allow_nan=False)}" for key, value in document.items())
+    return "{\n" + ",\n".join(entries) + "\n}\n"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        return _plain((value.reset_index() if value.index.name else value).to_dict("records"))
+    if isinstance(value, np.ndarray):
+        return np.where(np.isfinite(value), value, np.array(None)).tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def grounds(settings: Mapping[str, Any], provenance: Provenance, data: Dataset) -> dict[str, Any]:
+    """What a result was made from."""
+    return {"settings": settings, "provenance": asdict(provenance), "data": describe_data(data)}
+
+
+def grounds_of(analysis: Analysis, **more_settings: Any) -> dict[str, Any]:
+    return grounds(asdict(analysis.settings) | more_settings, analysis.provenance, analysis.data)
+
+
+def describe_data(data: Dataset) -> dict[str, Any]:
+    return {name: value for name, value in asdict(data).items() if name != "files"}
+
+
+# What a spreadsheet would compute on opening a CSV file, quoted or not. A signed number is harmless.
+_FORMULA = re.compile(r"\s*(?![+-]\d+(\.\d+)?\Z)[=+\-@]")
+
+
+def export_tables(folder: PathLike, tables: Mapping[str, pd.DataFrame], inputs: Iterable[Path] = ()) -> list[Path]:
+    """Write NAME.csv for each table, and a workbook with a sheet for each. Returns the files' paths."""
+    return write_folder(folder, table_writers(tables), inputs)
+
+
+def with_notes(tables: Mapping[str, pd.DataFrame], notes: Sequence[str]) -> dict[str, pd.DataFrame]:
+    return {**tables, "notes": pd.DataFrame({"note": list(notes)})}
+
+
+def table_writers(tables: Mapping[str, pd.DataFrame]) -> dict[str, Writer]:
+    """By file name. The tables' names are ours, not the user's: each must do for a file and for a sheet."""
+    flat = {name: _flat(table) for name, table in tables.items()}
+    writers: dict[str, Writer] = {f"{name}.csv": partial(_write_csv, table) for name, table in flat.items()}
+    return writers | {WORKBOOK: partial(_write_workbook, flat)}
+
+
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    """With one row of headings, and a named index as the first column."""
+    headings = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in table.columns]
+    return table.set_axis(headings, axis=1).reset_index(drop=not any(table.index.names), allow_duplicates=True)
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    columns = [_for_csv(cells) for _, cells in table.items()]
+    guarded = pd.concat(columns, axis=1) if columns else table
+    guarded.to_csv(path, index=False, header=list(map(_inert, table.columns)), encoding="utf-8")
+
+
+def _for_csv(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    if pd.api.types.is_bool_dtype(cells):
+        # R reads pandas' own True and False as text.
+        return cells.map({True: "TRUE", False: "FALSE"})
+    return cells if pd.api.types.is_numeric_dtype(cells) else cells.map(_inert)
+
+
+def _inert(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
+    from xlsxwriter import Workbook
+
+    # In memory, since on a full disk the library would leave an open archive that complains when it is collected.
+    packed = io.BytesIO()
+    with Workbook(packed, {"in_memory": True}) as book:
+        heading, decimals = book.add_format({"bold": True, "bottom": 1}), book.add_format({"num_format": "0.000"})
+        for name, table in tables.items():
+            sheet = book.add_worksheet(name)
+            if len(table) >= _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
+                sheet.write_string(0, 0, f"This table is too large for a sheet. It is in {name}.csv.")
+                continue
+            sheet.freeze_panes(1, 0)
+            sheet.set_row(0, None, heading)
+            for column, (title, cells) in enumerate(table.items()):
+                texts = [] if pd.api.types.is_numeric_dtype(cells) else cells.dropna().unique()
+                width = min(max(8, *(len(str(text)) for text in (title, *texts))) + 2, 60)
+                fractional = pd.api.types.is_float_dtype(cells) and bool((cells.dropna() % 1).any())
+                sheet.set_column(column, column, width, decimals if fractional else None)
+                for row, cell in enumerate([title, *cells.astype(object).where(cells.notna(), None)]):
+                    _write_cell(sheet, row, column, cell)
+    path.write_bytes(packed.getvalue())
+
+
+def _write_cell(sheet: Any, row: int, column: int, cell: object) -> None:
+    """By type, because the library's own `write` reads some text as a formula or a link."""
+    if isinstance(cell, bool):
+        sheet.write_boolean(row, column, cell)
+    elif isinstance(cell, int | float) and math.isfinite(cell):
+        sheet.write_number(row, column, cell)
+    elif isinstance(cell, str) and cell.startswith("<r>"):
+        # Even `write_string` takes this for its own markup; in pieces it is escaped.
+        sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
+    elif cell is not None and cell != "":
+        sheet.write_string(row, column, str(cell))

@@ -1,0 +1,187 @@
+"""The words that summaries share: the data and settings, and the group comparison under anchors."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from dif_anchor.method.comparison import QUANTITIES, comparison, is_dependable, is_weak
+from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates, Provenance
+from dif_anchor.method.settings import Criterion, Settings
+from dif_anchor.model.families import UNIT_SLOPE_MODELS
+from dif_anchor.presentation.document import Block, Chapter, Grid, named, number, with_interval
+from dif_anchor.text import counted, listing
+
+WEAK = "* Too weak to link the groups: the mean difference has a standard error above 1."
+WITHOUT_WEAK = " The range over all clusters leaves out those that are too weak to link the groups."
+UNCLEAR = "not clearly different"
+OVERVIEW = "Clusters", "Largest (items)", "Its mean difference", "Over all clusters"
+_HEADER = "Items", "Mean difference", "Variance ratio", "Standardized difference"
+_MOST_ROWS = 30
+
+
+def introduction(data: Dataset, model: str, provenance: Provenance) -> Chapter:
+    sizes = [f"{label} ({counted(size, 'person')})" for label, size in zip(data.samples, data.persons, strict=True)]
+    if data.covariate:
+        title, who = f"The trend over {data.covariate.name} ({counted(data.persons[0], 'person')})", []
+    elif len(sizes) > 2:
+        title = f"{len(sizes) - 1} groups against the reference group {sizes[0]}"
+        who = [f"The groups are {listing(sizes[1:], len(sizes))}."]
+    else:
+        focal = f"{named(data.groups[1], 'Group')} ({counted(data.persons[1], 'person')})"
+        title, who = f"{focal} against the reference group {sizes[0]}", []
+    name = "Rasch" if model == "rasch" else model.upper()
+    design = f" Sample design: {data.design}." if data.design else ""
+    approximate = "" if provenance.exact else ", approximate"
+    blocks: list[Block] = [
+        *who,
+        f"{counted(len(data.items), 'item')}: {', '.join(data.items)}. "
+        f"Model {name}, backend {provenance.backend} {provenance.backend_version}{approximate}.{design}",
+    ]
+    return Chapter(title, blocks)
+
+
+def criteria(settings: Settings) -> str:
+    """How the clusters were formed, as a phrase."""
+    rule = f"intercept rule '{settings.intercept_rule}'"
+    if settings.slopes.significance is not None:
+        return f"split until no cluster's Wald test rejects at the {settings.slopes.significance:g} level, {rule}"
+    slopes = "no slope step" if settings.model in UNIT_SLOPE_MODELS else _criterion("slope", settings.slopes)
+    return f"{slopes}, {_criterion('intercept', settings.intercepts)}, {rule}"
+
+
+def _criterion(step: str, criterion: Criterion) -> str:
+    if criterion.n_clusters is None:
+        return f"{step} threshold {criterion.threshold:g}"
+    return f"{counted(criterion.n_clusters, f'{step} cluster')} asked for"
+
+
+def comparison_grid(anchors: Mapping[str, Anchor], data: Dataset) -> list[Block]:
+    """A row per anchor, and with several focal groups per group and anchor."""
+    if len(data.groups) == 2:
+        grid = Grid(("Anchor", *_HEADER), [comparison_row(*pair) for pair in anchors.items()], "lrrrr")
+    else:
+        focal = enumerate(data.groups[1:], 1)
+        rows = [(label, *comparison_row(*pair, group)) for group, label in focal for pair in anchors.items()]
+        grid = Grid(("Group", "Anchor", *_HEADER), rows, "llrrrr")
+    return [grid, WEAK] if any(is_weak(anchor.estimates) for anchor in anchors.values()) else [grid]
+
+
+def named_anchors(analysis: Analysis) -> dict[str, Anchor]:
+    """The clusters, and then all items as the anchor."""
+    configural, _, scalar = analysis.models
+    slopes = zip(analysis.data.calibrated, configural.slopes.sum(axis=0), strict=True)
+    anchors = {f"cluster {position}": anchor for position, anchor in enumerate(analysis.anchors, 1)}
+    # An approximation holds near true ties. Tying all items is far from that, by many standard errors.
+    if analysis.provenance.exact:
+        anchors["all items"] = Anchor(tuple(item for item, slope in slopes if not math.isnan(slope)), scalar)
+    return anchors
+
+
+def comparison_chapter(analysis: Analysis) -> Chapter:
+    data, anchors = analysis.data, named_anchors(analysis)
+    if len(data.groups) == 2 or len(anchors) * (len(data.groups) - 1) <= _MOST_ROWS:
+        table = comparison_grid(anchors, data)
+    else:
+        table = standings([(analysis, group) for group in range(1, len(data.groups))])
+    subject = "What is the trend" if data.covariate else "How do the groups compare"
+    blocks: list[Block] = [
+        *conclusion(analysis),
+        *table,
+        direction(data, analysis.settings.model)
+        + " They take the anchor as given, although it was chosen from the same data.",
+    ]
+    return Chapter(f"{subject} under each cluster?", blocks)
+
+
+def standings(focal: Sequence[tuple[Analysis, int]]) -> list[Block]:
+    """A row for each group of an analysis, where a row per cluster would be too many."""
+    rows = []
+    for analysis, group in focal:
+        found = verdicts(analysis, group)
+        verdict = "depends" if len(found) > 1 else "unclear" if UNCLEAR in found else "".join(found)
+        rows.append((analysis.data.groups[group], *overview(analysis, group), verdict))
+    grid = Grid(("Group", *OVERVIEW, "Conclusion"), rows, "lrrrrl")
+    return [grid, WEAK] if any(row[3].endswith("*") for row in rows) else [grid]
+
+
+def overview(analysis: Analysis, group: int) -> tuple[str, ...]:
+    """The cells under `OVERVIEW`. The last leaves out clusters that are too weak to link the groups."""
+    largest = analysis.anchors[0] if analysis.anchors else Anchor((), None)
+    mark, size, difference, *_ = comparison_row("", largest, group)
+    means = [float(fit.means[group]) for fit in dependable(analysis)]
+    spread = f"{number(min(means))} to {number(max(means))}" if means else "-"
+    return str(len(analysis.anchors)), size, difference + mark, spread
+
+
+def verdicts(analysis: Analysis, group: int) -> dict[str, list[int]]:
+    """The numbers of the clusters under which a focal group is "higher", "lower" or `UNCLEAR`."""
+    found: dict[str, list[int]] = {}
+    for position, anchor in enumerate(analysis.anchors, 1):
+        row = comparison(anchor.estimates, group)
+        lower, upper = row["mean_difference_lower"], row["mean_difference_upper"]
+        if not (math.isnan(lower) or is_weak(anchor.estimates)):
+            found.setdefault("higher" if lower > 0 else "lower" if upper < 0 else UNCLEAR, []).append(position)
+    return found
+
+
+def conclusion(analysis: Analysis) -> list[str]:
+    """Whether the conclusion depends on the anchor, as a paragraph; none if there are no intervals."""
+    data = analysis.data
+    if len(data.groups) > 2:
+        return joint_conclusion([(analysis, group) for group in range(1, len(data.groups))])
+    if not (found := verdicts(analysis, 1)):
+        return []
+    return ["The conclusion depends on the anchor. " * (len(found) > 1) + finding(analysis)]
+
+
+def finding(analysis: Analysis) -> str:
+    """Where the one focal group stands under each cluster."""
+    data, found = analysis.data, verdicts(analysis, 1)
+    words = {"higher": "rises", "lower": "falls", UNCLEAR: "shows no clear trend"} if data.covariate else {}
+    parts = "; ".join(
+        f"{words.get(verdict, verdict)} under cluster{'s' * (len(numbers) > 1)} {listing(numbers, 12)}"
+        for verdict, numbers in found.items()
+    )
+    if data.covariate:
+        return f"As {data.covariate.name} grows, the mean {parts}."
+    return f"Compared with {named(data.groups[0])}, the mean of {named(data.groups[1])} is {parts}."
+
+
+def joint_conclusion(focal: Sequence[tuple[Analysis, int]]) -> list[str]:
+    labels: dict[tuple[str, ...], list[str]] = {}
+    for analysis, group in focal:
+        found = tuple(verdicts(analysis, group))
+        labels.setdefault(found if len(found) < 2 else ("depends",), []).append(named(analysis.data.groups[group]))
+    depends = labels.pop(("depends",), [])
+    which = f"all {len(focal)} groups" if len(depends) == len(focal) > 2 else listing(depends, 12)
+    sentences = [f"The conclusion depends on the anchor for {which}."] if depends else []
+    if parts := [f"{found[0]} in {listing(names, 12)}" for found, names in sorted(labels.items()) if found]:
+        reference = named(focal[0][0].data.groups[0])
+        sentences.append(f"Under every cluster, compared with {reference}, the mean is {'; '.join(parts)}.")
+    return [" ".join(sentences)] if sentences else []
+
+
+def dependable(analysis: Analysis) -> Sequence[Estimates]:
+    return [each.estimates for each in analysis.anchors if is_dependable(each.estimates)]
+
+
+def direction(data: Dataset, model: str) -> str:
+    reference, focal = named(data.groups[0]), named(data.groups[1]) if len(data.groups) == 2 else "each group"
+    unit = (
+        "logits"
+        if model in UNIT_SLOPE_MODELS
+        else f"standard deviations {'at' if data.covariate else 'of'} {reference}"
+    )
+    step = f", which is a step of {data.covariate.step:.6g}" if data.covariate else ""
+    return (
+        f"Mean differences are {focal} minus {reference}{step}, in {unit}; variance ratios are "
+        f"{focal} over {reference}. Brackets hold 95% intervals."
+    )
+
+
+def comparison_row(name: str, anchor: Anchor, group: int = 1) -> tuple[str, ...]:
+    cells = comparison_cells(comparison(anchor.estimates, group))
+    return name + ("*" if is_weak(anchor.estimates) else ""), str(len(anchor.items)), *cells
+
+
+def comparison_cells(row: Mapping[str, float]) -> list[str]:
+    return ["failed" if math.isnan(row[quantity]) else with_interval(row, quantity, 5) for quantity in QUANTITIES]

@@ -1,0 +1,174 @@
+"""A numeric column in place of groups."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.data.responses import Covariate, Responses
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.reading.cells import Value, value_of
+from dif_anchor.reading.codes import Rules
+from dif_anchor.reading.groups import NO_GROUP, Grouping
+from dif_anchor.reading.table import Table, matching, numbers, refuse_cells
+from dif_anchor.text import counted, listing
+
+_MOST_GAPS = 6
+EVERYBODY = "the sample"
+
+
+# How studies write 'no answer': 97, 99, -99, 998, 999.99.
+_MISSING_CODE = re.compile(r"-?9+\d(\.9+)?")
+_WILD_SPANS = 10
+_RARE = 0.1
+
+
+def find_outliers(values: Floats) -> tuple[Flags, Flags]:
+    """Which values stand apart from the bulk, and which of those are too wild to be believed."""
+    low, high = _bulk(values)
+    distance = np.maximum(low - values, values - high) / (high - low)
+    codes = [value for value in np.unique(values[distance > 0.5]) if _MISSING_CODE.fullmatch(f"{value:.12g}")]
+    far = distance > _WILD_SPANS
+    return distance > 0, (np.isin(values, codes) & (distance > 1)) | (far & (far.mean() < _RARE))
+
+
+def _bulk(values: Floats) -> tuple[float, float]:
+    """The range that holds the most values, once the gaps that dwarf all others are cut."""
+    distinct, counts = np.unique(values, return_counts=True)
+    gaps, bulk = np.diff(distinct), distinct
+    widest = np.argsort(-gaps)
+    for cuts in range(1, min(_MOST_GAPS + 1, len(gaps))):
+        parts = np.split(np.arange(len(distinct)), np.sort(widest[:cuts]) + 1)
+        fullest = distinct[max(parts, key=lambda part: counts[part].sum())]
+        narrowest = gaps[widest[cuts - 1]]
+        if len(fullest) > 1 and narrowest > 2 * gaps[widest[cuts]] and narrowest > np.ptp(fullest) / 3:
+            bulk = fullest
+    return bulk[0], bulk[-1]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The user's origin and step. None stands for the mean, and for the standard deviation."""
+
+    origin: float | None
+    step: float | None
+
+
+def make_scale(covariate: Any, origin: Any, step: Any, *, grouped: bool) -> Scale:
+    if covariate is None and (origin is not None or step is not None):
+        raise DifAnchorError("origin= (--origin) and step= (--step) have no effect without covariate= (--covariate).")
+    if covariate is not None and grouped:
+        raise DifAnchorError(
+            "covariate= (--covariate) takes the place of groups, so give one table, and neither group= (--group) nor "
+            "groups= (--groups). To follow a covariate within one group, pass only that group's rows."
+        )
+    return Scale(_number(origin, "origin", -math.inf), _number(step, "step", 0))
+
+
+def _number(given: Any, keyword: str, floor: float) -> float | None:
+    if given is None:
+        return None
+    value = value_of(given)
+    if not isinstance(value, int | float) or not floor < value < math.inf:
+        raise DifAnchorError(f"{keyword}= (--{keyword}) must be a {'positive ' * (floor == 0)}number, not {given!r}.")
+    return float(value)
+
+
+def assign_values(table: Table, column: int, rules: Rules) -> Grouping:
+    """One group of all rows that have a value."""
+    name, rows = table.names[column], np.arange(len(table.frame))
+    texts = {code for code in rules.missing if isinstance(code, str)}
+    absent = matching(table, column, rules.missing_in(name) | texts)
+    values = np.where(absent, np.nan, numbers(table, column, rows))
+    rule = (
+        f"A covariate must be a number. Declare a code for 'no value' with {_how_to_declare(name, 'CODE')}, "
+        "or compare categories with group= (--group)."
+    )
+    refuse_cells(table, column, rows, ~absent & ~np.isfinite(values), rule)
+    if absent.all():
+        raise DifAnchorError(f"No row has a value of {name!r}. Check covariate= (--covariate).")
+    coded, notes = _shared_codes(values, rules.missing, name)
+    return Grouping((EVERYBODY,), np.where(absent | coded, NO_GROUP, 0), notes, f"a value of {name}")
+
+
+def _shared_codes(values: Floats, missing: frozenset[Value], name: str) -> tuple[Flags, tuple[str, ...]]:
+    """A code for all columns counts here only if it cannot be a value: 9 is also an age."""
+    coded = np.isin(values, [code for code in missing if isinstance(code, int | float)])
+    if not coded.any():
+        return coded, ()
+    others, codes = np.unique(values[~coded & ~np.isnan(values)]), np.unique(values[coded])
+    distance = np.maximum(others.min(initial=np.inf) - codes, codes - others.max(initial=-np.inf))
+    unclear = codes if len(others) < 2 else codes[(distance > 0) & (distance <= np.diff(others).max())]
+    if len(unclear):
+        code = f"{unclear[0]:g}"
+        raise DifAnchorError(
+            f"missing= names {code}, which could also be a value of {name!r}. If it is one, declare the code for the "
+            f"items alone, as in {_how_to_declare('ITEM*', code)}; if not, add {_how_to_declare(name, code)}."
+        )
+    outside, inside = (np.isin(values, own) for own in (codes[distance > 0], codes[distance < 0]))
+    notes = [f"Read {_tally(values[outside])} as no value of {name}."] if outside.any() else []
+    if inside.any():
+        notes.append(
+            f"Kept {_tally(values[inside])} in {name}, although missing= names it, because other values lie on both "
+            f"sides. To drop those rows, add {_how_to_declare(name, f'{values[inside][0]:g}')}."
+        )
+    return outside, tuple(notes)
+
+
+def with_covariate(responses: Responses, table: Table, column: int, rows: Indices, scale: Scale) -> Responses:
+    """The responses with each person's distance from the origin. `rows` are the persons' rows in the table."""
+    (sample,) = responses.samples
+    name, values, weights = table.names[column], numbers(table, column, rows), sample.weights
+    low, high = float(values.min()), float(values.max())
+    if low == high:
+        raise DifAnchorError(f"{name!r} is {low:g} for everybody, so nothing can be compared along it. Name another.")
+    doubts = _check_outliers(table, column, rows, values)
+    origin = float(np.average(values, weights=weights)) if scale.origin is None else scale.origin
+    step = math.sqrt(np.cov(values, aweights=weights)) if scale.step is None else scale.step
+    beyond = max(low - origin, origin + step - high)
+    if beyond > high - low:
+        raise DifAnchorError(
+            f"{name!r} runs from {low:g} to {high:g}, so the data says nothing about a step from {origin:g} to "
+            f"{origin + step:g}. Set origin= (--origin) and step= (--step) within its range, or leave them out."
+        )
+    if beyond > 1e-9 * step:
+        doubts.append(f"The step reaches beyond the values of {name}, so the results are extrapolated.")
+    weighted = "weighted " * (weights is not None)
+    note = (
+        f"{name} runs from {low:g} to {high:g}. Thresholds and results refer to a step of {step:g}"
+        f"{f' (its {weighted}standard deviation)' * (scale.step is None)} up from {origin:g}"
+        f"{f' (its {weighted}mean)' * (scale.origin is None)}."
+    )
+    return replace(
+        responses,
+        samples=(replace(sample, covariate=(values - origin) / step),),
+        covariate=Covariate(name, origin, step, low, high),
+        notes=(*responses.notes, note, *doubts),
+    )
+
+
+def _check_outliers(table: Table, column: int, rows: Indices, values: Floats) -> list[str]:
+    apart, wild = find_outliers(values)
+    if not apart.any():
+        return []
+    name, bulk = table.names[column], values[~apart]
+    contrast = f"the other values run from {bulk.min():g} to {bulk.max():g}"
+    remedy = _how_to_declare(name, f"{values[wild if wild.any() else apart][0]:.12g}")
+    rule = f"But {contrast}. Declare a code for 'no value' with {remedy}; correct or transform a real value."
+    refuse_cells(table, column, rows, wild, rule)
+    return [
+        f"{name} holds {_tally(values[apart])}, while {contrast}. Values so far out weigh heavily on every trend. "
+        f"Declare a code for 'no value' with {remedy}."
+    ]
+
+
+def _tally(values: Floats) -> str:
+    distinct, counts = np.unique(values, return_counts=True)
+    return listing((f"{value:g} ({counted(n, 'time')})" for value, n in zip(distinct, counts, strict=True)), 5)
+
+
+def _how_to_declare(column: str, code: str) -> str:
+    return f"missing={{{column!r}: [{code}]}} (--missing '{column}={code}')"

@@ -1,0 +1,188 @@
+"""Delimited text as people, Excel and R write it."""
+
+import csv
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from dif_anchor.arrays import Indices
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.reading.cells import fold
+from dif_anchor.reading.formats.opening import PREVIEW_ROWS, find_header, no_table, skipped_notes
+from dif_anchor.reading.table import Request, Table, column_name
+
+BLANK, ONLY_SEPARATORS, OPEN_QUOTE = 0, -1, -2
+_SEPARATORS = "\t;,| "
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding=encoding) as file:
+            yield file
+    except (UnicodeError, LookupError) as error:
+        raise DifAnchorError(
+            f"{path} is not text in the encoding {encoding!r}. Save it as 'CSV UTF-8', or name its encoding "
+            "with encoding= (--encoding), such as cp1252 or utf-16."
+        ) from error
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """The lines below the `width` column names. `first` is the first one's number."""
+
+    path: Path
+    encoding: str
+    separator: str
+    width: int
+    first: int
+
+    @contextmanager
+    def open(self) -> Iterator[TextIO]:
+        with open_text(self.path, self.encoding) as file:
+            for _ in range(self.first - 1):
+                file.readline()
+            yield file
+
+    @cached_property
+    def cells(self) -> Indices:
+        """For each line, the most cells that it can have, or why they were not counted."""
+        with self.open() as file:
+            return np.fromiter(map(self._count, file), dtype=np.intp)
+
+    def _count(self, line: str) -> int:
+        if '"' in line and line.count('"') % 2:
+            return OPEN_QUOTE
+        if not line.lstrip(self.separator + " \n"):
+            return ONLY_SEPARATORS if line.strip(" \n") else BLANK
+        return line.count(self.separator) + 1
+
+    def may_have_long_lines(self) -> bool:
+        return bool(((self.cells > self.width) | (self.cells == OPEN_QUOTE)).any())
+
+    def refuse_long_lines(self) -> None:
+        with self.open() as file:
+            reader = csv.reader(file, delimiter=self.separator, skipinitialspace=True)
+            for cells in reader:
+                if len(cells) > self.width:
+                    raise DifAnchorError(
+                        f"{self.path} is not a regular table: line {self.first + reader.line_num - 1} has "
+                        f"{len(cells)} cells, but there are {self.width} column names. Remove the extra cell, or "
+                        f"put quotes around text that contains {self.separator!r}."
+                    )
+
+    def refuse_short_lines(self) -> None:
+        """A row that lost a cell has its later answers under the wrong items. Footers are far shorter."""
+        within_quotes = np.cumsum(self.cells == OPEN_QUOTE) % 2 == 1
+        short = (self.width / 2 < self.cells) & (self.cells < self.width) & ~within_quotes
+        if short.any():
+            raise DifAnchorError(
+                f"Line {self.first + short.argmax()} of {self.path} has {self.cells[short.argmax()]} cells, but there "
+                f"are {self.width} columns, so its answers cannot be assigned to items. Add a {self.separator!r} for "
+                "each empty cell."
+            )
+
+
+def read_delimited(path: Path, request: Request) -> Table:
+    """Read a file. The group column, if named, marks the header."""
+    encoding = request.encoding or "utf-8"
+    with open_text(path, encoding) as file:
+        head = [line.removeprefix("\ufeff") for line in islice(file, PREVIEW_ROWS)]
+    try:
+        separator, rows = _preview(head, request.group)
+        header = _header(rows, request.group)
+        if header is None:
+            raise no_table(path)
+        names = [column_name(name) for name in _names(rows, header)]
+        columns, unread = request.choose(names)
+        frame = _read(Body(path, encoding, separator, len(names), rows[header][0] + 1), names, columns, request)
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise DifAnchorError(
+            f"{path} is not a regular table: a quotation mark is never closed. Close it or remove it."
+        ) from error
+    notes = skipped_notes(path, [cells for _, cells in rows[:header]], "line")
+    return Table(frame, tuple(names[at] for at in columns), "line", tuple(notes), unread=unread)
+
+
+Rows = list[tuple[int, list[str]]]
+"""Each row's last line number, and its cells."""
+
+
+def _preview(head: list[str], group: str | None) -> tuple[str, Rows]:
+    """The separator that splits the first lines most regularly, and those lines."""
+
+    def split(separator: str) -> Rows:
+        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        return [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+
+    def merit(candidate: tuple[str, Rows]) -> tuple[bool, bool, int]:
+        rows = [cells for _, cells in candidate[1] if len(cells) > 1]
+        width, lines = max(Counter(map(len, rows)).items(), key=lambda pair: pair[1], default=(0, 0))
+        header = _header(candidate[1], group)
+        fits = header is not None and abs(len(candidate[1][header][1]) - width) <= 1
+        return fits and lines > 1, candidate[0] != " " and lines > 1, lines * width
+
+    return max(((separator, split(separator)) for separator in _SEPARATORS), key=merit)
+
+
+def _header(rows: Rows, group: str | None) -> int | None:
+    return find_header([cells for _, cells in rows], group)
+
+
+def _names(rows: Rows, header: int) -> list[str]:
+    names = rows[header][1]
+    below = [cells for _, cells in rows[header + 1 :] if any(cells)]
+    if below and all(len(cells) > len(names) for cells in below):
+        # One cell more in every row is R's row names if it is filled, and otherwise a closing separator.
+        return ["", *names] if any(cells[-1] for cells in below) else [*names, ""]
+    return names
+
+
+def _read(body: Body, names: list[str], columns: list[int], request: Request) -> pd.DataFrame:
+    """The chosen columns, indexed by line."""
+    typed = set(map(fold, request.labels))
+    labels = {at for at in columns if fold(names[at]) in typed}
+    # When it reads only some columns, pandas no longer notices a line with too many cells.
+    if (narrow := len(columns) < len(names)) and body.may_have_long_lines():
+        body.refuse_long_lines()
+    try:
+        frame = _parse(body, columns if narrow else None, labels)
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        body.refuse_long_lines()
+        raise pd.errors.ParserError from error
+    frame.index += body.first
+    if narrow or frame.iloc[:, -1].isna().any():
+        body.refuse_short_lines()
+        # A line break within quotes shifts the numbers, so a row must prove to be empty.
+        blank = frame.loc[frame.index.intersection((body.first + np.flatnonzero(body.cells == BLANK)).tolist())]
+        return frame.drop(blank.index[blank.isna().all(axis=1)]) if len(blank) else frame
+    return frame
+
+
+def _parse(body: Body, columns: list[int] | None, labels: set[int]) -> pd.DataFrame:
+    keys = [str(at) for at in range(body.width)]
+    with warnings.catch_warnings(), body.open() as file:
+        # Cells are judged one by one later, so a column of mixed types is no trouble; lost cells are.
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        return pd.read_csv(
+            file,
+            sep=body.separator,
+            names=keys,
+            usecols=None if columns is None else [keys[at] for at in columns],
+            index_col=False,
+            dtype={keys[at]: str for at in labels},
+            keep_default_na=False,
+            na_values={key: [""] if at in labels else ["", "NA"] for at, key in enumerate(keys)},
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )

@@ -1,0 +1,124 @@
+"""Which group each row belongs to, and which group is the reference."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dif_anchor.arrays import Indices
+from dif_anchor.data.responses import MAX_GROUPS
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.reading.cells import Declared, Value, fold, label_of, value_of
+from dif_anchor.reading.codes import Rules
+from dif_anchor.reading.table import Table
+from dif_anchor.text import counted, listing, suggestion
+
+NO_GROUP = -1
+OTHER_GROUP = -2
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """`membership` gives each row's position in `labels`, or `NO_GROUP`, or `OTHER_GROUP`."""
+
+    labels: tuple[str, ...]
+    membership: Indices
+    notes: tuple[str, ...]
+    lacking: str = "a group"
+    """What the rows of `NO_GROUP` are without."""
+
+
+def assign_groups(table: Table, column: int, chosen: Sequence[Any], rules: Rules) -> Grouping:
+    value_labels, missing = table.value_labels.get(table.names[column], {}), rules.missing_in(table.names[column])
+    cell_of_row, distinct = pd.factorize(table.frame.iloc[:, column])
+    cells = distinct.tolist()
+    texts = [label_of(cell) for cell in cells]
+    sizes = np.bincount(cell_of_row + 1, minlength=len(texts) + 1)[1:]
+    labels, notes = unify_spellings(texts, sizes, [label_of(name) for name in chosen], "group")
+    names = _names([label for label in dict.fromkeys(labels) if label], value_labels)
+    declared = {label for label, cell in zip(labels, cells, strict=True) if isinstance(cell, Declared)}
+    blank = [label for label in names if value_of(label) in {None, *missing} or label in declared]
+    coded = [label for label in names if value_of(label) in rules.missing and label not in blank]
+    if len(names) - len(blank) - len(coded) >= 2:
+        blank += coded
+    usable = names.keys() - blank
+    kept = [_find(name, names) for name in chosen] or sorted(usable, key=lambda label: _order(names[label]))
+    _check_count([names[label] for label in kept], bool(chosen))
+    for label in blank:
+        if label not in kept:
+            notes.append(f"The group label {names[label]!r} was read as 'no group'; list it in groups= to keep it.")
+    if named := [f"{label} = {names[label]}" for label in kept if names[label] != label]:
+        notes.append(f"Named the groups by their value labels: {listing(named)}.")
+    if not chosen and isinstance(distinct, pd.CategoricalIndex):
+        first = next(labels[at] for at in distinct.argsort() if labels[at] in kept)
+        if first != kept[0]:
+            notes.append(
+                f"The reference group is {names[kept[0]]}, the first in sorted order, and not the column's first "
+                f"level, {names[first]}. To change that, use groups= (--groups)."
+            )
+    place = dict.fromkeys(["", *blank], NO_GROUP) | {label: at for at, label in enumerate(kept)}
+    lookup = np.array([*(place.get(label, OTHER_GROUP) for label in labels), NO_GROUP])
+    return Grouping(tuple(names[label] for label in kept), lookup[cell_of_row], tuple(notes))
+
+
+def _names(codes: list[str], value_labels: Mapping[Value, str]) -> dict[str, str]:
+    """Each code's value label, if it has one. Codes that share a label stay apart."""
+    names = {code: value_labels.get(value_of(code), "").strip() or code for code in codes}
+    uses = Counter(names.values())
+    return {code: name if uses[name] == 1 else f"{name} ({code})" for code, name in names.items()}
+
+
+def _identity(label: str) -> Value:
+    """'01', '1' and '1.0' name one group, and so do 'Japan' and 'JAPAN'."""
+    value = value_of(label)
+    return value if isinstance(value, int | float) and abs(value) < 2**53 else fold(label)
+
+
+def unify_spellings(texts: list[str], sizes: Indices, chosen: list[str], noun: str) -> tuple[list[str], list[str]]:
+    """Give labels that differ only in spelling their commonest one, unless the user tells them apart."""
+    spellings: dict[Value, dict[str, int]] = {}
+    for text, size in zip(texts, sizes.tolist(), strict=True):
+        counts = spellings.setdefault(_identity(text), {})
+        counts[text] = counts.get(text, 0) + size
+    unified, notes = dict[str, str](), []
+    for counts in spellings.values():
+        if len(counts) > 1 and len(spellings) > 1 and len(counts.keys() & chosen) < 2:
+            label = min(counts, key=lambda text: (-counts[text], text))
+            unified |= dict.fromkeys(counts, label)
+            notes.append(f"The labels {listing(map(repr, sorted(counts)))} were read as one {noun}, {label}.")
+    return [unified.get(text, text) for text in texts], notes
+
+
+def _find(name: Any, names: dict[str, str]) -> str:
+    """The group with this name or, failing that, this code."""
+    text = label_of(name)
+    found = (
+        [code for code, own in names.items() if own == text]
+        or [code for code, own in names.items() if _identity(own) == _identity(text)]
+        or [code for code in names if _identity(code) == _identity(text)]
+    )
+    if len(found) != 1:
+        raise DifAnchorError(f"No row belongs to the group {text!r}. {suggestion(text, names.values())}")
+    return found[0]
+
+
+def _order(label: str) -> tuple[bool, Value, str]:
+    identity = _identity(label)
+    return isinstance(identity, str), identity, label
+
+
+def _check_count(labels: list[str], chosen: bool) -> None:
+    if len(set(labels)) < len(labels):
+        raise DifAnchorError(f"groups= names a group twice: {listing(labels)}. Name each once, the reference first.")
+    if len(labels) < 2:
+        found = f"only one group, {labels[0]}" if labels else "no group"
+        remedy = "Name two with groups= (--groups)." if chosen else "Check group= (--group)."
+        raise DifAnchorError(f"A comparison needs two groups, but there is {found}. {remedy}")
+    if len(labels) > MAX_GROUPS:
+        raise DifAnchorError(
+            f"There are {counted(len(labels), 'group')} ({listing(labels, 4)}); the limit is {MAX_GROUPS}. "
+            "Check that group= (--group) names the right column, or choose some with groups= (--groups)."
+        )

@@ -1,0 +1,158 @@
+"""The persons' weights, sampling units and replicate weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.data.responses import Replication, Sample
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.reading.roles import Roles
+from dif_anchor.reading.table import Table, numbers, refuse_cells, required_identifiers
+from dif_anchor.text import counted
+
+MAX_REPLICATES = 1000
+_UNEVEN = 0.1
+# Files round their weights, which gives dependent replicates a trace of variation of their own.
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """The design of all kept persons. `zones` is set for a built jackknife."""
+
+    weights: Floats | None = None
+    units: Indices | None = None
+    replicates: Floats | None = None
+    replicate_names: Sequence[str] = ()
+    replication: Replication | None = None
+    zones: Indices | None = None
+
+    def attach(self, sample: Sample, own: Flags) -> Sample:
+        """A group's sample with its part of the design."""
+        if self.weights is None and self.units is None:
+            return sample
+        weights, replicates = (None if whole is None else whole[own] for whole in (self.weights, self.replicates))
+        units = None if self.units is None else self.units[own]
+        if units is not None and units.min() == units.max():
+            raise DifAnchorError(
+                f"Everybody in {sample.label} belongs to one sampling unit, but errors need at least two per group. "
+                "Check that unit= (--unit) names the school or the person."
+            )
+        if replicates is not None and not (weighted := replicates.any(axis=0)).all():
+            raise DifAnchorError(
+                f"The replicate {self.replicate_names[int(weighted.argmin())]} gives everybody in {sample.label} the "
+                "weight 0, so that group cannot be fitted under it. Check the columns, or use unit= (--unit) instead."
+            )
+        whole = replace(sample, weights=weights, units=units, replicate_weights=replicates)
+        return whole.take(np.arange(len(sample.scores)))
+
+    def notes(self, labels: Sequence[str], membership: Indices) -> list[str]:
+        notes = [] if self.weights is None else _uneven_weights(self.weights, labels, membership)
+        if self.units is not None and (shared := _shared(self.units, membership)):
+            notes.append(
+                f"{shared:,} of {counted(int(self.units.max()) + 1, 'sampling unit')} are shared between groups, and "
+                "each counts as one school or person. If the identifiers merely repeat, name the group column too, "
+                "as in unit=['country', 'school'] (--unit country,school)."
+            )
+        df = self.replication.degrees_of_freedom if self.replication else 0
+        if self.zones is None and df < len(self.replicate_names):
+            notes.append(
+                f"The {len(self.replicate_names):,} replicates vary in only {counted(df, 'independent way')}, "
+                "which are the degrees of freedom of tests and intervals."
+            )
+        if self.zones is not None:
+            zones, shared = int(self.zones.max()) + 1, _shared(self.zones, membership)
+            notes.append(
+                f"Built {2 * zones:,} replicates from {counted(zones, 'jackknife zone')}, each used both ways."
+                + f" Zones that occur in several groups ({shared:,}) are reweighted in all of them at once."
+                * bool(shared)
+            )
+        return notes
+
+
+def read_sampling(table: Table, roles: Roles, rows: Indices, multiplier: float) -> Sampling:
+    units = _units(table, roles.units, rows)
+    if roles.weights is None:
+        return Sampling(units=units)
+    weights = _weights(table, roles.weights, rows)
+    if roles.jackknife:
+        replicates, names, zones = _jackknife(table, roles.jackknife, rows, weights)
+        replication = Replication(multiplier, len(names) // 2, from_zones=True)
+        return Sampling(weights, units, replicates, names, replication, zones)
+    if roles.replicates:
+        _refuse_many(len(roles.replicates), "replicate_weights= (--replicate-weights)")
+        replicates = np.column_stack([_weights(table, column, rows) for column in roles.replicates])
+        names = [repr(table.names[column]) for column in roles.replicates]
+        return Sampling(weights, units, replicates, names, Replication(multiplier, _rank(replicates, weights)))
+    return Sampling(weights, units)
+
+
+def _units(table: Table, columns: Sequence[int], rows: Indices) -> Indices | None:
+    units = None
+    for column in columns:
+        own = required_identifiers(table, column, rows, "sampling unit")[0]
+        units = own if units is None else pd.factorize(units * len(rows) + own)[0]
+    return units
+
+
+def _weights(table: Table, column: int, rows: Indices) -> Floats:
+    weights = numbers(table, column, rows)
+    rule = "A weight must be a number of at least 0, without thousands separators. Correct it, or remove the row."
+    refuse_cells(table, column, rows, ~np.isfinite(weights) | (weights < 0), rule)
+    return weights
+
+
+def _rank(replicates: Floats, weights: Floats) -> int:
+    """In how many independent ways the replicates vary the weights: no more than the design has zones."""
+    changes = replicates / weights[:, None]
+    changes -= 1
+    sizes = np.linalg.eigvalsh(changes.T @ changes)
+    if sizes[-1] < _ROUNDING:
+        raise DifAnchorError("The replicates equal the weights. Check replicate_weights= (--replicate-weights).")
+    return int(np.count_nonzero(sizes > _ROUNDING * sizes[-1]))
+
+
+def _jackknife(
+    table: Table, columns: tuple[int, ...], rows: Indices, weights: Floats
+) -> tuple[Floats, list[str], Indices]:
+    """Two replicates per zone: each doubles one of its halves and drops the other."""
+    zones, labels = required_identifiers(table, columns[0], rows, "jackknife zone")
+    halves = numbers(table, columns[1], rows)
+    lowest = int(np.count_nonzero(halves == 2) > np.count_nonzero(halves == 0))
+    rule = "The halves of a zone must be coded 0 and 1, or 1 and 2. jackknife= takes the zone first, then the half."
+    refuse_cells(table, columns[1], rows, ~np.isin(halves, (lowest, lowest + 1)), rule)
+    if len(labels) < 2 or halves.min() == halves.max():
+        raise DifAnchorError("A jackknife needs at least two zones, and both halves. Check jackknife= (--jackknife).")
+    _refuse_many(2 * len(labels), "jackknife= (--jackknife)")
+    half, persons = halves.astype(np.intp) - lowest, np.arange(len(rows))
+    replicates = np.repeat(weights[:, None], 2 * len(labels), axis=1)
+    replicates[persons, 2 * zones + half] *= 2
+    replicates[persons, 2 * zones + 1 - half] = 0
+    return replicates, [f"for zone {label}" for label in labels for _ in range(2)], zones
+
+
+def _refuse_many(replicates: int, option: str) -> None:
+    if replicates > MAX_REPLICATES:
+        raise DifAnchorError(f"{option} gives {replicates:,} replicates; the limit is {MAX_REPLICATES:,}. Check it.")
+
+
+def _uneven_weights(weights: Floats, labels: Sequence[str], membership: Indices) -> list[str]:
+    """By Kish's effective sample size."""
+    sizes, effective = (
+        np.bincount(membership),
+        np.bincount(membership, weights) ** 2 / np.bincount(membership, weights**2),
+    )
+    return [
+        f"The weights in {labels[group]} are so uneven that its {counted(sizes[group], 'person')} count as about "
+        f"{effective[group]:,.0f}. Check that no missing code is among them."
+        for group in np.flatnonzero(effective < _UNEVEN * sizes).tolist()
+    ]
+
+
+def _shared(identifiers: Indices, membership: Indices) -> int:
+    """How many identifiers occur in more than one group."""
+    groups = int(membership.max()) + 1
+    return int(np.count_nonzero(np.bincount(np.unique(identifiers * groups + membership) // groups) > 1))

@@ -1,0 +1,90 @@
+"""Turning each kind of source into a `Table`."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dif_anchor.data.responses import MAX_GROUPS
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.files import as_path
+from dif_anchor.reading.cells import fold, label_of
+from dif_anchor.reading.formats import has_sheets, read_file
+from dif_anchor.reading.table import Request, Table, column_name, refuse_repeated
+
+
+def files_of(source: Any) -> tuple[Path, ...]:
+    return tuple(path.resolve() for path in _paths(source))
+
+
+def load_source(source: Any, group: Any, request: Request) -> tuple[Table, Any]:
+    """The table, and its group column or each row's label."""
+    if request.sheet is not None and not any(map(has_sheets, _paths(source))):
+        raise DifAnchorError("sheet= (--sheet) chooses from a workbook or an RData file, and this is neither.")
+    if not isinstance(source, Mapping):
+        return _load(source, request), group
+    if group is not None:
+        raise DifAnchorError(
+            "A mapping is read as one source per group, so leave group= out. "
+            "If it maps column names to values, pass pandas.DataFrame(mapping)."
+        )
+    if not 0 < len(source) <= MAX_GROUPS:
+        raise DifAnchorError(f"The mapping holds {len(source):,} groups. Give a file for each of 2 to {MAX_GROUPS}.")
+    return _stack(source, request)
+
+
+def _paths(source: Any) -> list[Path]:
+    parts = source.values() if isinstance(source, Mapping) else [source]
+    return [as_path(part) for part in parts if isinstance(part, str | os.PathLike)]
+
+
+def _load(source: Any, request: Request) -> Table:
+    if isinstance(source, str | os.PathLike):
+        return read_file(as_path(source), request)
+    if isinstance(source, pd.DataFrame):
+        return Table(source, tuple(map(column_name, source.columns.tolist())), own_index=source.index)
+    # Whoever holds a Polars frame has imported Polars.
+    if (polars := sys.modules.get("polars")) and isinstance(source, polars.DataFrame | polars.LazyFrame):
+        stored = source.collect_schema().names()
+        columns, unread = request.choose([column_name(name) for name in stored])
+        frame = source.lazy().select(polars.nth(columns)).collect().to_pandas()
+        return Table(frame, tuple(map(column_name, frame.columns)), unread=unread)
+    if isinstance(source, np.ma.MaskedArray):
+        source = np.where(np.ma.getmaskarray(source), np.array(None), source.data)
+    array = source if isinstance(source, np.ndarray) else np.array(source, dtype=object)
+    if array.ndim != 2:
+        raise DifAnchorError(
+            "The responses must be a path, a DataFrame, a 2-D array of persons x items, or a mapping from "
+            f"group label to one of these; this {type(source).__name__} is none of them."
+        )
+    return Table(pd.DataFrame(array), tuple(f"item{number + 1}" for number in range(array.shape[1])))
+
+
+def _stack(sources: Mapping[Any, Any], request: Request) -> tuple[Table, list[str]]:
+    """One table from a source per group, with columns matched by name; and each row's group."""
+    spelling: dict[str, str] = {}
+    frames, labels, notes, unread = [], list[str](), list[str](), list[str]()
+    own_rows = []
+    for label, source in sources.items():
+        table = _load(source, request)
+        named = [at for at, name in enumerate(table.names) if name]
+        names = [spelling.setdefault(fold(table.names[at]), table.names[at]) for at in named]
+        refuse_repeated(names)
+        if table.frame.empty:
+            raise DifAnchorError(f"The data of {label} has no rows. Check the file or the filter that made it.")
+        places = [f"{table.row_word} {row} of {label}" for row in table.frame.index]
+        frames.append(table.frame.iloc[:, named].set_axis(names, axis=1).set_axis(places))
+        labels += [label_of(label)] * len(places)
+        own_rows.append(table.index.to_flat_index())
+        notes += table.notes
+        unread += table.unread
+        if len(named) < len(table.names) and request.wanted is None:
+            notes.append(f"Columns without a name in the data of {label} were not used.")
+    frame = pd.concat(frames)
+    others = tuple(name for name in dict.fromkeys(unread) if fold(name) not in spelling)
+    index = pd.MultiIndex.from_arrays([labels, own_rows[0].append(own_rows[1:])], names=["source", "row"])
+    return Table(frame, tuple(frame.columns), "", tuple(notes), unread=others, own_index=index), labels

@@ -1,0 +1,138 @@
+"""The parts of each section of a report. A section that yields none is left out."""
+
+from collections.abc import Iterator, Sequence
+
+from dif_anchor.analyses.anchored.summary import effect_blocks
+from dif_anchor.analyses.bootstrap.summary import selection_blocks, stability_blocks
+from dif_anchor.analyses.diagnosis.summary import dependence_chapter, fit_chapter
+from dif_anchor.analyses.rivals.summary import answers_chapter, choices_chapter
+from dif_anchor.analyses.sweep import sweep_chapter
+from dif_anchor.method.comparison import is_dependable
+from dif_anchor.method.record import Analysis, Anchor
+from dif_anchor.model.families import UNIT_SLOPE_MODELS
+from dif_anchor.presentation.document import Block, Grid, Heading, named, number
+from dif_anchor.presentation.wording import comparison_grid, named_anchors
+from dif_anchor.report import appendix, grids
+from dif_anchor.report.catalogue import Drawers
+from dif_anchor.report.extras import Extras, UnderAnchor
+from dif_anchor.report.parts import Aside, Fold, Part, Picture
+from dif_anchor.text import counted
+
+_MOST_OPEN_ROWS = 12
+
+
+def pictures(figures: Drawers, *names: str) -> list[Picture]:
+    return [Picture(figures[name]) for name in names if name in figures]
+
+
+def is_table(block: Block) -> bool:
+    return isinstance(block, Grid)
+
+
+def _folded_if_long(title: str, blocks: Sequence[Block]) -> list[Part]:
+    """The first block stays in view."""
+    rows = sum(len(block.rows) for block in blocks if isinstance(block, Grid))
+    return [*blocks] if rows <= _MOST_OPEN_ROWS else [blocks[0], Fold(title, blocks[1:])]
+
+
+def comparisons(analysis: Analysis, blocks: Sequence[Block], figures: Drawers) -> Iterator[Part]:
+    yield from blocks
+    if "trend" in figures:
+        yield from pictures(figures, "comparison")
+    if not any(isinstance(block, Grid) and "Anchor" in block.header for block in blocks):
+        # With many groups, the summary gives only each group's range.
+        for at, (name, anchor) in enumerate(named_anchors(analysis).items(), 1):
+            cluster = at if at <= len(analysis.anchors) else None
+            yield Fold(
+                f"Every group with {name} as the anchor", comparison_grid({name: anchor}, analysis.data), cluster
+            )
+
+
+def item_details(analysis: Analysis, figures: Drawers) -> Iterator[Part]:
+    data = analysis.data
+    yield from pictures(figures, "clusters", "item_pairs")
+    which = f"of {named(data.groups[1])}" if len(data.groups) == 2 else "that is largest in any group"
+    meaning = f"The relative DIF {which} against {named(data.groups[0])}. Only distances between items count."
+    yield Fold("Each item's clusters and relative DIF", [Aside(meaning), grids.items_grid(analysis)])
+    scale = "a mean of 0" if analysis.settings.model in UNIT_SLOPE_MODELS else "a mean of 0 and an SD of 1"
+    reading = (
+        f"From the configural model, in which every group has {scale}: these are not on a common scale. The logit is "
+        "slope \u00d7 trait \u2212 intercept, and the difficulty is intercept / slope. Parentheses hold standard "
+        "errors."
+    )
+    yield Fold("Item parameters in each group", [Aside(reading), grids.parameters_grid(analysis)])
+
+
+def effects(analysis: Analysis, extras: Extras, figures: Drawers) -> Iterator[Part]:
+    if extras.anchored:
+        yield (
+            "An item's DIF has a size only once an anchor is assumed. The data cannot make that choice, and the order "
+            "below is no recommendation."
+        )
+        yield from (
+            _under(each, analysis, first=at == 0 and len(analysis.data.groups) == 2)
+            for at, each in enumerate(extras.anchored)
+        )
+    if curves := pictures(figures, "item_curves", "test_curves"):
+        yield Heading("Item and test curves")
+        yield from curves
+
+
+def _under(each: UnderAnchor, analysis: Analysis, first: bool) -> Fold:
+    anchor, parts = Anchor(each.anchoring.anchor, each.anchoring.fit), list[Part]()
+    if each.cluster is None:
+        parts += comparison_grid({"chosen": anchor}, analysis.data)
+    parts += effect_blocks(each.anchoring, each.effects)
+    return Fold(f"With {each.name} as the anchor: {', '.join(anchor.items)}", parts, each.cluster, first)
+
+
+def sensitivity(extras: Extras, figures: Drawers) -> Iterator[Part]:
+    if extras.sweep:
+        chapter = sweep_chapter(extras.sweep)
+        yield Heading(chapter.title)
+        yield _sweep_sentence(list(extras.sweep.values()))
+        yield from pictures(figures, "sweep")
+        yield Fold("The results at each pair of thresholds", chapter.blocks)
+    if extras.bootstrap:
+        yield from stability_blocks(extras.bootstrap)
+        yield from pictures(figures, "bootstrap")
+        yield from selection_blocks(extras.bootstrap)
+
+
+def rivals(extras: Extras, figures: Drawers) -> Iterator[Part]:
+    if extras.rivals:
+        (spread, *estimates), choices = answers_chapter(extras.rivals).blocks, choices_chapter(extras.rivals)
+        yield from (spread, *pictures(figures, "rivals"), *estimates, Fold(choices.title, choices.blocks))
+
+
+def checks(extras: Extras, figures: Drawers) -> Iterator[Part]:
+    if extras.diagnosis:
+        fit, dependence = fit_chapter(extras.diagnosis), dependence_chapter(extras.diagnosis)
+        yield from (Heading(fit.title), *_folded_if_long("The fit in each group", fit.blocks))
+        yield from pictures(figures, "item_fit")
+        yield from (Heading(dependence.title), *_folded_if_long("The pairs", dependence.blocks))
+
+
+def data_audit(analysis: Analysis, introduction: Sequence[Block], notes: Sequence[str]) -> list[Part]:
+    reading = Aside(
+        "Mean scores are unweighted, with the number of answers in parentheses. Codes are those of scores 0, 1, and "
+        "so on; a plus sign joins merged ones."
+    )
+    audit = Fold("Answers and mean score by item and group", [reading, grids.audit_grid(analysis)])
+    persons = _folded_if_long("Where the rows of the input went", [introduction[-1], grids.persons_grid(analysis.data)])
+    return [*introduction[:-1], *persons, audit, *appendix.notes_parts(notes)]
+
+
+def _sweep_sentence(analyses: Sequence[Analysis]) -> str:
+    counts = [len(analysis.anchors) for analysis in analyses]
+    text = f"Over the {counted(len(analyses), 'setting')} tried, the number of clusters {_range(counts, 0)}"
+    largest = [each.anchors[0].estimates for each in analyses if each.anchors]
+    means = [float(fit.means[1]) for fit in largest if is_dependable(fit)]
+    if means and len(analyses[0].data.groups) == 2:
+        text += f", and the mean difference under the largest cluster {_range(means, 2)}"
+    return f"{text}."
+
+
+def _range(values: Sequence[float], digits: int) -> str:
+    low, high = number(min(values), digits), number(max(values), digits)
+    return f"is always {low}" if low == high else f"runs from {low} to {high}"

@@ -1,1 +1,0 @@
-"""What each kind of result says, as the blocks of a document, in words that need no manual."""

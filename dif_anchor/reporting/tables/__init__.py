@@ -1,1 +1,0 @@
-"""Records as tidy DataFrames. Each call builds a new one, so changing it changes nothing else."""

@@ -1,1 +1,0 @@
-"""The columns that describe the persons: their group or covariate, and the sample design."""

@@ -1,1 +1,0 @@
-"""The public calls, each in a file with the result that it returns."""

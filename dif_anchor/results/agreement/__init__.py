@@ -1,1 +1,0 @@
-"""What `validate` judges by."""

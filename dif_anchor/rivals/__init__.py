@@ -1,1 +1,0 @@
-"""The other ways of choosing anchors."""

@@ -1,1 +1,0 @@
-"""How sure an analysis is: the noise check, resampling, and averaging over clusters."""

@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import dif_anchor as da
+from dif_anchor.backend import Fit
+from dif_anchor.method import posterior
+from tests import ordered
+from tests.analyses.anchored.cases import ANCHOR, MODELS, draw_frame, plain_score, read
+
+
+def scored(frame, model="2pl", **options):
+    responses = read(frame, **options)
+    result = da.fit_anchored(responses, ANCHOR, model=model)
+    return result, result.scores(responses)
+
+
+def by_hand(result, answers, group):
+    fit, data = result.record.fit, result.record.data
+    own = fit.slopes[group], fit.intercepts[group], fit.means[group], fit.variances[group]
+    return plain_score(result.record.model, np.nan_to_num(answers.astype(float), nan=-1), data.owners, *own)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_scores_are_the_textbook_posteriors_in_the_inputs_order(model, monkeypatch):
+    monkeypatch.setattr(posterior, "_CHUNK_CELLS", 5000)
+    frame = draw_frame(model).rename(index=lambda row: f"person {row}")
+    frame.loc[frame["group"] == "B", "q4"] = np.nan
+    result, scores = scored(frame, model)
+    assert scores.index.equals(frame.index)
+    assert list(scores["group"]) == list(frame["group"])
+    assert list(scores["n_answered"]) == list(frame.filter(like="q").count(axis=1))
+    for label, row in frame[::60].iterrows():
+        expected = by_hand(result, row.filter(like="q").to_numpy(), "AB".index(row["group"]))
+        assert tuple(scores.loc[label, ["eap", "eap_se"]]) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("model", ["gpcm", "grm"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_grid_holds_persons_far_from_their_group(model, sign):
+    owners = np.repeat(np.arange(60), 2)
+    slopes, intercepts = np.full(60, 2.5), np.tile([-1.0, 1.0], 60) + sign * 20
+    fit = Fit(slopes[None], intercepts[None], np.zeros(1), np.ones(1), 0.0, True)
+    answers = np.repeat(np.arange(3, dtype=np.int8)[:, None], 60, axis=1)
+    (chunk,) = posterior.posteriors(posterior.Population.of(fit, model, owners, [0]), answers, None)
+    expected = np.array([plain_score(model, own, owners, slopes, intercepts, 0, 1) for own in answers])
+    assert np.abs(expected).max() > 9
+    assert np.column_stack([chunk.mean, chunk.sd]) == pytest.approx(expected, abs=1e-5)
+
+
+def test_dropped_rows_stay_in_place_without_a_score():
+    frame = draw_frame("2pl", persons=(400, 400, 50))
+    frame.loc[3, "group"], frame.iloc[7, :7] = None, np.nan
+    _, scores = scored(frame, groups=["B", "A"])
+    dropped = ~frame["group"].isin(["A", "B"]) | (frame.index == 7)
+    assert list(scores["eap"].isna()) == list(scores["group"].isna()) == list(dropped)
+    assert set(scores["reference"]) == {"B"}
+
+
+def test_new_responses_are_matched_by_name_and_code():
+    frame = draw_frame("grm")
+    frame.loc[(frame["group"] == "B") & (frame["q6"] == 3), "q6"] = 2
+    frame["q5"], frame["q9"] = 2 - frame["q5"], 1.0
+    result, scores = scored(frame, "grm", reverse=["q5"])
+    assert result.record.data.category_scores[5] == (0, 1, 2, 2)
+    # Without its lowest code, q3 would be scored from 1 if the new data were taken as read.
+    few = frame[(frame["q3"] != 0) & frame["q4"].isna()].iloc[::-1, ::-1].drop(columns="q4")
+    found = result.scores(read(few, groups=["B", "A"]))
+    columns = ["n_answered", "eap", "eap_se"]
+    pd.testing.assert_frame_equal(found[columns], scores.loc[few.index, columns])
+
+
+def test_who_answered_only_a_removed_item_has_no_score():
+    frame = draw_frame("2pl").assign(q9=1.0)
+    frame.iloc[0, :7] = np.nan
+    assert list(scored(frame)[1]["eap"].isna()[:2]) == [True, False]
+
+
+def test_long_data_is_indexed_by_its_ids():
+    frame = draw_frame("2pl", missing=0)
+    wide = scored(frame)[1]
+    long = frame.assign(id=frame.groupby("group").cumcount()).melt(["id", "group"], var_name="item")
+    scores = scored(long, long=("id", "item", "value"), unit="id")[1]
+    assert scores.index.names == ["id", "input_group"]
+    means = (own.groupby("group", observed=True)["eap"].mean() for own in (scores, wide))
+    assert list(next(means)) == pytest.approx(list(next(means)))
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (lambda frame: frame, "Expected Responses, not DataFrame"),
+        (lambda frame: read(frame.replace({"group": {"B": "Z"}})), "no parameters for 'Z'"),
+        (lambda frame: read(frame.assign(q8=frame["q1"])), "no parameters for q8"),
+        (lambda frame: read(frame.assign(q1=frame["q1"] + 1)), "q1 has the code 2 here, but only 0 and 1"),
+        (lambda frame: read(frame.fillna({"q4": 1})), "q4 has no parameters in B"),
+        (
+            lambda frame: read(frame.assign(age=np.arange(len(frame))), group=None, covariate="age"),
+            "fit has groups, but these responses have the covariate 'age'",
+        ),
+    ],
+)
+def test_responses_that_the_fit_cannot_score_are_refused(change, complaint):
+    frame = draw_frame("2pl")
+    frame.loc[frame["group"] == "B", "q4"] = np.nan
+    result = da.fit_anchored(read(frame), ANCHOR)
+    with pytest.raises(da.DifAnchorError, match=complaint):
+        result.scores(change(frame))
+
+
+def test_scores_recover_the_traits_and_their_errors_are_honest():
+    rng = np.random.default_rng(5)
+    items, traits = ordered.draw_items(rng, "grm", [3] * 12), rng.normal([[0], [0.8]], [[1], [1.3]], (2, 3000))
+    responses = ordered.as_responses([ordered.draw(rng, "grm", *items, own, 0.2) for own in traits], [3] * 12)
+    scores = da.fit_anchored(responses, "q0*", model="grm").scores(responses)
+    standardised = (traits.ravel() - scores["eap"]) / scores["eap_se"]
+    assert (standardised.mean(), standardised.std()) == pytest.approx((0, 1), abs=0.05)

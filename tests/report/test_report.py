@@ -1,0 +1,184 @@
+import re
+from dataclasses import replace
+
+import pytest
+
+import dif_anchor as da
+from dif_anchor.backend import Capabilities
+from dif_anchor.presentation.document import Grid
+from dif_anchor.report import completion, opening
+from dif_anchor.report.analysis_page import analysis_page
+from dif_anchor.report.extras import Extras
+from dif_anchor.report.methods import cited_in, methods_paragraphs
+from dif_anchor.simulation import Design, generate
+from tests.cross_backend.cases import case_file
+from tests.report.pages import ODD_NAMES, Page, many_groups, over_age
+from tests.support import Meddling
+
+THRESHOLDS = {"slope_threshold": 1, "intercept_threshold": 1}
+
+
+def squeezed(text):
+    return "".join(text.split())
+
+
+def test_the_page_says_all_that_the_terminal_says(full):
+    page = squeezed(Page(full.path).text)
+    for block in full.result.summary().blocks[1:]:
+        if isinstance(block, Grid):
+            for row in block.rows:
+                assert squeezed("".join(row)).removeprefix("cluster") in page
+        elif isinstance(block, str):
+            assert squeezed(block) in page
+
+
+def test_the_page_holds_every_part_of_a_finished_report(full):
+    page, result = Page(full.path), full.result
+    sections = [attributes["id"] for tag, attributes in page.tags if tag == "section"]
+    assert " ".join(sections) == "dif clusters comparison item-effects sensitivity other-methods model-fit data methods"
+    assert page.count("svg") == 9
+    assert "Not in this report" not in page.text
+    assert result.provenance.data_sha256 in page.text
+    assert "Bootstrap seed 77" in page.text
+    for row in result.parameters.query("fit == 'configural'").itertuples():
+        assert f"{row.item} {row.group} {row.slope:.2f} ({row.slope_se:.2f}) {row.intercept:z.2f} (" in page.text
+    for item, rows in result.audit.groupby("item"):
+        cells = " ".join(f"{row.mean_score:.2f} ({row.n_answered:,})" for row in rows.itertuples())
+        assert f"{item} 0, 1 {cells}" in page.text
+    for anchored in full.further["anchored"]:
+        for row in anchored.item_dif.itertuples():
+            assert f"{row.logit_dif:z.2f} ({row.logit_dif_se:.2f})" in page.text
+
+
+def test_names_stay_text_and_nothing_points_outside(full):
+    page = Page(full.path)
+    assert all(name in page.text for name in ODD_NAMES)
+    assert (page.count("script"), page.count("b")) == (1, 0)
+    links = [value for _, own in page.tags for name, value in own.items() if name.endswith(("href", "src"))]
+    assert all(link.startswith(("#", "data:")) for link in links)
+    ids = [own["id"] for _, own in page.tags if "id" in own]
+    assert len(ids) == len(set(ids))
+    assert {link[1:] for link in links if link.startswith("#")} <= set(ids)
+
+
+def test_a_loaded_result_gives_the_same_page_and_says_what_it_lacks(result, tmp_path):
+    result.save(tmp_path / "saved.json")
+    first, second = result.report(tmp_path / "1.html"), da.load(tmp_path / "saved.json").report(tmp_path / "2.html")
+    assert first.read_bytes() == second.read_bytes()
+    assert "The bootstrap needs the responses" in Page(first).text
+    assert "bootstrap resamples" not in Page(first).text
+
+
+@pytest.mark.parametrize(
+    ("design", "settings", "verdicts"),
+    [
+        (Design(means=(0, 0.3), persons=(5000, 5000)), {}, ["Yes", "Yes", "Yes"]),
+        (Design(a=0, b=0), {}, ["None was detected", "Not by their number", "Only in its size"]),
+        (
+            Design(a=0, b=0),
+            {"slope_threshold": 9, "intercept_threshold": 9},
+            ["None was detected", "There is no split to explain", "Only one cluster can be the anchor"],
+        ),
+        (
+            Design(),
+            {"backend": Meddling(capabilities=Capabilities(covariance=False))},
+            ["Yes", "Not checked", "Unknown"],
+        ),
+    ],
+)
+def test_the_opening_answers_follow_the_truth(design, settings, verdicts):
+    record = da.analyze(generate(design).responses, **settings).record
+    answers = opening.answers(record)
+    assert any("may be chance" in each for each in opening.cautions(record)) == ("Not by their number" in verdicts)
+    assert [answer.partition(":")[0] for answer in answers.values()] == verdicts
+
+
+@pytest.mark.parametrize(
+    ("settings", "present", "absent"),
+    [
+        ({"slope_threshold": 0.25}, ["Birnbaum", "exceeded 0.25", "exceeded 0.4", "likelihood-ratio"], ["Rasch"]),
+        ({"model": "rasch", "n_intercept_clusters": 2}, ["Rasch, 1960", "2 clusters"], ["slopes", "exceeded"]),
+        ({"significance": 0.01, "intercept_rule": "difficulty"}, ["0.01 level", "no tied item"], ["exceeded"]),
+        ({"tied_items": ["item02"]}, ["item02"], ["extension"]),
+    ],
+)
+def test_methods_and_references_match_the_settings(responses, settings, present, absent):
+    (text,) = methods_paragraphs(da.analyze(responses, **settings).record, Extras())
+    assert [words for words in present + absent if words in text] == present
+    years = set(re.findall(r"(\w+)(?: & \w+| et al\.)?, (\d{4})", text))
+    assert {re.match(r"(\w+).*?\((\d{4})\)", work).groups() for work in cited_in(text)} == years
+
+
+def test_results_from_other_data_or_settings_are_refused(full, responses, tmp_path):
+    cases = [
+        ({"sweep": da.sweep(responses, [0.2], [0.4])}, "other data"),
+        ({"anchored": [full.further["anchored"][0], da.fit_anchored(responses, "item01")]}, "other data"),
+        ({"responses": responses}, "other data"),
+        ({"diagnosis": da.diagnose(full.responses, model="rasch")}, "another model"),
+        ({"rivals": da.compare_anchors(full.responses, methods="gini", slope_threshold=1)}, "other cluster settings"),
+        ({"bootstrap": full.result}, "takes the result of bootstrap"),
+        ({"bootstrapp": full.further["bootstrap"]}, "Did you mean 'bootstrap'"),
+    ]
+    for further, message in cases:
+        with pytest.raises(da.DifAnchorError, match=message):
+            full.result.report(tmp_path / "report.html", **further)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_report_never_replaces_the_responses(csv_file, tmp_path):
+    responses = da.read_responses(csv_file, "group")
+    da.analyze(responses).save(tmp_path / "saved.json")
+    for result, further in ((da.analyze(responses), {}), (da.load(tmp_path / "saved.json"), {"responses": responses})):
+        with pytest.raises(da.DifAnchorError, match="holds the responses"):
+            result.report(csv_file, **further)
+
+
+def test_what_would_take_long_is_left_out_unless_asked_for(responses, monkeypatch):
+    monkeypatch.setattr(completion, "PATIENCE", 0)
+    record = da.analyze(responses, slope_threshold=0.25, intercept_rule="difficulty").record
+    found = completion.complete(record, responses, {"sweep": True, "bootstrap": True}, resampling={"n_resamples": 2})
+    assert found["sweep"][0.25, 0.4].settings == found["bootstrap"].result.settings == record.settings
+    assert set(found["absent"]) == {"anchored", "rivals", "diagnosis"}
+    assert "--with rivals" in found["absent"]["rivals"]
+
+
+def test_many_groups_and_a_covariate(tmp_path):
+    groups = da.read_responses(many_groups(6), "group")
+    ages = da.read_responses(over_age(800), covariate="age", origin=50, step=20)
+    for responses, words in ((groups, "5 groups compared with G00"), (ages, "The trait over age under each cluster")):
+        result = da.analyze(responses, **THRESHOLDS)
+        further = completion.complete(result.record, responses, {"sweep": False}, resampling={"n_resamples": 2})
+        text = Page(result.report(tmp_path / "report.html", **further)).text
+        assert words in text
+        assert "Those methods cover only two groups and binary items" in text
+        assert "own extension" in text
+        for row in result.estimates.itertuples():
+            assert squeezed(f"{row.mean_difference:z.2f} [{row.mean_difference_lower:z.2f},") in squeezed(text)
+        assert not re.search(r"\bnan\b|<NA>", text)
+
+
+def test_failed_fits_and_no_clusters_still_make_a_page(result, tmp_path):
+    record = result.record
+    failed = replace(record, anchors=tuple(replace(anchor, estimates=None) for anchor in record.anchors))
+    assert "fit failed" in Page(da.Result(failed).report(tmp_path / "report.html")).text
+    page = analysis_page(replace(record, steps=(), anchors=()), Extras(), ())
+    assert "no cluster" in page.answers[opening.ANCHOR]
+    assert not page.clusters
+
+
+@pytest.mark.r
+def test_the_report_for_fims_is_small(tmp_path):
+    responses = da.read_responses(case_file("fims", tmp_path), "group")
+    resampled = da.bootstrap(responses, 20, progress=False)
+    path = da.analyze(responses).report(tmp_path / "fims.html", responses=responses, bootstrap=resampled)
+    assert "Not in this report" not in Page(path).text
+    assert path.stat().st_size < 2_000_000
+
+
+def test_a_noise_check_that_no_count_could_exceed_is_no_evidence_against_dif(responses):
+    result = da.analyze(responses, slope_threshold=0, intercept_threshold=0)
+    answers, text = opening.answers(result.record), " ".join(result.summary().split())
+    assert answers[opening.DIF].startswith("Yes")
+    assert answers[opening.NOISE].startswith("Their number cannot tell")
+    assert "says nothing about DIF either way" in text
+    assert "no evidence of DIF" not in text
