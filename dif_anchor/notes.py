@@ -1,0 +1,93 @@
+"""Notes: sentences on what was dropped, merged, recoded or doubtful, each with a code that a program can act on."""
+
+from collections.abc import Iterable
+from typing import Self
+
+CODES = {
+    # Files and tables
+    "rows_above_header": "Rows above the header were skipped.",
+    "sheet_chosen": "One of several sheets or data frames was read.",
+    "header_merged": "Column names were taken from merged cells.",
+    "columns_unused": "Columns were not taken as items.",
+    "rows_dropped": "Rows or persons were left out.",
+    "rows_repeated": "Rows of a long table were repeated.",
+    # Groups
+    "labels_merged": "Labels that differ only in spelling were read as one.",
+    "label_missing": "A group label was read as 'no group'.",
+    "groups_named": "Groups were named by their value labels.",
+    "group_dropped": "A group was left out.",
+    "small_group": "A group has too few persons for dependable results.",
+    # Answers
+    "codes_missing": "Codes were read as 'no response'.",
+    "codes_recoded": "Codes were translated into others.",
+    "codes_scored": "Codes were numbered from 0.",
+    "code_unused": "An option names a code that no item holds.",
+    "codes_doubtful": "An item's codes may not be answers.",
+    "key_applied": "Items were scored by a key.",
+    "key_doubtful": "A key may be wrong.",
+    "items_reversed": "Scores were reversed on request.",
+    "categories_merged": "An item's categories were merged.",
+    # A covariate
+    "covariate_scale": "The origin and step that results refer to.",
+    "covariate_missing": "A code was read as 'no value' of the covariate.",
+    "covariate_code_kept": "A code for 'no response' was kept as a value of the covariate.",
+    "covariate_outliers": "Some values of the covariate lie far from the rest.",
+    "covariate_extrapolated": "The step reaches beyond the covariate's values.",
+    # The sample design
+    "uneven_weights": "Uneven weights leave a small effective sample.",
+    "few_units": "Errors rest on few sampling units or replicates.",
+    "design_used": "How the sample design was applied.",
+    # Items and fits
+    "item_removed": "An item was removed from all fits.",
+    "item_unclustered": "An item is in no cluster.",
+    "thin_link": "Few items or persons connect groups or booklets.",
+    "fit_failed": "A model could not be fitted.",
+    "approximate": "The results are approximate.",
+    "no_errors": "There are no standard errors.",
+    "backend": "A remark of the backend.",
+    # Clusters and anchors
+    "intercept_rule": "The intercept rule serves only to repeat results from R.",
+    "option_unused": "An option had no effect.",
+    "clusters_small": "Few items behave alike in all groups at once.",
+    "clusters_alike": "Clusters that step 1 separated might serve as one anchor.",
+    "weak_anchor": "An anchor is too weak to link the groups.",
+    "item_untested": "An item's DIF could not be tested.",
+    # Further analyses
+    "pair_failed": "A group could not be compared with the reference.",
+    "resamples_failed": "Some resamples gave no result.",
+    "resamples_doubtful": "The resamples may not give dependable intervals.",
+    "method_failed": "An anchor method gave no answer.",
+    "diagnosis_doubtful": "A check of model fit is incomplete or imprecise.",
+    "study_problem": "Something went wrong in data sets of a simulation study.",
+    # Saved results
+    "uncoded": "The note was saved before notes had codes, or comes from elsewhere without one.",
+}
+"""Every code and its meaning. Sentences may change between releases; a released code keeps its name and meaning."""
+
+
+class Note(str):
+    """A sentence whose `code` is one of `CODES`."""
+
+    code: str
+
+    def __new__(cls, code: str, sentence: str) -> Self:
+        note = super().__new__(cls, sentence)
+        note.code = code
+        return note
+
+    def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
+        return self.code, str(self)
+
+
+def code_of(note: str) -> str:
+    return note.code if isinstance(note, Note) else "uncoded"
+
+
+def prefixed(prefix: str, note: str) -> Note:
+    """The note with words before it, and its code kept."""
+    return Note(code_of(note), prefix + note)
+
+
+def coded(notes: Iterable[str], default: str = "uncoded") -> tuple[Note, ...]:
+    """The notes without repeats. Plain sentences, such as a backend's, get the code `default`."""
+    return tuple(dict.fromkeys(note if isinstance(note, Note) else Note(default, note) for note in notes))
