@@ -13,7 +13,7 @@ import numpy as np
 import dif_anchor as da
 from benchmarks.shapes import Shape
 from benchmarks.timing import duration, run_command, table, timed
-from tests import many
+from dif_anchor.simulation.scenarios import THREE_SETS, three_sets_in_groups, three_sets_over_age
 
 DATA_SETS = 200
 SETTINGS = {"slope_threshold": 0.45, "intercept_threshold": 0.6, "intercept_rule": "difficulty"}
@@ -21,7 +21,7 @@ SETTINGS = {"slope_threshold": 0.45, "intercept_threshold": 0.6, "intercept_rule
 
 def with_groups(n_groups, persons):
     def draw(seed):
-        frame, means, sds = many.groups(n_groups, persons, seed)
+        frame, means, sds = three_sets_in_groups(n_groups, persons, seed)
         return da.read_responses(frame, "group"), np.array([means[1:], sds[1:] ** 2]), SETTINGS
 
     return draw
@@ -29,7 +29,9 @@ def with_groups(n_groups, persons):
 
 def with_covariate(curved):
     def draw(seed):
-        responses = da.read_responses(many.over_age(3000, seed, curved=curved), covariate="age", origin=40, step=10)
+        responses = da.read_responses(
+            three_sets_over_age(3000, seed, curved=curved), covariate="age", origin=40, step=10
+        )
         return responses, np.array([[0.4], [np.exp(0.2)]]), {"slope_threshold": 0.3, "intercept_rule": "difficulty"}
 
     return draw
@@ -37,8 +39,8 @@ def with_covariate(curved):
 
 def outcomes(responses, truth, settings):
     """Whether the sets were found; then, under the true anchor, the mean's error and both intervals' coverage."""
-    found = set(map(frozenset, da.analyze(responses, **settings).clusters.values())) == set(many.SETS)
-    rows = da.fit_anchored(responses, sorted(many.SETS[0])).estimates
+    found = set(map(frozenset, da.analyze(responses, **settings).clusters.values())) == set(THREE_SETS)
+    rows = da.fit_anchored(responses, sorted(THREE_SETS[0])).estimates
     covered = (
         ((rows[f"{name}_lower"] < true) & (true < rows[f"{name}_upper"])).mean()
         for name, true in zip(("mean_difference", "variance_ratio"), truth, strict=True)

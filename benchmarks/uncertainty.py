@@ -16,10 +16,10 @@ import pandas as pd
 
 import dif_anchor as da
 from benchmarks.timing import timed
-from benchmarks.uncertainty_data import MEAN_DIFFERENCE, SD_RATIO, Scenario
 from dif_anchor.analyses.analyze.noise import noise_check
 from dif_anchor.parallel import Workers
 from dif_anchor.simulation import generate
+from dif_anchor.simulation.scenarios import MEAN_DIFFERENCE, SD_RATIO, Scenario
 
 Outcome = dict[str, bool | float]
 """One data set. A flag is reported as a percentage, a number as a mean; what does not apply is absent."""

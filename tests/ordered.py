@@ -1,31 +1,28 @@
-"""Ordered items by their textbook formulas, for drawing data and for checking estimates."""
+"""Simulated items as the arrays that a backend takes and returns, and their textbook likelihood."""
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import logsumexp
 from scipy.stats import norm
 
 from dif_anchor.data.responses import Responses, Sample
+from dif_anchor.simulation.drawing import answer, with_gaps
+from dif_anchor.simulation.scenarios import TRUE_MODELS, items_of
 
 
 def chances(model, slope, intercepts, traits):
     """Traits x categories, for one item."""
-    logits = slope * traits[:, None] - intercepts
-    if model == "grm":
-        return -np.diff(np.pad(expit(logits), ((0, 0), (1, 1)), constant_values=(1, 0)), axis=1)
-    return softmax(np.pad(logits, ((0, 0), (1, 0))).cumsum(axis=1), axis=1)
+    return TRUE_MODELS[model][0](slope, intercepts).chances(traits)
 
 
 def draw_items(rng, model, n_categories):
     """Slopes, and a list of each item's intercepts."""
-    slopes = np.ones(len(n_categories)) if model in ("rasch", "pcm") else rng.uniform(0.9, 1.8, len(n_categories))
-    return slopes, [rng.normal(0, 0.4) + 1.1 * (np.arange(size - 1) - (size - 2) / 2) for size in n_categories]
+    items = items_of(rng, model, n_categories)
+    return np.array([item.slope for item in items]), [item.intercepts for item in items]
 
 
 def draw(rng, model, slopes, intercepts, traits, missing=0.0):
-    cumulative = (chances(model, *item, traits).cumsum(axis=1)[:, :-1] for item in zip(slopes, intercepts, strict=True))
-    scores = np.column_stack([(rng.random((len(traits), 1)) > own).sum(axis=1) for own in cumulative]).astype(np.int8)
-    scores[rng.random(scores.shape) < missing] = -1
-    return scores
+    items = [TRUE_MODELS[model][0](*item) for item in zip(slopes, intercepts, strict=True)]
+    return np.nan_to_num(with_gaps(rng, answer(rng, items, traits), missing), nan=-1).astype(np.int8)
 
 
 def as_responses(scores_by_group, n_categories):

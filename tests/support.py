@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 import numpy as np
-from scipy.special import expit, log_expit, logsumexp
+from scipy.special import log_expit, logsumexp
 from scipy.stats import norm
 
 from dif_anchor.backend import Capabilities
+from dif_anchor.simulation.drawing import answer_binary
 from dif_anchor_native import NativeBackend
 
 
@@ -25,8 +26,7 @@ def same_scores(first, second):
 
 
 def draw_scores(rng, slopes, intercepts, persons, mean=0.0, sd=1.0, missing=0.0):
-    chances = expit(np.outer(rng.normal(mean, sd, persons), slopes) - intercepts)
-    scores = (rng.random(chances.shape) < chances).astype(np.int8)
+    scores = answer_binary(rng, slopes, intercepts, rng.normal(mean, sd, persons)).astype(np.int8)
     scores[rng.random(scores.shape) < missing] = -1
     return scores
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import ndtr, ndtri
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.bounds import is_whole
 from dif_anchor.data.responses import MAX_ITEMS, MIN_ITEMS, NO_RESPONSE, Responses, Sample
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.simulation.drawing import answer_binary
 
 GROUPS = ("A", "B")
 MAX_CELLS = 500_000_000
@@ -112,10 +113,9 @@ def generate(design: Design | None = None, seed: int | Sequence[int] | np.random
         traits = rng.normal(design.means[group], design.sds[group], design.persons[group])
         scores = np.empty((len(traits), len(sets)), dtype=np.int8)
         for rows in (slice(first, first + _BATCH_ROWS) for first in range(0, len(traits), _BATCH_ROWS)):
-            chances = expit(np.outer(traits[rows], slopes[group]) - intercepts[group])
-            scores[rows] = rng.random(chances.shape) < chances
+            scores[rows] = answer_binary(rng, slopes[group], intercepts[group], traits[rows])
             if design.missing_rate:
-                scores[rows][rng.random(chances.shape) < design.missing_rate] = NO_RESPONSE
+                scores[rows][rng.random(scores[rows].shape) < design.missing_rate] = NO_RESPONSE
         samples.append(Sample(label, scores[scores.max(axis=1) != NO_RESPONSE]))
     items = tuple(f"item{number + 1:0{len(str(len(sets)))}}" for number in range(len(sets)))
     return SimulatedData(Responses(items, tuple(samples), ((0, 1),) * len(sets)), sets + 1, slopes, intercepts)

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import dif_anchor as da
+from dif_anchor.simulation.scenarios import THREE_SETS, three_sets_over_age
 from dif_anchor_native.covariate import CovariateLikelihood
-from tests import many
 from tests.support import Meddling, draw_scores, partition, plain_log_likelihood
 
 
@@ -60,8 +60,8 @@ def test_a_covariate_of_zeros_and_ones_gives_the_two_group_result(frame, setting
 
 
 def test_the_sets_and_the_true_trend_are_recovered(tmp_path):
-    result = da.analyze(da.read_responses(many.over_age(5000, seed=1), covariate="age", origin=40, step=10))
-    assert partition(result) == set(many.SETS)
+    result = da.analyze(da.read_responses(three_sets_over_age(5000, seed=1), covariate="age", origin=40, step=10))
+    assert partition(result) == set(THREE_SETS)
     row = result.estimates.set_index("cluster").loc[result.items.loc["q00", "cluster"]]
     assert abs(row["mean_difference"] - 0.4) < 3 * row["mean_difference_se"]
     assert abs(row["variance_ratio"] - np.exp(0.2)) < 3 * row["variance_ratio_se"]
@@ -72,7 +72,7 @@ def test_the_sets_and_the_true_trend_are_recovered(tmp_path):
 
 @pytest.mark.parametrize(("origin", "step"), [(0, 1), (55, 0.1), (25, 30)])
 def test_origin_and_step_only_rescale_the_answer(origin, step):
-    frame, anchor = many.over_age(1000, seed=2), sorted(many.SETS[0])
+    frame, anchor = three_sets_over_age(1000, seed=2), sorted(THREE_SETS[0])
     first, second = (
         da.fit_anchored(da.read_responses(frame, covariate="age", origin=at, step=by), anchor).estimates.iloc[0]
         for at, by in ((40, 10), (origin, step))
@@ -84,7 +84,7 @@ def test_origin_and_step_only_rescale_the_answer(origin, step):
 
 
 def test_what_cannot_take_a_covariate_is_refused_by_name():
-    frame = many.over_age(300, seed=1)
+    frame = three_sets_over_age(300, seed=1)
     responses = da.read_responses(frame, covariate="age")
     with pytest.raises(da.DifAnchorError, match="'meddling' does not support a covariate"):
         da.analyze(responses, backend=Meddling())

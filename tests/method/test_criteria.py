@@ -7,7 +7,7 @@ import pytest
 import dif_anchor as da
 from dif_anchor.backend import Capabilities, Constraints
 from dif_anchor.method.calibration import calibrate, tie_slopes
-from tests import many
+from dif_anchor.simulation.scenarios import THREE_SETS, three_sets_in_groups
 from tests.support import Meddling, partition
 
 STEPS = {"slope": "slope_cluster", "intercept": "cluster"}
@@ -15,9 +15,9 @@ STEPS = {"slope": "slope_cluster", "intercept": "cluster"}
 
 @pytest.mark.parametrize("n_groups", [2, 3])
 def test_significance_finds_the_sets_with_tests_close_to_likelihood_ratios(n_groups, tmp_path):
-    responses = da.read_responses(many.groups(n_groups, 6000, seed=5)[0], "group")
+    responses = da.read_responses(three_sets_in_groups(n_groups, 6000, seed=5)[0], "group")
     result, calibration = da.analyze(responses, significance=0.01), calibrate(responses, "2pl", "native")
-    assert partition(result) == set(many.SETS)
+    assert partition(result) == set(THREE_SETS)
     tests = result.cluster_tests.set_index(["step", "cluster"])
     assert (tests["p_value"] >= 0.01).all()
     assert (tests["df"] == (tests["n_items"] - 1) * (n_groups - 1)).all()
@@ -59,7 +59,7 @@ def test_too_few_units_for_the_test_are_refused(frame):
 @pytest.mark.parametrize("n_groups", [2, 3])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_clusters_change_exactly_at_the_margins(n_groups, seed):
-    responses = da.read_responses(many.groups(n_groups, 900, seed)[0], "group")
+    responses = da.read_responses(three_sets_in_groups(n_groups, 900, seed)[0], "group")
     result = da.analyze(responses, slope_threshold=0.45)
     for step, (_, lower, upper) in result.margins.iterrows():
         values = lower - 1e-6, lower + 1e-6, upper - 1e-6, upper + 1e-6

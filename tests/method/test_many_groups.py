@@ -10,7 +10,7 @@ from dif_anchor.method.anchoring import anchored_fit
 from dif_anchor.method.calibration import calibrate, tie_items
 from dif_anchor.method.clustering import arrange
 from dif_anchor.method.settings import Criterion
-from tests import many
+from dif_anchor.simulation.scenarios import THREE_SETS, three_sets_in_groups
 from tests.support import has_note, partition
 
 WIDE = {"slope_threshold": 0.45, "intercept_threshold": 0.6}
@@ -18,17 +18,17 @@ WIDE = {"slope_threshold": 0.45, "intercept_threshold": 0.6}
 
 @pytest.fixture(scope="module")
 def four():
-    return many.groups(4, 1500, seed=2)[0]
+    return three_sets_in_groups(4, 1500, seed=2)[0]
 
 
 @pytest.mark.parametrize("n_groups", [4, 20])
 def test_the_sets_and_true_differences_are_recovered(n_groups):
-    frame, means, sds = many.groups(n_groups, 8000, seed=1)
+    frame, means, sds = three_sets_in_groups(n_groups, 8000, seed=1)
     responses = da.read_responses(frame, "group")
     # The paper's values carry each item's slope, so they may split a set, but must not mix two.
-    assert all(any(cluster <= own for own in many.SETS) for cluster in partition(da.analyze(responses, **WIDE)))
+    assert all(any(cluster <= own for own in THREE_SETS) for cluster in partition(da.analyze(responses, **WIDE)))
     result = da.analyze(responses, intercept_rule="difficulty", **WIDE)
-    assert partition(result) == set(many.SETS)
+    assert partition(result) == set(THREE_SETS)
     rows = result.estimates[result.estimates["cluster"] == result.items.loc["q00", "cluster"]]
     assert list(rows["group"]) == [str(group) for group in range(1, n_groups)]
     assert (np.abs(rows["mean_difference"] - means[1:]) < 3.5 * rows["mean_difference_se"]).all()
@@ -68,7 +68,7 @@ def test_a_single_item_anchor_equals_its_fit(four, design):
 
 @pytest.mark.parametrize("model", ["2pl", "rasch"])
 def test_under_equal_weights_the_wald_tests_are_close_to_the_likelihood_ratios(model):
-    frame = many.groups(5, 6000, seed=3, dif=0.0)[0]
+    frame = three_sets_in_groups(5, 6000, seed=3, dif=0.0)[0]
     plain = da.analyze(da.read_responses(frame, "group"), model=model).invariance
     weighted = da.analyze(da.read_responses(frame, "group", weights=np.ones(len(frame))), model=model).invariance
     np.testing.assert_allclose(weighted["chi2"], plain["chi2"], rtol=0.1)
@@ -76,7 +76,7 @@ def test_under_equal_weights_the_wald_tests_are_close_to_the_likelihood_ratios(m
 
 def test_tables_carry_the_group_and_survive_saving(four, tmp_path):
     result = da.analyze(da.read_responses(four, "group"), **WIDE)
-    assert set(result.items.loc[sorted(many.SETS[2]), "slope_dif_group"]) == {"1"}
+    assert set(result.items.loc[sorted(THREE_SETS[2]), "slope_dif_group"]) == {"1"}
     assert set(result.relative_dif["group"]) == {"1", "2", "3"}
     assert set(result.parameters["group"]) == {"0", "1", "2", "3"}
     result.save(tmp_path / "result.json")
@@ -115,7 +115,7 @@ def test_one_hopeless_group_stops_no_other_pair(four):
 
 
 def test_small_joint_clusters_point_to_pairs():
-    assert has_note(da.analyze(da.read_responses(many.groups(8, 400, seed=1)[0], "group")), "analyze_pairs")
+    assert has_note(da.analyze(da.read_responses(three_sets_in_groups(8, 400, seed=1)[0], "group")), "analyze_pairs")
 
 
 def test_a_pair_has_only_the_degrees_of_freedom_of_its_own_zones(frame):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import dif_anchor as da
-from benchmarks.uncertainty_data import Scenario
 from dif_anchor.analyses.analyze.noise import NoiseCheck, cluster_counts, draw_null_dif, noise_check
 from dif_anchor.analyses.analyze.summary import noise_sentences
 from dif_anchor.backend import Capabilities
@@ -12,6 +11,7 @@ from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.settings import make_settings
 from dif_anchor.method.two_step import TwoStep
 from dif_anchor.simulation import Design, generate
+from dif_anchor.simulation.scenarios import Scenario
 from tests import ordered
 from tests.support import Meddling
 

@@ -8,12 +8,12 @@ from click.testing import CliRunner
 from distributed import LocalCluster
 
 import dif_anchor as da
-from benchmarks.uncertainty_data import Scenario
 from dif_anchor.analyses.bootstrap.resampling import scheme_for
 from dif_anchor.backend import CONFIGURAL, GroupEstimates, from_calibrations
 from dif_anchor.cli import main
 from dif_anchor.errors import FitError
 from dif_anchor.simulation import Design, generate
+from dif_anchor.simulation.scenarios import Scenario
 from tests import ordered
 from tests.support import Meddling, has_note
 
