@@ -7,14 +7,15 @@ CODES = {
     # Files and tables
     "rows_above_header": "Rows above the header were skipped.",
     "sheet_chosen": "One of several sheets or data frames was read.",
-    "header_merged": "Column names were taken from merged cells.",
+    "merged_cells": "The value of a merged cell was read for every row that it spans.",
     "columns_unused": "Columns were not taken as items.",
     "rows_dropped": "Rows or persons were left out.",
-    "rows_repeated": "Rows of a long table were repeated.",
+    "ids_repeated": "Identifiers that occur in several groups were read as different persons.",
     # Groups
     "labels_merged": "Labels that differ only in spelling were read as one.",
     "label_missing": "A group label was read as 'no group'.",
     "groups_named": "Groups were named by their value labels.",
+    "reference_group": "Which group is the reference, where that may surprise.",
     "group_dropped": "A group was left out.",
     "small_group": "A group has too few persons for dependable results.",
     # Answers
@@ -35,8 +36,10 @@ CODES = {
     "covariate_extrapolated": "The step reaches beyond the covariate's values.",
     # The sample design
     "uneven_weights": "Uneven weights leave a small effective sample.",
-    "few_units": "Errors rest on few sampling units or replicates.",
-    "design_used": "How the sample design was applied.",
+    "units_shared": "Sampling units occur in several groups.",
+    "replicates_built": "Replicates were built from jackknife zones.",
+    "replicates_dependent": "The replicates give fewer degrees of freedom than their number.",
+    "replicates_unused": "The replicate weights were not used.",
     # Items and fits
     "item_removed": "An item was removed from all fits.",
     "item_unclustered": "An item is in no cluster.",
@@ -50,14 +53,18 @@ CODES = {
     "option_unused": "An option had no effect.",
     "clusters_small": "Few items behave alike in all groups at once.",
     "clusters_alike": "Clusters that step 1 separated might serve as one anchor.",
+    "largest_tied": "Several clusters are the largest.",
     "weak_anchor": "An anchor is too weak to link the groups.",
     "item_untested": "An item's DIF could not be tested.",
     # Further analyses
     "pair_failed": "A group could not be compared with the reference.",
     "resamples_failed": "Some resamples gave no result.",
+    "resamples_lost_items": "In some resamples an item was in no cluster.",
     "resamples_doubtful": "The resamples may not give dependable intervals.",
     "method_failed": "An anchor method gave no answer.",
-    "diagnosis_doubtful": "A check of model fit is incomplete or imprecise.",
+    "method_doubtful": "An anchor method's answer is doubtful.",
+    "few_answers": "Too few persons answered for a check of model fit.",
+    "few_items": "There are too few items to check local independence.",
     "study_problem": "Something went wrong in data sets of a simulation study.",
     # Saved results
     "uncoded": "The note was saved before notes had codes, or comes from elsewhere without one.",

@@ -20,6 +20,7 @@ from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.comparison import LEVEL, invariance_tests
 from dif_anchor.method.record import Analysis, Dataset
 from dif_anchor.method.settings import Settings, make_settings
+from dif_anchor.notes import Note, prefixed
 from dif_anchor.presentation.document import Block, Chapter, named
 from dif_anchor.presentation.export import as_json
 from dif_anchor.presentation.tables import estimates_table, memberships_table
@@ -49,7 +50,8 @@ def analyze_each(
     if not analyses:
         raise next(iter(failures.values()))
     return analyses, tuple(
-        f"{label} could not be compared with {reference.label}. {why}" for label, why in failures.items()
+        Note("pair_failed", f"{label} could not be compared with {reference.label}. {why}")
+        for label, why in failures.items()
     )
 
 
@@ -136,7 +138,10 @@ class PairsResult(PairsOutputs, Mapping[str, Result]):
         for group, record in self.records.items():
             for note in record.notes:
                 groups.setdefault(note, []).append(group)
-        named = (note if len(own) == len(self) else f"For {listing(own, 12)}: {note}" for note, own in groups.items())
+        named = (
+            note if len(own) == len(self) else prefixed(f"For {listing(own, 12)}: ", note)
+            for note, own in groups.items()
+        )
         return *self.failures, *named
 
     def to_json(self) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import MIN_ITEMS, NO_RESPONSE, Responses, Sample
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 
 _THIN_ITEMS = 3
@@ -43,7 +44,9 @@ def check_links(responses: Responses, *, describe: bool = True) -> Links:
             )
         stranded |= {item: sample.label for part in parts if len(part) < MIN_ITEMS for item in names[part]}
         if describe and large and not stranded and (thin := _thin_link(sample, together, large[0], names)):
-            notes.append(f"In {sample.label}, {thin}: a thin link, on which the common scale depends.")
+            notes.append(
+                Note("thin_link", f"In {sample.label}, {thin}: a thin link, on which the common scale depends.")
+            )
     return Links(stranded, tuple(notes))
 
 
@@ -59,7 +62,7 @@ def _between_groups(responses: Responses) -> list[str]:
             )
         if len(shared) <= _THIN_ITEMS and len(shared) < (own | seen[0]).sum():
             overlap = f"{counted(len(shared), 'item')} ({listing(shared)})"
-            notes.append(f"{reference} and {label} share only {overlap}: a thin link.")
+            notes.append(Note("thin_link", f"{reference} and {label} share only {overlap}: a thin link."))
     return notes
 
 

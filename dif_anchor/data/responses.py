@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dif_anchor.arrays import Flags, Floats, Indices, Scores
+from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 
 NO_RESPONSE = -1
@@ -159,7 +160,7 @@ class Responses:
             # A group left without anybody is kept as it is, for the caller to refuse.
             if dropped := int((~rows).sum()) * bool(rows.any()):
                 reason = f"in {sample.label} who answered only {listing(items)}"
-                notes.append(f"Dropped {counted(dropped, 'person')} {reason}.")
+                notes.append(Note("rows_dropped", f"Dropped {counted(dropped, 'person')} {reason}."))
                 exclusions.append((reason, dropped))
             samples.append(narrowed.take(rows) if dropped else narrowed)
         return replace(

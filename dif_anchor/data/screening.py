@@ -8,6 +8,7 @@ from dif_anchor.arrays import Flags
 from dif_anchor.data.connectivity import check_links
 from dif_anchor.data.responses import MIN_ITEMS, NO_RESPONSE, Responses
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 
 
@@ -31,7 +32,9 @@ def merge_unused_categories(responses: Responses) -> tuple[Responses, dict[str, 
             group_scores[:, item] = np.array([*merged[name], NO_RESPONSE])[group_scores[:, item]]
         unused = listing(f"{codes[score]} in {responses.samples[groups[at]].label}" for at, score in np.argwhere(~own))
         joined = "; ".join(listing(codes[score] for score in members) for members in sets if len(members) > 1)
-        notes[name] = f"Merged the codes {joined} of {name} in all groups, because nobody chose {unused}."
+        notes[name] = Note(
+            "categories_merged", f"Merged the codes {joined} of {name} in all groups, because nobody chose {unused}."
+        )
     samples = tuple(replace(sample, scores=own) for sample, own in zip(responses.samples, scores, strict=True))
     return replace(responses, samples=samples, categories=tuple(categories)), merged, notes
 

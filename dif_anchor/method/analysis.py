@@ -17,6 +17,7 @@ from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.method.settings import Settings
 from dif_anchor.method.two_step import Split, TwoStep
 from dif_anchor.method.wald import global_statistic
+from dif_anchor.notes import Note, coded
 from dif_anchor.text import listing
 
 
@@ -30,9 +31,9 @@ class _Outcome:
 
     def notes(self, subject: str) -> list[str]:
         return (
-            [f"The fit of {subject} failed, so it has no estimates: {self.failure}."]
+            [Note("fit_failed", f"The fit of {subject} failed, so it has no estimates: {self.failure}.")]
             if self.failure
-            else [*self.remarks]
+            else [*coded(self.remarks, "backend")]
         )
 
 
@@ -58,7 +59,7 @@ class Analyzer:
         ]
         left_out = dict(self._left_out)
         for items, note in (entry for split in splits for entry in self._omissions(split)):
-            notes.append(note)
+            notes.append(Note("item_unclustered", note))
             left_out |= dict.fromkeys(self._names(items), note)
         anchors, tests = [], {cluster: test for split in splits for cluster, test in split.tests.items()}
         for number, cluster in enumerate(clusters, 1):
@@ -149,6 +150,9 @@ class Analyzer:
                     numbers = sorted(clusters.index(each) + 1 for each in split.clusters if set(each) <= set(joined))
                     if len(numbers) > 1:
                         yield (
-                            f"Clusters {listing(numbers, len(numbers))} imply much the same group difference: "
-                            "intercept_rule='difficulty' would join them."
+                            Note(
+                                "clusters_alike",
+                                f"Clusters {listing(numbers, len(numbers))} imply much the same group difference: "
+                                "intercept_rule='difficulty' would join them.",
+                            )
                         )

@@ -9,6 +9,7 @@ from dif_anchor.method.comparison import WEAK_ERROR, is_weak
 from dif_anchor.method.record import Estimates
 from dif_anchor.method.settings import Settings
 from dif_anchor.method.steps import RULES_WITH_TIED_ITEM, unfit_for_anchoring
+from dif_anchor.notes import Note, coded
 from dif_anchor.text import listing
 
 _SMALL_GROUP = 100
@@ -30,42 +31,62 @@ def calibration_notes(calibration: Calibration) -> list[str]:
     unfit = {responses.items[item]: reason for item, reason in unfit_for_anchoring(calibration).items()}
     notes = [
         *responses.notes,
-        *_by_reason(_REMOVED, calibration.screened.removed),
-        *_by_reason(_UNCLUSTERED, unfit),
+        *_by_reason("item_removed", _REMOVED, calibration.screened.removed),
+        *_by_reason("item_unclustered", _UNCLUSTERED, unfit),
         *calibration.screened.notes,
-        *calibration.configural.notes,
+        *coded(calibration.configural.notes, "backend"),
     ]
     for label, size in responses.persons.items():
         if size < _SMALL_GROUP:
-            notes.append(f"{label} has only {size} persons, too few for dependable slopes, tests and intervals.")
+            notes.append(
+                Note(
+                    "small_group",
+                    f"{label} has only {size} persons, too few for dependable slopes, tests and intervals.",
+                )
+            )
     if not backend.capabilities.exact:
         notes.append(
-            f"The results are approximate: the backend {backend.name!r} does not maximise the joint likelihood."
+            Note(
+                "approximate",
+                f"The results are approximate: the backend {backend.name!r} does not maximise the joint likelihood.",
+            )
         )
     if not gives_errors(backend, responses):
         kind = "standard errors" if responses.design_df is None else "design-based standard errors"
-        notes.append(f"The backend {backend.name!r} gives no {kind}, so there are no intervals and no Wald tests.")
+        notes.append(
+            Note(
+                "no_errors",
+                f"The backend {backend.name!r} gives no {kind}, so there are no intervals and no Wald tests.",
+            )
+        )
         if len(responses.owners) > len(responses.items):
-            notes.append("Without errors, an ordered item's uneven shifts are judged by their size alone.")
+            notes.append(
+                Note("no_errors", "Without errors, an ordered item's uneven shifts are judged by their size alone.")
+            )
     return notes
 
 
-def _by_reason(sentence: str, reasons: Mapping[str, str]) -> list[str]:
+def _by_reason(code: str, sentence: str, reasons: Mapping[str, str]) -> list[str]:
     items: dict[str, list[str]] = {}
     for item, reason in reasons.items():
         items.setdefault(reason, []).append(item)
-    return [sentence.format(listing(names, len(names)), reason) for reason, names in items.items()]
+    return [Note(code, sentence.format(listing(names, len(names)), reason)) for reason, names in items.items()]
 
 
 def rule_notes(settings: Settings) -> list[str]:
     rule, notes = settings.intercept_rule, []
     if rule in ("supplement", "measurement_invariance"):
         notes.append(
-            f"The intercept rule {rule!r} exists to reproduce R results. It mixes the true group difference into "
-            "relative DIF, and so can split items that have none; prefer 'paper' or 'difficulty'."
+            Note(
+                "intercept_rule",
+                f"The intercept rule {rule!r} exists to reproduce R results. It mixes the true group difference into "
+                "relative DIF, and so can split items that have none; prefer 'paper' or 'difficulty'.",
+            )
         )
     if settings.tied_items and rule not in RULES_WITH_TIED_ITEM:
-        notes.append(f"The intercept rule {rule!r} ties no intercept, so tied_items= had no effect.")
+        notes.append(
+            Note("option_unused", f"The intercept rule {rule!r} ties no intercept, so tied_items= had no effect.")
+        )
     return notes
 
 
@@ -73,12 +94,20 @@ def scattering_notes(calibration: Calibration, clusters: Sequence[Cluster]) -> l
     if len(calibration.responses.groups) == 2 or 2 * len(clusters) <= sum(map(len, clusters)):
         return []
     return [
-        "Few items behave alike in all groups at once, so the clusters are small. "
-        "analyze_pairs (--pairs) compares each group with the reference alone."
+        Note(
+            "clusters_small",
+            "Few items behave alike in all groups at once, so the clusters are small. "
+            "analyze_pairs (--pairs) compares each group with the reference alone.",
+        )
     ]
 
 
 def weakness_notes(subject: str, estimates: Estimates | None) -> list[str]:
     if not is_weak(estimates):
         return []
-    return [f"{subject} is too weak to link the groups: its mean difference has a standard error above {WEAK_ERROR:g}."]
+    return [
+        Note(
+            "weak_anchor",
+            f"{subject} is too weak to link the groups: its mean difference has a standard error above {WEAK_ERROR:g}.",
+        )
+    ]

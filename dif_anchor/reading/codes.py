@@ -12,6 +12,7 @@ from pandas.api.types import is_hashable
 
 from dif_anchor.arrays import Indices
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Declared, Value, as_list, fold, value_of
 from dif_anchor.reading.table import Table, find_names
 from dif_anchor.text import counted, listing
@@ -170,16 +171,26 @@ def _notes(changes: Counter[tuple[Value, Value]], rules: Rules) -> list[str]:
         else:
             totals[_written(value), new] += count
     notes = [
-        f"Read {_describe(old)} as {'no response' if new is None else new} ({counted(count, 'time')})."
+        Note(
+            "codes_missing" if new is None else "codes_recoded",
+            f"Read {_describe(old)} as {'no response' if new is None else new} ({counted(count, 'time')}).",
+        )
         for (old, new), count in totals.items()
     ]
     if declared:
         notes.append(
-            f"Read the file's declared missing codes as no response: {listing(declared, 20)}. "
-            "To score one instead, name it in recode= (--recode)."
+            Note(
+                "codes_missing",
+                f"Read the file's declared missing codes as no response: {listing(declared, 20)}. "
+                "To score one instead, name it in recode= (--recode).",
+            )
         )
     held = {old for old, _ in totals}
-    return notes + [f"recode= names {_describe(old)}, which no item holds." for old in rules.recode if old not in held]
+    return notes + [
+        Note("code_unused", f"recode= names {_describe(old)}, which no item holds.")
+        for old in rules.recode
+        if old not in held
+    ]
 
 
 def _describe(code: Value) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 from dif_anchor.arrays import Indices
 from dif_anchor.data.responses import MAX_GROUPS
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Declared, Value, fold, label_of, value_of
 from dif_anchor.reading.codes import Rules
 from dif_anchor.reading.table import Table
@@ -49,15 +50,23 @@ def assign_groups(table: Table, column: int, chosen: Sequence[Any], rules: Rules
     _check_count([names[label] for label in kept], bool(chosen))
     for label in blank:
         if label not in kept:
-            notes.append(f"The group label {names[label]!r} was read as 'no group'; list it in groups= to keep it.")
+            notes.append(
+                Note(
+                    "label_missing",
+                    f"The group label {names[label]!r} was read as 'no group'; list it in groups= to keep it.",
+                )
+            )
     if named := [f"{label} = {names[label]}" for label in kept if names[label] != label]:
-        notes.append(f"Named the groups by their value labels: {listing(named)}.")
+        notes.append(Note("groups_named", f"Named the groups by their value labels: {listing(named)}."))
     if not chosen and isinstance(distinct, pd.CategoricalIndex):
         first = next(labels[at] for at in distinct.argsort() if labels[at] in kept)
         if first != kept[0]:
             notes.append(
-                f"The reference group is {names[kept[0]]}, the first in sorted order, and not the column's first "
-                f"level, {names[first]}. To change that, use groups= (--groups)."
+                Note(
+                    "reference_group",
+                    f"The reference group is {names[kept[0]]}, the first in sorted order, and not the column's first "
+                    f"level, {names[first]}. To change that, use groups= (--groups).",
+                )
             )
     place = dict.fromkeys(["", *blank], NO_GROUP) | {label: at for at, label in enumerate(kept)}
     lookup = np.array([*(place.get(label, OTHER_GROUP) for label in labels), NO_GROUP])
@@ -88,7 +97,12 @@ def unify_spellings(texts: list[str], sizes: Indices, chosen: list[str], noun: s
         if len(counts) > 1 and len(spellings) > 1 and len(counts.keys() & chosen) < 2:
             label = min(counts, key=lambda text: (-counts[text], text))
             unified |= dict.fromkeys(counts, label)
-            notes.append(f"The labels {listing(map(repr, sorted(counts)))} were read as one {noun}, {label}.")
+            notes.append(
+                Note(
+                    "labels_merged",
+                    f"The labels {listing(map(repr, sorted(counts)))} were read as one {noun}, {label}.",
+                )
+            )
     return [unified.get(text, text) for text in texts], notes
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias
 
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Value, as_list, value_of
 from dif_anchor.reading.codes import Cells, Coded, Rules, by_item, one_per_item
 from dif_anchor.reading.scoring import main_run, refuse_strays
@@ -28,8 +29,11 @@ def apply_key(cells: Cells, coded: Coded, key: Key, rules: Rules, place: Callabl
     _refuse_erased_keys(cells, coded, key)
     unchosen = [item for item, right in key.items() if used[item] and right.isdisjoint(used[item])]
     doubts = [
-        f"Nobody gave the keyed answer {_answers(key[item])} to {cells.items[item]}, "
-        f"whose answers are {_answers(used[item])}. Check key= (--key)."
+        Note(
+            "key_doubtful",
+            f"Nobody gave the keyed answer {_answers(key[item])} to {cells.items[item]}, "
+            f"whose answers are {_answers(used[item])}. Check key= (--key).",
+        )
         for item in unchosen
     ]
     if len(unchosen) > max(len(key) / 2, 1):
@@ -43,7 +47,7 @@ def apply_key(cells: Cells, coded: Coded, key: Key, rules: Rules, place: Callabl
     note = f"Scored {counted(len(key), 'item')} by the key as 1 (right) or 0 (wrong), from the answers {answers}."
     if rest := [name for item, name in enumerate(cells.items) if item not in key]:
         note += f" Without a key, and so taken as scored: {listing(rest)}."
-    return Coded(codes, coded.counts, (*coded.notes, note, *doubts))
+    return Coded(codes, coded.counts, (*coded.notes, Note("key_applied", note), *doubts))
 
 
 def _answers(answers: Collection[Value]) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from dif_anchor.arrays import Flags, Indices
 from dif_anchor.data.responses import MAX_ITEMS, MIN_ITEMS
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.notes import Note
 from dif_anchor.reading.cells import as_list
 from dif_anchor.reading.codes import Cells, read_cells
 from dif_anchor.reading.groups import unify_spellings
@@ -53,7 +54,7 @@ def read_wide(table: Table, roles: Roles, membership: Indices, items: Any) -> An
     rows, taken = np.flatnonzero(membership >= 0), {roles.group, *roles.design}
     columns = _choose_items(table.known, items, taken)
     notes = [
-        f"Column {at + 1} has no name and was not used."
+        Note("columns_unused", f"Column {at + 1} has no name and was not used.")
         for at, name in enumerate(table.names)
         if items is None and not name and table.frame.iloc[:, at].notna().any()
     ]
@@ -90,8 +91,11 @@ def read_long(table: Table, roles: Roles, membership: Indices, items: Any, long:
     repeated = int(np.count_nonzero(np.bincount(identifier[first]) > 1))
     if repeated and not roles.units:
         notes.append(
-            f"{counted(repeated, 'value')} of {table.names[id_at]} occur in several groups, and were read as different "
-            f"persons. If they are the same people, add unit={table.names[id_at]!r} (--unit)."
+            Note(
+                "ids_repeated",
+                f"{counted(repeated, 'value')} of {table.names[id_at]} occur in several groups, and were read as "
+                f"different persons. If they are the same people, add unit={table.names[id_at]!r} (--unit).",
+            )
         )
     cells = Cells(tuple(names[at] for at in chosen), written.values, slots)
     index = _person_index(table, rows[first], [id_at, roles.group] if repeated else [id_at])

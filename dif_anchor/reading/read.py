@@ -10,6 +10,7 @@ from dif_anchor.arrays import Flags, Indices
 from dif_anchor.data.connectivity import check_links
 from dif_anchor.data.responses import NO_RESPONSE, Responses, Sample
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.notes import Note
 from dif_anchor.reading.cells import as_list, label_of, value_of
 from dif_anchor.reading.codes import Rules, apply_rules, by_item, make_rules, one_per_item
 from dif_anchor.reading.covariate import assign_values, make_scale, with_covariate
@@ -41,7 +42,10 @@ def without_silent_groups(grouping: Grouping, answering: Indices) -> Grouping:
     membership = np.where(
         grouping.membership < 0, grouping.membership, (heard.cumsum() - 1).clip(0)[grouping.membership]
     )
-    note = f"Left {listing(map(repr, labels[~heard]), 20)} out of the groups, as nobody there answered any item."
+    note = Note(
+        "group_dropped",
+        f"Left {listing(map(repr, labels[~heard]), 20)} out of the groups, as nobody there answered any item.",
+    )
     return replace(grouping, labels=tuple(labels[heard]), membership=membership, notes=(*grouping.notes, note))
 
 
@@ -69,7 +73,7 @@ def count_exclusions(
     ]
     return (
         tuple((reason, count) for reason, count, _ in reasons if count),
-        [f"Dropped {counted(count, noun)} {reason}." for reason, count, noun in reasons if count],
+        [Note("rows_dropped", f"Dropped {counted(count, noun)} {reason}.") for reason, count, noun in reasons if count],
     )
 
 

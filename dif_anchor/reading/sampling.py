@@ -9,6 +9,7 @@ import pandas as pd
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import Replication, Sample
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.notes import Note
 from dif_anchor.reading.roles import Roles
 from dif_anchor.reading.table import Table, numbers, refuse_cells, required_identifiers
 from dif_anchor.text import counted
@@ -53,22 +54,31 @@ class Sampling:
         notes = [] if self.weights is None else _uneven_weights(self.weights, labels, membership)
         if self.units is not None and (shared := _shared(self.units, membership)):
             notes.append(
-                f"{shared:,} of {counted(int(self.units.max()) + 1, 'sampling unit')} are shared between groups, and "
-                "each counts as one school or person. If the identifiers merely repeat, name the group column too, "
-                "as in unit=['country', 'school'] (--unit country,school)."
+                Note(
+                    "units_shared",
+                    f"{shared:,} of {counted(int(self.units.max()) + 1, 'sampling unit')} are shared between groups, "
+                    "and each counts as one school or person. If the identifiers merely repeat, name the group column "
+                    "too, as in unit=['country', 'school'] (--unit country,school).",
+                )
             )
         df = self.replication.degrees_of_freedom if self.replication else 0
         if self.zones is None and df < len(self.replicate_names):
             notes.append(
-                f"The {len(self.replicate_names):,} replicates vary in only {counted(df, 'independent way')}, "
-                "which are the degrees of freedom of tests and intervals."
+                Note(
+                    "replicates_dependent",
+                    f"The {len(self.replicate_names):,} replicates vary in only {counted(df, 'independent way')}, "
+                    "which are the degrees of freedom of tests and intervals.",
+                )
             )
         if self.zones is not None:
             zones, shared = int(self.zones.max()) + 1, _shared(self.zones, membership)
             notes.append(
-                f"Built {2 * zones:,} replicates from {counted(zones, 'jackknife zone')}, each used both ways."
-                + f" Zones that occur in several groups ({shared:,}) are reweighted in all of them at once."
-                * bool(shared)
+                Note(
+                    "replicates_built",
+                    f"Built {2 * zones:,} replicates from {counted(zones, 'jackknife zone')}, each used both ways."
+                    + f" Zones that occur in several groups ({shared:,}) are reweighted in all of them at once."
+                    * bool(shared),
+                )
             )
         return notes
 
@@ -146,8 +156,11 @@ def _uneven_weights(weights: Floats, labels: Sequence[str], membership: Indices)
         np.bincount(membership, weights) ** 2 / np.bincount(membership, weights**2),
     )
     return [
-        f"The weights in {labels[group]} are so uneven that its {counted(sizes[group], 'person')} count as about "
-        f"{effective[group]:,.0f}. Check that no missing code is among them."
+        Note(
+            "uneven_weights",
+            f"The weights in {labels[group]} are so uneven that its {counted(sizes[group], 'person')} count as about "
+            f"{effective[group]:,.0f}. Check that no missing code is among them.",
+        )
         for group in np.flatnonzero(effective < _UNEVEN * sizes).tolist()
     ]
 

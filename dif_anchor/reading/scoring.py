@@ -9,6 +9,7 @@ import numpy as np
 from dif_anchor.arrays import Scores
 from dif_anchor.data.responses import MAX_CATEGORIES, NO_RESPONSE
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Value
 from dif_anchor.reading.codes import HOW_TO_RECODE, NOT_AN_ITEM, Cells, Coded
 from dif_anchor.text import counted, listing
@@ -90,7 +91,12 @@ def score(
     for item, kind in enumerate(zip(categories, coded.codes, strict=True)):
         lookups[kind].take(cells.slots[item], out=scores[item])
     if reverse:
-        notes.append(f"Reversed the scores of {listing((cells.items[item] for item in reverse), len(reverse))}.")
+        notes.append(
+            Note(
+                "items_reversed",
+                f"Reversed the scores of {listing((cells.items[item] for item in reverse), len(reverse))}.",
+            )
+        )
     return Scored(scores.T, categories, tuple(notes))
 
 
@@ -120,8 +126,11 @@ def _doubt_long_columns(items: Sequence[str], ordered: Sequence[tuple[int, ...]]
     if not long:
         return []
     return [
-        f"Columns with more codes than most were taken as ordered items: {listing(long, 20)}. "
-        "If one is not an item, name the items with items= (--items)."
+        Note(
+            "codes_doubtful",
+            f"Columns with more codes than most were taken as ordered items: {listing(long, 20)}. "
+            "If one is not an item, name the items with items= (--items).",
+        )
     ]
 
 
@@ -140,5 +149,10 @@ def _category_notes(items: Sequence[str], ordered: Sequence[tuple[int, ...]]) ->
         if len(own) > 1 and own != tuple(range(len(own))):
             names = [item for item, other in zip(items, ordered, strict=True) if other == own]
             which = "all items" if len(names) == len(items) else listing(names)
-            notes.append(f"Scored the codes {listing(own, 20)} as {listing(range(len(own)), 20)} for {which}.")
+            notes.append(
+                Note(
+                    "codes_scored",
+                    f"Scored the codes {listing(own, 20)} as {listing(range(len(own)), 20)} for {which}.",
+                )
+            )
     return notes

@@ -12,6 +12,7 @@ import pandas as pd
 from dif_anchor.data.responses import MAX_GROUPS
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import as_path
+from dif_anchor.notes import Note
 from dif_anchor.reading.cells import fold, label_of
 from dif_anchor.reading.formats import has_sheets, read_file
 from dif_anchor.reading.table import Request, Table, column_name, refuse_repeated
@@ -83,7 +84,7 @@ def _stack(sources: Mapping[Any, Any], request: Request) -> tuple[Table, list[st
         notes += table.notes
         unread += table.unread
         if len(named) < len(table.names) and request.wanted is None:
-            notes.append(f"Columns without a name in the data of {label} were not used.")
+            notes.append(Note("columns_unused", f"Columns without a name in the data of {label} were not used."))
     frame = pd.concat(frames)
     others = tuple(name for name in dict.fromkeys(unread) if fold(name) not in spelling)
     index = pd.MultiIndex.from_arrays([labels, own_rows[0].append(own_rows[1:])], names=["source", "row"])

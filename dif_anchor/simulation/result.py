@@ -11,6 +11,7 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import make_folder, replacing
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
 from dif_anchor.method.settings import choice
+from dif_anchor.notes import Note
 from dif_anchor.presentation.document import Block, Grid, Heading, Summarised, number
 from dif_anchor.simulation.outcomes import OUTCOMES
 from dif_anchor.simulation.study import Study
@@ -43,9 +44,12 @@ class StudyResult(Summarised):
     @property
     def notes(self) -> tuple[str, ...]:
         counts = self._problems.groupby("problem")["data_sets"].sum().sort_values(ascending=False).head(10)
-        notes = [f"In {counted(int(count), 'data set')}: {problem}" for problem, count in counts.items()]
+        notes = [
+            Note("study_problem", f"In {counted(int(count), 'data set')}: {problem}")
+            for problem, count in counts.items()
+        ]
         if rest := self._problems["problem"].nunique() - len(counts):
-            notes.append(f"The table of problems lists {rest:,} more.")
+            notes.append(Note("study_problem", f"The table of problems lists {rest:,} more."))
         return tuple(notes)
 
     def plot(

@@ -12,6 +12,7 @@ from dif_anchor.method.calibration import calibrate, tie_items
 from dif_anchor.method.notes import calibration_notes, weakness_notes
 from dif_anchor.method.record import Dataset, Estimates, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
+from dif_anchor.notes import coded
 from dif_anchor.text import listing
 
 
@@ -40,7 +41,7 @@ def analyze_anchor(responses: Responses, anchor: Sequence[object], model: str, b
     except FitError as error:
         raise DifAnchorError(f"The fit anchored on {listing(names)} failed: {error}. Try other items.") from error
     estimates = estimates_of(calibration, fit, tie_items(items))
-    notes = [*calibration_notes(calibration), *fit.notes, *weakness_notes("The anchor", estimates)]
+    notes = [*calibration_notes(calibration), *coded(fit.notes, "backend"), *weakness_notes("The anchor", estimates)]
     return Anchoring(
         model,
         provenance_of(calibration),

@@ -12,6 +12,7 @@ from dif_anchor.method.comparison import adjusted, p_values
 from dif_anchor.method.expected import by_item, item_curves
 from dif_anchor.model.families import UNIT_SLOPE_MODELS, Logistic, item_model
 from dif_anchor.model.quadrature import grid_for
+from dif_anchor.notes import Note
 from dif_anchor.text import listing
 from dif_anchor.threads import one_blas_thread
 
@@ -140,8 +141,11 @@ def effect_notes(anchoring: Anchoring, effects: Effects) -> list[str]:
     if anchoring.covariance is None or not len(untested):
         return []
     return [
-        f"There is no test of {listing(anchoring.data.calibrated[item] for item in untested)}: the design has too few "
-        "sampling units or replicates for the number of parameters to compare."
+        Note(
+            "item_untested",
+            f"There is no test of {listing(anchoring.data.calibrated[item] for item in untested)}: the design has too "
+            "few sampling units or replicates for the number of parameters to compare.",
+        )
     ]
 
 

@@ -24,13 +24,15 @@ from dif_anchor.method.record import Analysis
 from dif_anchor.method.recording import estimates_of
 from dif_anchor.method.settings import Settings
 from dif_anchor.method.two_step import Split, TwoStep
+from dif_anchor.notes import Note
 from dif_anchor.parallel import Workers
 from dif_anchor.progress import counting
 from dif_anchor.text import counted, listing
 
-_REPLICATES_UNUSED = (
+_REPLICATES_UNUSED = Note(
+    "replicates_unused",
     "The bootstrap resampled the sampling units and did not use the replicate weights. It therefore ignores the "
-    "design's strata, which tends to widen its interval."
+    "design's strata, which tends to widen its interval.",
 )
 # Below this, fewer than five resamples lie beyond each end of a 95% interval.
 _FEW_RESAMPLES = 200
@@ -205,30 +207,49 @@ def resampling_notes(
     if failures:
         warning = " The others may not be typical, so the results can look too sure."
         yield (
-            f"{len(failures):,} of {n_resamples:,} resamples failed. The interval rests on the other "
-            f"{n_resamples - len(failures):,}, and the shares on the {len(labels):,} that gave clusters."
-            f"{warning * (len(failures) > _MANY_FAILURES * n_resamples)} {commonest(failures)}"
+            Note(
+                "resamples_failed",
+                f"{len(failures):,} of {n_resamples:,} resamples failed. The interval rests on the other "
+                f"{n_resamples - len(failures):,}, and the shares on the {len(labels):,} that gave clusters."
+                f"{warning * (len(failures) > _MANY_FAILURES * n_resamples)} {commonest(failures)}",
+            )
         )
     if lost := _lost_items(analysis, labels):
         yield (
-            f"In some resamples an item was in no cluster, because it could not be calibrated, had a negative slope "
-            f"or had boundaries that shifted unevenly: {listing(lost)}. There it counts as apart from all others."
+            Note(
+                "resamples_lost_items",
+                f"In some resamples an item was in no cluster, because it could not be calibrated, had a negative "
+                f"slope or had boundaries that shifted unevenly: {listing(lost)}. "
+                "There it counts as apart from all others.",
+            )
         )
     sizes = [len(anchor.items) for anchor in analysis.anchors]
     if sizes and (ties := sizes.count(sizes[0])) > 1:
         yield (
-            f"Clusters {listing(range(1, ties + 1))} are equally large, so 'the largest' is arbitrary. The estimate is "
-            "that of cluster 1; in resamples, such ties are broken at random."
+            Note(
+                "largest_tied",
+                f"Clusters {listing(range(1, ties + 1))} are equally large, so 'the largest' is arbitrary. The "
+                "estimate is that of cluster 1; in resamples, such ties are broken at random.",
+            )
         )
     if analysis.settings.intercepts.significance is not None:
         yield (
-            "A resample adds its own noise to the sample's, so its tests reject far more often than their level. "
-            "Under significance=, clusters therefore look less stable than they would in new samples."
+            Note(
+                "resamples_doubtful",
+                "A resample adds its own noise to the sample's, so its tests reject far more often than their level. "
+                "Under significance=, clusters therefore look less stable than they would in new samples.",
+            )
         )
     if (df := analysis.models[0].design_df) is not None and df < _FEW_UNITS:
-        yield f"The design has only {counted(df, 'degree')} of freedom, too few for a dependable bootstrap."
+        yield Note(
+            "resamples_doubtful",
+            f"The design has only {counted(df, 'degree')} of freedom, too few for a dependable bootstrap.",
+        )
     if n_resamples < _FEW_RESAMPLES:
-        yield f"With only {n_resamples} resamples, shares and intervals are rough. Use 1,000 for a report."
+        yield Note(
+            "resamples_doubtful",
+            f"With only {n_resamples} resamples, shares and intervals are rough. Use 1,000 for a report.",
+        )
 
 
 def commonest(failures: Sequence[tuple[int, str]]) -> str:

@@ -18,6 +18,7 @@ from dif_anchor.method.posterior import Population, Posteriors, posteriors
 from dif_anchor.method.record import Dataset, Provenance
 from dif_anchor.method.recording import dataset_of, provenance_of
 from dif_anchor.model.families import BINARY_MODELS, UNIT_SLOPE_MODELS
+from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 from dif_anchor.threads import one_blas_thread
 
@@ -151,18 +152,27 @@ def _doubts(group: GroupCheck, names: tuple[str, ...], model: str) -> list[str]:
     notes = []
     if sparse := [names[item] for item in group.items[group.answered < _FEW_ANSWERS]]:
         notes.append(
-            f"Fewer than {_FEW_ANSWERS} persons in {group.label} answered {listing(sparse)}. "
-            "With so few, chance alone raises the RMSD."
+            Note(
+                "few_answers",
+                f"Fewer than {_FEW_ANSWERS} persons in {group.label} answered {listing(sparse)}. "
+                "With so few, chance alone raises the RMSD.",
+            )
         )
     if len(group.items) < _FEW_ITEMS and model not in UNIT_SLOPE_MODELS:
         other = "rasch" if model in BINARY_MODELS else "pcm"
         notes.append(
-            f"With fewer than {_FEW_ITEMS} items, dependent ones can take over the trait, get the steepest slopes and "
-            f"so escape Q3. Diagnose again with model={other!r} (--model), whose equal slopes prevent that."
+            Note(
+                "few_items",
+                f"With fewer than {_FEW_ITEMS} items, dependent ones can take over the trait, get the steepest slopes "
+                f"and so escape Q3. Diagnose again with model={other!r} (--model), whose equal slopes prevent that.",
+            )
         )
     if unknown := int(np.isnan(group.pairs.q3).sum()):
         notes.append(
-            f"Q3 is empty for {counted(unknown, 'pair')} of items in {group.label}: fewer than {MIN_PAIR_PERSONS} "
-            "persons answered both, or their residuals do not vary."
+            Note(
+                "few_answers",
+                f"Q3 is empty for {counted(unknown, 'pair')} of items in {group.label}: fewer than {MIN_PAIR_PERSONS} "
+                "persons answered both, or their residuals do not vary.",
+            )
         )
     return notes

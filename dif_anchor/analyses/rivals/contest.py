@@ -29,6 +29,7 @@ from dif_anchor.method.recording import estimates_of
 from dif_anchor.method.settings import Settings, choice
 from dif_anchor.method.steps import unfit_for_anchoring
 from dif_anchor.model.families import BINARY_MODELS
+from dif_anchor.notes import Note, coded
 from dif_anchor.reading.cells import as_list
 from dif_anchor.reading.codes import HOW_TO_RECODE
 from dif_anchor.text import counted, listing
@@ -207,7 +208,10 @@ class _Contest:
         return Rival(method, anchor) if method in LINKS else placed(method, anchor, self.analysis)
 
     def notes(self) -> tuple[str, ...]:
-        gaps = (f"No answer from {listing(methods, 10)}: {reason}." for reason, methods in self._unanswered.items())
+        gaps = (
+            Note("method_failed", f"No answer from {listing(methods, 10)}: {reason}.")
+            for reason, methods in self._unanswered.items()
+        )
         return tuple(dict.fromkeys([*self.analysis.notes, *gaps, *self._remarks]))
 
     @cached_property
@@ -224,10 +228,13 @@ class _Contest:
             fit = anchored_fit(self._calibration, items)
         except FitError as error:
             self._remarks.append(
-                f"The fit anchored on {listing(self._names(items))} failed, so it has no estimates: {error}."
+                Note(
+                    "fit_failed",
+                    f"The fit anchored on {listing(self._names(items))} failed, so it has no estimates: {error}.",
+                )
             )
             return Anchor(self._names(items), None)
-        self._remarks += fit.notes
+        self._remarks += coded(fit.notes, "backend")
         return Anchor(self._names(items), estimates_of(self._calibration, fit, tie_items(items)))
 
     def _all_items(self) -> Anchor:
@@ -242,7 +249,12 @@ class _Contest:
     def _alignment(self) -> Anchor:
         mean, sd = alignment(self._separate)
         if sd <= SMALLEST_SD:
-            self._remarks.append(f"The answer of alignment is doubtful: its SD ended at the bound, {SMALLEST_SD:g}.")
+            self._remarks.append(
+                Note(
+                    "method_doubtful",
+                    f"The answer of alignment is doubtful: its SD ended at the bound, {SMALLEST_SD:g}.",
+                )
+            )
         return self._linked(mean, sd)
 
     def _linked(self, mean: float, sd: float, gradient: Floats | None = None) -> Anchor:
@@ -262,7 +274,10 @@ class _Contest:
         chosen = by_size(self.analysis)[0]
         if (equals := sum(len(each.items) == len(clusters[0].items) for each in clusters)) > 1:
             self._remarks.append(
-                f"Clusters {listing(range(1, equals + 1))} are equally large. largest_cluster takes cluster "
-                f"{chosen}, only because it holds the item whose name comes first."
+                Note(
+                    "largest_tied",
+                    f"Clusters {listing(range(1, equals + 1))} are equally large. largest_cluster takes cluster "
+                    f"{chosen}, only because it holds the item whose name comes first.",
+                )
             )
         return clusters[chosen - 1]

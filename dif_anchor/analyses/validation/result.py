@@ -15,6 +15,7 @@ from dif_anchor.backend import Backend, get_backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.record import Analysis
+from dif_anchor.notes import prefixed
 from dif_anchor.presentation.document import Block, Bullets, Grid, Heading, named
 from dif_anchor.presentation.export import as_json, describe_data
 from dif_anchor.reading.cells import as_list
@@ -121,7 +122,7 @@ class ValidationResult(Summarised):
         """Both results' notes; those of only one carry its backend's name."""
         return tuple(
             dict.fromkeys(
-                note if note in other.notes else f"{one.provenance.backend}: {note}"
+                note if note in other.notes else prefixed(f"{one.provenance.backend}: ", note)
                 for one, other in (self.results, self.results[::-1])
                 for note in one.notes
             )

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.notes import Note
 from dif_anchor.reading.cells import fold
 from dif_anchor.reading.table import Request, find_name
 from dif_anchor.text import counted, listing
@@ -44,7 +45,9 @@ def choose_sheet(
         raise DifAnchorError(
             f"{path} holds the {noun}s {listing(map(repr, names), 12)}. Choose one with sheet= (--sheet)."
         )
-    return fitting[0], (f"Read the {noun} {fitting[0]!r} of {path.name}, the only one with the group column.",)
+    return fitting[0], (
+        Note("sheet_chosen", f"Read the {noun} {fitting[0]!r} of {path.name}, the only one with the group column."),
+    )
 
 
 def find_header(rows: Sequence[Sequence[str]], group: str | None) -> int | None:
@@ -62,4 +65,8 @@ def no_table(path: Path) -> DifAnchorError:
 
 def skipped_notes(path: Path, above: Sequence[Sequence[str]], noun: str) -> list[str]:
     count = sum(map(any, above))
-    return [f"Skipped {counted(count, noun)} above the column names in {path.name}."] if count else []
+    return (
+        [Note("rows_above_header", f"Skipped {counted(count, noun)} above the column names in {path.name}.")]
+        if count
+        else []
+    )

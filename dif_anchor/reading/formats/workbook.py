@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dif_anchor.notes import Note
 from dif_anchor.reading.cells import label_of
 from dif_anchor.reading.formats.opening import PREVIEW_ROWS, choose_sheet, find_header, no_table, reading, skipped_notes
 from dif_anchor.reading.table import Request, Table, column_name
@@ -72,4 +73,8 @@ def _fill_merged(sheet: Any, cells: np.ndarray, columns: list[int], header: int)
             at = columns.index(column - left)
             cells[first - top : last - top + 1, at] = cells[first - top, at]
             count += 1
-    return [f"Read the value of {counted(count, 'merged cell')} for every row that it spans."] if count else []
+    return (
+        [Note("merged_cells", f"Read the value of {counted(count, 'merged cell')} for every row that it spans.")]
+        if count
+        else []
+    )
