@@ -43,41 +43,27 @@ markdown_extensions:
 
 nav:
   - Home: index.md
-  - Start:
-      - tutorial.md
-      - fims.md
+  - Tasks:
+      - compare.md
+      - many-groups.md
+      - review.md
+      - report.md
+      - paper.md
       - coming-from-r.md
   - Your data:
       - data.md
-      - models.md
       - designs.md
-      - many-groups.md
-  - Decide and report:
-      - choosing.md
-      - uncertainty.md
-      - diagnostics.md
-      - rivals.md
-      - chosen-anchor.md
-      - report.md
-  - Reference:
+      - models.md
+  - Look up:
       - method.md
-      - results.md
-      - commands.md
+      - reference.md
       - api.md
       - limits.md
-  - Evidence:
-      - speed.md
-      - robustness.md
-      - simulation-results.md
-      - uncertainty-simulations.md
-      - simulation.md
-  - Estimators:
-      - mirt.md
-      - validate.md
+      - evidence.md
+  - Extend:
       - writing-a-backend.md
-      - r_reference/README.md
-  - The project:
       - architecture.md
+      - r_reference/README.md
       - CONTRIBUTING.md
       - CHANGELOG.md
 

@@ -1,50 +1,23 @@
 """The manual is true: its examples run and print what it shows, its tables are complete, and it builds."""
 
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import yaml
-from click.testing import CliRunner
 
 import dif_anchor as da
 from dif_anchor.cli import main
 from dif_anchor.simulation import Design
-from tests.needs_r import rscript
+from tests.examples import RUNNABLE, blocks, check_options, marked, run
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
     for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 }
-
-
-def blocks(page, *languages):
-    found = re.findall(r"^```(\w+)\n(.*?)^```", PAGES[page], re.M | re.S)
-    return [(language, code) for language, code in found if language in languages]
-
-
-def commands(code):
-    return [words for line in code.replace("\\\n", "").splitlines() if (words := shlex.split(line, comments=True))]
-
-
-def needs_r(page):
-    examples = blocks(page, "python", "sh", "r")
-    return any(kind == "r" or re.search(r"""["']mirt|_mirt|--backend mirt""", code) for kind, code in examples)
-
-
-def run_shell(code):
-    """Run the lines that use the package, in this process. Those that install something are left alone."""
-    for words in commands(code):
-        if words[0] == "dif-anchor":
-            done = CliRunner().invoke(main, words[1:], catch_exceptions=False)
-            assert done.exit_code == 0, done.output
-            print(done.output)
-        elif words[:2] == ["python", "-c"]:
-            exec(words[2], {})
 
 
 def assert_shown(excerpt, output):
@@ -58,40 +31,30 @@ def names_in_tables(text):
 
 
 def section(page, heading):
-    return PAGES[page].split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    """From that heading to the next, of any level."""
+    return re.split(r"\n#+ ", re.split(rf"\n#+ {re.escape(heading)}\n", PAGES[page])[1])[0]
 
 
-@pytest.mark.parametrize(
-    "page",
-    [pytest.param(page, marks=[pytest.mark.r] * needs_r(page)) for page in PAGES if blocks(page, "python", "sh", "r")],
-)
+@pytest.mark.parametrize("page", [marked(page, text) for page, text in PAGES.items() if blocks(text, *RUNNABLE)])
 def test_examples_run_and_print_what_the_page_shows(page, csv_file, monkeypatch, capsys):
     monkeypatch.chdir(csv_file.parent)
     names, printed = {"__name__": "__main__"}, ""
-    for language, code in blocks(page, "python", "sh", "r", "text"):
-        if language == "python":
-            exec(compile(code, page, "exec"), names)
-        elif language == "sh":
-            run_shell(code)
-        elif language == "r":
-            Path("example.R").write_text(f'setwd("{Path.cwd().as_posix()}")\n{code}', encoding="utf-8")
-            rscript(Path("example.R").resolve())
+    for language, code in blocks(PAGES[page], *RUNNABLE, "text"):
+        if language != "text":
+            run(language, code, names)
         elif page != "README.md":
             printed += capsys.readouterr().out
             assert_shown(code, printed)
 
 
 def test_the_readme_quotes_the_worked_example():
-    ((_, excerpt),) = blocks("README.md", "text")
-    assert_shown(excerpt, "".join(code for _, code in blocks("docs/fims.md", "text")))
+    ((_, excerpt),) = blocks(PAGES["README.md"], "text")
+    assert_shown(excerpt, "".join(code for _, code in blocks(PAGES["docs/compare.md"], "text")))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if blocks(text, "console")])
 def test_commands_that_are_not_run_have_valid_options(page):
-    for _, code in blocks(page, "console"):
-        for program, *arguments in commands(code):
-            if program == "dif-anchor":
-                main.commands[arguments[0]].make_context(arguments[0], arguments[1:])
+    check_options(PAGES[page])
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -106,19 +69,22 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_every_command_call_and_design_field_is_listed():
-    assert names_in_tables(PAGES["docs/commands.md"]) == set(main.commands)
+    assert names_in_tables(section("docs/api.md", "Commands")) == set(main.commands)
     assert set(re.findall(r"^::: dif_anchor\.(\w+)$", PAGES["docs/api.md"], re.M)) == {*da.__all__} - {"__version__"}
-    assert names_in_tables(section("docs/simulation.md", "One data set")) == set(Design.__dataclass_fields__)
+    assert names_in_tables(section("docs/paper.md", "One data set")) == set(Design.__dataclass_fields__)
 
 
 def test_every_column_and_saved_key_is_explained(result):
-    tables = re.findall(r"^## `(\w+)`$", PAGES["docs/results.md"], re.M)
+    tables = re.findall(r"^### `(\w+)`$", PAGES["docs/reference.md"], re.M)
     assert set(tables) == {name for name in dir(result) if hasattr(getattr(result, name), "to_csv")}
     for name in tables:
-        columns = {re.sub("_(se|lower|upper)$", "", column) for column in getattr(result, name)}
-        assert columns <= names_in_tables(section("docs/results.md", f"`{name}`")), name
+        columns = {re.sub("_(se|lower|upper)$", "", column) for column in getattr(result, name)} - {
+            "group",
+            "reference",
+        }
+        assert columns <= names_in_tables(section("docs/reference.md", f"`{name}`")), name
     keys = re.findall(r'^  "(\w+)":', result.to_json(), re.M)
-    assert set(keys) == names_in_tables(section("docs/results.md", "Saved results"))
+    assert set(keys) == names_in_tables(section("docs/reference.md", "Saved results"))
 
 
 def test_the_version_is_in_the_citation_and_the_changelog():
@@ -132,7 +98,7 @@ def test_the_site_builds_with_its_formulas_and_loads_nothing_from_outside(tmp_pa
     site = {path.name: path.read_text(encoding="utf-8") for path in tmp_path.glob("*.html")}
     assert site["method.html"].count('<math display="block"') == PAGES["docs/method.md"].count("$$") / 2
     assert "$" not in site["method.html"]
-    assert "--slope-threshold" in site["commands.html"].split('id="all-options"')[1]
+    assert "--slope-threshold" in site["api.html"].split('id="all-options"')[1]
     assert "n_slope_clusters" in site["api.html"]
     outside = r'<(?:script|link|img)\b[^>]*(?:src|href)="(?:https?:)?//'
     assert [name for name, text in site.items() if re.search(outside, text)] == []
