@@ -1,4 +1,4 @@
-"""Seeded simulations of sample designs and ordered items, as the tables of docs/designs.md and docs/models.md.
+"""Seeded simulations of sample designs and ordered items, for docs/evidence.md.
 
     python -m benchmarks.designs schools|waves|ordered [DATA SETS]
     python -m benchmarks.designs pisa FILE
@@ -14,11 +14,14 @@ import pandas as pd
 from scipy.linalg import hadamard
 
 import dif_anchor as da
-from benchmarks.timing import table, timed
+from benchmarks.evidence import arguments, publish, table
+from benchmarks.timing import timed
 from tests.ordered import draw, draw_items
 
 MEAN, VARIANCE = 0.5, 1.44
 SCHOOLS, PUPILS, BETWEEN_SCHOOLS, REPLICATES = 60, 15, 0.3, 32
+FORMS = {"Bias": "{:z.3f}", "Length": "{:.1f}", "Seconds": "{:.2f}", "Error under cluster 1": "{:.3f}"}
+"""Every other column is a share."""
 SCHOOL_DESIGNS = {
     "nothing": {},
     "`weights`": {"weights": "w"},
@@ -72,16 +75,12 @@ def coverage(make, designs, n_sets):
                 {
                     "Declared": name,
                     "Bias": row["mean_difference"] - MEAN,
-                    "Mean error": row["mean_difference_se"],
                     "Mean difference covered": covers(row, "mean_difference", MEAN),
                     "Variance ratio covered": covers(row, "variance_ratio", VARIANCE),
                     "Scalar test rejects": result.invariance.loc["scalar", "p_value"] < 0.05,
                 }
             )
-    by_design = pd.DataFrame(rows).groupby("Declared", sort=False)
-    means = by_design.mean()
-    means.insert(1, "SD of the estimates", by_design["Bias"].std())
-    return means
+    return pd.DataFrame(rows).groupby("Declared", sort=False).mean()
 
 
 def recovery(model, persons, rng):
@@ -94,9 +93,7 @@ def recovery(model, persons, rng):
     result = da.analyze(da.read_responses(data, "group"), model=model)
     cluster, truth = result.items["cluster"].fillna(0).to_numpy(int), np.repeat([1, 2, 3, 0], [7, 4, 3, 2])
     focus = np.bincount(cluster[:7], cluster[:7] > 0).argmax()
-    pairs = np.triu((cluster[:, None] == cluster) & (cluster > 0), 1)
     return {
-        "Pairs rightly joined": (truth[:, None] == truth)[pairs].mean(),
         "Length": (cluster == focus).sum(),
         "Hit rate": (truth[cluster == focus] == 1).mean(),
         "Uneven left out": (cluster[truth == 0] == 0).mean(),
@@ -123,13 +120,13 @@ def pisa(path):
         responses = da.read_responses(path, "cnt", groups=["DEU", "AUT"], items="R*", weights="wgt", **design)
         seconds, result = timed(partial(da.analyze, responses, model="gpcm"), budget=3)
         error = result.estimates["mean_difference_se"][0]
-        rows[name] = {"Seconds": seconds, "Clusters": len(result.clusters), "Error under cluster 1": error}
+        rows[name] = {"Seconds": seconds, "Error under cluster 1": error}
     return pd.DataFrame(rows).T.rename_axis("Declared")
 
 
-def show(title, found):
-    rows = ((name, *(f"{value:.3f}" for value in row)) for name, row in found.iterrows())
-    table(title, (found.index.name, *found.columns), rows)
+def as_table(found):
+    cells = found.apply(lambda column: column.map(FORMS.get(column.name, "{:.1%}").format))
+    return table((found.index.name, *found.columns), cells.itertuples())
 
 
 if __name__ == "__main__":
@@ -139,6 +136,7 @@ if __name__ == "__main__":
         "ordered": lambda n_sets=100: ordered(int(n_sets)),
         "pisa": pisa,
     }
-    if len(sys.argv) < 2 or sys.argv[1] not in parts:
+    part, *options = arguments() or [None]
+    if part not in parts:
         sys.exit(__doc__)
-    show(sys.argv[1], parts[sys.argv[1]](*sys.argv[2:]))
+    publish(f"designs-{part}", as_table(parts[part](*options)))

@@ -1,4 +1,4 @@
-"""The figures of docs/chosen-anchor.md and docs/diagnostics.md.
+"""Item DIF, scores and model checks, for docs/evidence.md.
 
     python -m benchmarks.diagnostics cost [PERSONS]      time and memory beyond the fit, for 60 items
     python -m benchmarks.diagnostics effects [DATA_SETS] level of the item tests, coverage of the intervals
@@ -7,7 +7,6 @@
 Times are processor seconds. Memory is the peak of what a step allocates.
 """
 
-import sys
 import tracemalloc
 
 import numpy as np
@@ -15,6 +14,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import dif_anchor as da
+from benchmarks.evidence import arguments, publish, table
 from benchmarks.timing import timed
 from dif_anchor.analyses.diagnosis.item_fit import check_group
 from dif_anchor.data.responses import Responses, Sample
@@ -38,7 +38,7 @@ def as_responses(samples):
 
 
 def shares(rows):
-    return " | ".join(f"{share:.1%}" for share in np.mean(rows, axis=0))
+    return [f"{share:.1%}" for share in np.mean(rows, axis=0)]
 
 
 def measured(step):
@@ -53,7 +53,7 @@ def measured(step):
 def cost(persons=1_000_000):
     rng = np.random.default_rng(1)
     items = draw_items(rng, 60)
-    print("| Responses | `.item_dif` | `.scores` | `diagnose`, after its fit |\n|---|---|---|---|")
+    lines = []
     for name, missing in (("Complete", 0), ("20% missing", 0.2)):
         samples = []
         for label, mean in (("A", 0), ("B", FOCAL_MEAN)):
@@ -61,7 +61,8 @@ def cost(persons=1_000_000):
             for column in scores.T:
                 column[rng.random(len(column)) < missing] = -1
             samples.append(Sample(label, scores))
-        print(f"| {name} | {' | '.join(_costs(samples))} |")
+        lines.append((name, *_costs(samples)))
+    publish("speed-scores", table(("Responses", "`.item_dif`", "`.scores`", "`diagnose`"), lines))
 
 
 def _costs(samples):
@@ -76,10 +77,19 @@ def _costs(samples):
 
 def effects(data_sets=1000):
     """Twenty items: five in the anchor, twelve more without DIF, and three that are 0.5 logits harder."""
-    print("| Design | Unadjusted | Any after Holm | `logit_dif` | `signed_effect` | Total |\n|---|---|---|---|---|---|")
-    for name, schools in (("Simple", None), ("2 x 25 schools, weights", 25)):
+    lines = []
+    for name, schools in (("Simple random sample", None), ("2 x 25 schools, weights", 25)):
         rows = [_effect_outcomes(np.random.default_rng([2, seed]), schools) for seed in range(data_sets)]
-        print(f"| {name} | {shares(rows)} |")
+        lines.append((name, *shares(rows)))
+    header = (
+        "Design",
+        "Per item, unadjusted",
+        "Any, after Holm",
+        "`logit_dif`",
+        "`signed_effect`",
+        "Total's `signed_effect`",
+    )
+    publish("item-dif", table(header, lines))
 
 
 def _effect_outcomes(rng, schools, persons=1000):
@@ -109,7 +119,7 @@ def _effect_outcomes(rng, schools, persons=1000):
 
 def checks(data_sets=200):
     """In group A the model holds. In B, 40% of the persons repeat their answer to one item in the next."""
-    print("| Persons | Items | Model | Any misfit | Any dependent pair | The true pair |\n|---|---|---|---|---|---|")
+    lines = []
     sizes = (100, 30), (250, 30), (1000, 30), (1000, 12), (1000, 6)
     for persons, n_items, model in (*((*size, "2pl") for size in sizes), (1000, 6, "rasch")):
         rows = []
@@ -122,8 +132,11 @@ def checks(data_sets=200):
             fit, pairs = found.item_fit, found.dependent_pairs
             hit = (pairs["group"] == "B") & (pairs["item"] == "q00") & (pairs["other_item"] == "q01")
             rows.append((fit["misfit"][fit["group"] == "A"].any(), (pairs["group"] == "A").any(), hit.any()))
-        print(f"| {persons:,} | {n_items} | {model} | {shares(rows)} |")
+        lines.append((f"{persons:,}", n_items, f"`{model}`", *shares(rows)))
+    header = "Persons per group", "Items", "Model", "False misfit", "False pair", "True pair found"
+    publish("checks", table(header, lines))
 
 
 if __name__ == "__main__":
-    {"cost": cost, "effects": effects, "checks": checks}[sys.argv[1]](*map(int, sys.argv[2:]))
+    part, *options = arguments()
+    {"cost": cost, "effects": effects, "checks": checks}[part](*map(int, options))

@@ -1,18 +1,18 @@
-"""The tables of docs/many-groups.md.
+"""Many groups and a covariate, for docs/evidence.md.
 
 python -m benchmarks.many_groups recovery     # item sets, bias and coverage, by simulation
 python -m benchmarks.many_groups growth       # time and memory by the number of groups
 python -m benchmarks.many_groups pisa FILE    # sirt's data.pisa2006Read, saved in any format
 """
 
-import sys
 import tracemalloc
 
 import numpy as np
 
 import dif_anchor as da
+from benchmarks.evidence import arguments, publish, table
 from benchmarks.shapes import Shape
-from benchmarks.timing import duration, run_command, table, timed
+from benchmarks.timing import duration, run_command, timed
 from dif_anchor.simulation.scenarios import THREE_SETS, three_sets_in_groups, three_sets_over_age
 
 DATA_SETS = 200
@@ -61,7 +61,7 @@ def recovery():
         "The same, with curved intercepts": with_covariate(curved=True),
     }
     header = "Data", "All three sets found", "Bias of the mean", "Coverage, mean", "Coverage, variance ratio"
-    table("Recovery", header, map(row, cases, cases.values()))
+    publish("recovery", table(header, map(row, cases, cases.values())))
 
 
 def growth():
@@ -75,7 +75,7 @@ def growth():
         tracemalloc.stop()
         return n_groups, duration(seconds), f"{peak / 2**20:.0f} MB", duration(timed(da.analyze, responses)[0])
 
-    table("Groups of 1,000 x 24", ("Groups", "Anchored fit", "Its memory", "Analysis"), map(row, (2, 10, 30, 100)))
+    publish("speed-groups", table(("Groups", "Anchored fit", "Its memory", "Analysis"), map(row, (2, 10, 30, 100))))
 
 
 def pisa(path):
@@ -88,8 +88,9 @@ def pisa(path):
     for name, call, flags in (("All, jointly", da.analyze, ()), ("All, in pairs", da.analyze_pairs, ("--pairs",))):
         seconds = timed(call, everybody)[0]
         rows.append((name, duration(seconds), f"{seconds / two:.0f}", *run_command(*options, *flags)))
-    table("PISA 2006", ("Analysis", "Python call", "Times two countries", "Command", "Its peak memory"), rows)
+    publish("speed-pisa", table(("Analysis", "Python call", "Times two countries", "Command", "Its peak memory"), rows))
 
 
 if __name__ == "__main__":
-    {part.__name__: part for part in (recovery, growth, pisa)}[sys.argv[1]](*sys.argv[2:])
+    name, *options = arguments()
+    {part.__name__: part for part in (recovery, growth, pisa)}[name](*options)

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 import dif_anchor as da
-from benchmarks.timing import duration, table, timed
+from benchmarks.evidence import publish, table
+from benchmarks.timing import duration, timed
 from dif_anchor.report.completion import complete
 from dif_anchor.simulation import Design, generate
 from dif_anchor.threads import one_blas_thread
@@ -22,11 +23,11 @@ def rows(scratch):
         further = complete(result.record, responses, wishes, resampling={"n_resamples": 10, "progress": False})
         result.plot()  # So that loading matplotlib is not timed.
         report, _ = timed(partial(result.report, page, **further))
-        export, paths = timed(partial(result.export, folder, **further))
-        figures, megabytes = sum(path.suffix == ".pdf" for path in paths), page.stat().st_size / 1e6
-        yield 4 * size, len(result.clusters), figures, duration(report), f"{megabytes:.2f} MB", duration(export)
+        export, _ = timed(partial(result.export, folder, **further))
+        megabytes = page.stat().st_size / 1e6
+        yield 4 * size, duration(report), f"{megabytes:.2f} MB", duration(export)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, one_blas_thread():
-        table("Outputs", ("Items", "Clusters", "Figures", "`report`", "Its size", "`export`"), rows(scratch))
+        publish("speed-outputs", table(("Items", "`report`", "Its size", "`export`"), rows(scratch)))

@@ -1,4 +1,4 @@
-"""Time and memory of reading, as the tables of docs/data.md.
+"""Time and memory of reading, for docs/evidence.md.
 
     python -m benchmarks.reading [ROWS]    40 items from a file of 1,000 columns, in each format
     python -m benchmarks.reading frames    DataFrames, with the screening that every analysis starts with
@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.evidence import arguments, publish, table
 from dif_anchor import read_responses
 from dif_anchor.data.screening import screen
 
@@ -57,22 +58,24 @@ def measure(path):
     responses = read_responses(path, "country", items="M*", weights="weight")
     seconds = time.process_time() - start
     assert len(responses.items) == ITEMS
-    print(f"{seconds:.2f} | {peak_megabytes() - memory:.0f}")
+    print(f"{seconds:.2f} {peak_megabytes() - memory:.0f}")
 
 
-def main(rows):
+def main(rows=5000):
     frame = wide_table(rows)
-    print("| Format | File, MB | Seconds | Added peak memory, MB |\n|---|---|---|---|")
+    lines = []
     with tempfile.TemporaryDirectory() as folder:
         for ending, write in writers().items():
             path = Path(folder) / f"wide.{ending}"
             write(frame, path)
-            figures = subprocess.check_output([sys.executable, __file__, "--measure", path], text=True).strip()
-            print(f"| {ending} | {path.stat().st_size / 2**20:.0f} | {figures} |", flush=True)
+            command = [sys.executable, "-m", "benchmarks.reading", "--measure", path]
+            figures = subprocess.check_output(command, text=True).split()
+            lines.append((ending, f"{path.stat().st_size / 2**20:.0f}", *figures))
+    publish("speed-reading", table(("Format", "File, MB", "Seconds", "Added peak memory, MB"), lines))
 
 
 def frames():
-    print("| Persons | Items | Groups | Missing | Seconds | Added peak memory, MB |\n|---|---|---|---|---|---|")
+    lines = []
     for persons, items, groups, missing in ((2000, 24, 2, 0), (110_000, 28, 26, 0.5), (1_000_000, 60, 2, 0.2)):
         rng = np.random.default_rng(1)
         columns = {
@@ -88,13 +91,15 @@ def frames():
         screen(read_responses(frame, "country"), {})
         megabytes = tracemalloc.get_traced_memory()[1] / 2**20
         tracemalloc.stop()
-        print(f"| {persons:,} | {items} | {groups} | {missing:.0%} | {min(times):.3f} | {megabytes:.0f} |")
+        lines.append((f"{persons:,}", items, groups, f"{missing:.0%}", f"{min(times):.3f}", f"{megabytes:.0f}"))
+    print(table(("Persons", "Items", "Groups", "Missing", "Seconds", "Added peak memory, MB"), lines))
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--measure"]:
-        measure(sys.argv[2])
-    elif sys.argv[1:] == ["frames"]:
-        frames()
-    else:
-        main(int(sys.argv[1]) if sys.argv[1:] else 5000)
+    match arguments():
+        case ["--measure", path]:
+            measure(path)
+        case ["frames"]:
+            frames()
+        case rows:
+            main(*map(int, rows))

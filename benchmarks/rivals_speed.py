@@ -4,7 +4,8 @@ python -m benchmarks.rivals_speed
 """
 
 import dif_anchor as da
-from benchmarks.timing import table, timed
+from benchmarks.evidence import table
+from benchmarks.timing import timed
 from dif_anchor.simulation import Design, generate
 
 CASES = [("2pl", 1000, 12), ("2pl", 1000, 24), ("2pl", 20_000, 24), ("2pl", 2000, 100), ("rasch", 1000, 24)]
@@ -25,4 +26,4 @@ def rows():
 
 
 if __name__ == "__main__":
-    table("compare_anchors over analyze", ("Model", "Persons per group", "Items", "Ratio"), rows())
+    print(table(("Model", "Persons per group", "Items", "Ratio"), rows()))

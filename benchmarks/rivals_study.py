@@ -1,24 +1,23 @@
-"""Run the study behind docs/rivals.md, and write its table to docs/rivals/study.csv.
+"""Run the study of other anchor methods. With --publish, its table replaces docs/evidence/rivals.csv.
 
 python -m benchmarks.rivals_study [JOBS]
 
-benchmarks/rivals_report.py then prints the page's tables and redraws its figures.
+benchmarks/rivals_report.py puts a part of that table on docs/evidence.md.
 """
 
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import dif_anchor as da
+from benchmarks.evidence import FILES, arguments, publishing
 from dif_anchor.files import replacing
 from dif_anchor.parallel import Workers
 from dif_anchor.progress import counting
 from dif_anchor.simulation import Design, generate
 
-TABLE = Path(__file__).parents[1] / "docs" / "rivals" / "study.csv"
+TABLE = FILES / "rivals.csv"
 _BASE = Design(a=0.4, b=0.6, c=-1, set_sizes=(15, 3, 3, 3))
 PATTERNS = {
     "none": replace(_BASE, set_sizes=(24, 0, 0, 0)),
@@ -73,16 +72,19 @@ def summarise(rows):
     return table.join(groups[rows.columns.drop(["error", "number", "pattern", "persons"])].mean())
 
 
-def main(jobs):
+def main(jobs=1):
     tasks = [(name, size, each) for size, count in REPLICATIONS.items() for name in PATTERNS for each in range(count)]
     rows = []
     with counting("data sets", len(tasks), 0) as advance, Workers(jobs).map(replicate, tasks) as answers:
         for answer in answers:
             rows.append(answer)
             advance(1)
-    with replacing(TABLE) as draft:
-        summarise(pd.concat(rows).sort_values("number")).to_csv(draft, float_format="%.4f")
+    found = summarise(pd.concat(rows).sort_values("number"))
+    print(found.to_string(float_format="{:.3f}".format))
+    if publishing():
+        with replacing(TABLE) as draft:
+            found.to_csv(draft, float_format="%.4f")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1)
+    main(*map(int, arguments()))

@@ -17,6 +17,7 @@ from unittest.mock import patch
 import numpy as np
 
 import dif_anchor as da
+from benchmarks.evidence import arguments, publish
 from benchmarks.timing import timed
 from dif_anchor.simulation import Design, generate
 from dif_anchor_mirt.session import Session
@@ -56,7 +57,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--set-size", type=int, default=3, help="items in each of the design's four sets")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments())
     size = options.set_size
     responses = generate(Design(set_sizes=(size, size, size, size)), seed=1).responses
     ratios = []
@@ -68,7 +69,7 @@ def main() -> None:
             plain = time_in_plain_r(Path(folder))
             ratios.append(embedded / plain)
             print(f"through rpy2 {embedded:.2f} s, plain R {plain:.2f} s, ratio {ratios[-1]:.3f}", flush=True)
-    print(f"median ratio {statistics.median(ratios):.3f}; the target is at most {TARGET:.2f}")
+    publish("speed-rpy2", f"The median ratio is {statistics.median(ratios):.2f}; the target is at most {TARGET:.2f}.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time the package beside its peers in one run, and print the tables of docs/speed.md.
+"""Time the package beside its peers in one run, for docs/evidence.md.
 
     python -m benchmarks.speed [analysis] [fit] [features] [scale] [study] [limit]
 
@@ -10,7 +10,6 @@ import os
 os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1"))
 
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -22,8 +21,9 @@ from threadpoolctl import threadpool_limits
 
 import dif_anchor as da
 from benchmarks import peers
+from benchmarks.evidence import arguments, publish, table
 from benchmarks.shapes import SHAPES, Shape
-from benchmarks.timing import duration, run_command, table, timed
+from benchmarks.timing import duration, run_command, timed
 from dif_anchor.simulation import Study, generate
 from dif_anchor.simulation.outcomes import replicate
 from dif_anchor_native import likelihood
@@ -56,7 +56,9 @@ def analysis(folder):
         ours, theirs = (before + timed(whole_analysis, frame, budget=3)[0]) / 2, float(seconds)
         return seed, duration(ours), duration(theirs), f"{theirs / ours:,.0f}", f"{len(estimates)}, {clusters}"
 
-    table("The whole analysis", ("Seed", "dif-anchor", "R mirt", "Times faster", "Clusters in each"), map(row, SEEDS))
+    publish(
+        "speed-analysis", table(("Seed", "dif-anchor", "R mirt", "Times faster", "Clusters in each"), map(row, SEEDS))
+    )
 
 
 def fit(folder):
@@ -75,7 +77,7 @@ def fit(folder):
         return shape, f"{duration(ours)} ({reached:,.2f})", *cells, f"{fastest / ours:.0f}"
 
     header = "Groups x persons x items", "dif-anchor", "PyPI mirt", "R mirt", "TAM", "Times faster"
-    table("One anchored fit from cold", header, map(row, SHAPES))
+    publish("speed-fit", table(header, map(row, SHAPES)))
 
 
 def features(folder):
@@ -124,7 +126,7 @@ def features(folder):
     sizes = Shape(1000, 24), Shape(50_000, 60)
     rows = ((name, *(cell for shape in sizes for cell in cells(shape, *job))) for name, job in jobs.items())
     header = "Feature", *(f"{way}, {shape}" for shape in sizes for way in ("Call", "Command"))
-    table("Every feature", header, [("`--help`", "", ", ".join(run_command("--help")), "", ""), *rows])
+    publish("speed-features", table(header, [("`--help`", "", ", ".join(run_command("--help")), "", ""), *rows]))
 
 
 def scale(folder):
@@ -143,7 +145,7 @@ def scale(folder):
 
     shapes = [*(Shape(persons, 60) for persons in (500, 5000, 50_000, 500_000)), Shape(500_000, 60, booklets=True)]
     header = "Data", "Anchored fit", "On two cores, by the clock", "Whole analysis from CSV", "Its peak memory"
-    table("Growth", header, map(row, shapes))
+    publish("speed-scale", table(header, map(row, shapes)))
 
 
 def study(folder):
@@ -156,8 +158,8 @@ def study(folder):
     shape = Shape(1000, 24, paper=True)
     theirs = median(peers.pypi_mirt(shape.frame(seed), shape)[0] for seed in SEEDS)
     share = duration(ours), duration(theirs), f"{ours / theirs:.0%}"
-    table("The study", ("One data set at 400 pairs", "One fit of PyPI mirt", "Share"), [share])
-    table("One condition", ("Replications", "Time", "Peak memory"), map(row, (20, 200, 2000)))
+    publish("speed-study", table(("One data set at 400 pairs", "One fit of PyPI mirt", "Share"), [share]))
+    print(table(("Replications", "Time", "Peak memory"), map(row, (20, 200, 2000))))
 
 
 def limit(_):
@@ -182,11 +184,11 @@ def limit(_):
         return shape, len(least), duration(seconds), duration(sum(least)), f"{seconds / sum(least):.1f}"
 
     header = "Data", "Passes over a group", "Anchored fit", "Its arithmetic alone", "Ratio"
-    table("The arithmetic limit", header, map(row, (Shape(1000, 24), Shape(2000, 200), Shape(50_000, 60))))
+    print(table(header, map(row, (Shape(1000, 24), Shape(2000, 200), Shape(50_000, 60)))))
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (analysis, fit, features, scale, study, limit)}
     with tempfile.TemporaryDirectory() as scratch:
-        for name in sys.argv[1:] or parts:
+        for name in arguments() or parts:
             parts[name](Path(scratch))

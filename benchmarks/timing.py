@@ -1,4 +1,4 @@
-"""Timing calls and commands, and printing tables."""
+"""Timing calls and commands."""
 
 import subprocess
 import sys
@@ -31,9 +31,3 @@ def run_command(*arguments):
     command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "dif_anchor", *map(str, arguments)]
     seconds, megabytes = map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split())
     return f"{seconds:.2f} s", f"{megabytes:,.0f} MB"
-
-
-def table(title, header, rows):
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)

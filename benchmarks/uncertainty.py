@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 import dif_anchor as da
+from benchmarks.evidence import arguments, publish, table
 from benchmarks.timing import timed
 from dif_anchor.analyses.analyze.noise import noise_check
 from dif_anchor.parallel import Workers
@@ -56,32 +57,32 @@ def coverage(scenario: Scenario, rng: np.random.Generator) -> Outcome:
     """Four items without DIF are the anchor, and half of the test has DIF."""
     responses = replace(scenario, n_dif=scenario.n_items // 2).draw(rng)
     row = da.fit_anchored(responses, responses.items[:4], model=scenario.model).estimates.iloc[-1]
-    return {quantity: covers(row, quantity) for quantity in TRUTH}
+    return {quantity.replace("_", " ").capitalize(): covers(row, quantity) for quantity in TRUTH}
 
 
 def level(scenario: Scenario, rng: np.random.Generator) -> Outcome:
     """Without DIF. Step 2 is judged where step 1 kept all items together."""
     result = da.analyze(scenario.draw(rng), significance=0.05, model=scenario.model)
     split = len(result.slope_clusters) > 1
-    first = {} if scenario.model == "rasch" else {"step 1 splits": split}
-    return first | ({} if split else {"step 2 splits": len(result.clusters) > 1})
+    first = {} if scenario.model == "rasch" else {"Step 1": split}
+    return first | ({} if split else {"Step 2": len(result.clusters) > 1})
 
 
 def noise(scenario: Scenario, rng: np.random.Generator, **settings: Any) -> Outcome:
     check = noise_check(da.analyze(scenario.draw(rng), model=scenario.model, **settings).record)
-    return {"clusters": check.found, "predicted median": check.median, "above the 95th percentile": check.exceeds_noise}
+    return {"Mean clusters found": check.found, "Above the 95th percentile": check.exceeds_noise}
 
 
 def bootstrap(scenario: Scenario, rng: np.random.Generator) -> Outcome:
     """Eight of twelve items have no DIF, so theirs is the largest cluster of the population."""
     responses = scenario.draw(rng)
     boot = da.bootstrap(responses, RESAMPLES, int(rng.integers(2**32)), model=scenario.model, progress=False)
-    found: Outcome = {"cluster 1 has no DIF item": set(boot.result.clusters[1]) <= set(responses.items[:8])}
-    for name, row in {"given": boot.result.estimates.iloc[0], "bootstrap": boot.estimates.iloc[0]}.items():
-        found[f"{name}: covers"] = covers(row)
+    found: Outcome = {}
+    for name, row in {"Given": boot.result.estimates.iloc[0], "Bootstrap": boot.estimates.iloc[0]}.items():
+        found[f"{name}: mean covered"] = covers(row)
         found[f"{name}: width"] = row["mean_difference_upper"] - row["mean_difference_lower"]
-        found[f"{name}: covers ratio"] = covers(row, "variance_ratio")
-    return found | {"failed resamples": boot.n_failed}
+        found[f"{name}: ratio covered"] = covers(row, "variance_ratio")
+    return found | ({"Failed resamples": boot.n_failed} if boot.n_failed else {})
 
 
 STUDIES = {
@@ -124,7 +125,8 @@ def rows(name: str, labels: list[str] | None, replications: int | None, workers:
         found = [outcome for outcome in outcomes if outcome is not None]
         names = dict.fromkeys(key for outcome in found for key in outcome)
         cells = {key: with_error([outcome[key] for outcome in found if key in outcome]) for key in names}
-        yield {"scenario": label, "data sets": count, "refused": len(outcomes) - len(found)} | cells
+        refused = f", {count - len(found)} refused" if len(found) < count else ""
+        yield {"Scenario": label, "Data sets": f"{count:,}{refused}"} | cells
 
 
 def cost() -> None:
@@ -133,7 +135,7 @@ def cost() -> None:
     da.analyze(responses)
     one, _ = timed(da.analyze, responses, budget=3)
     resampled, _ = timed(partial(da.bootstrap, responses, 1000, progress=False))
-    print(f"One analysis: {1000 * one:.0f} ms. 1,000 resamples: {resampled:.1f} s, or {resampled / one:.0f} analyses.")
+    publish("speed-bootstrap", f"1,000 resamples take {resampled:.1f} s, as much as {resampled / one:.0f} analyses.")
 
 
 def main() -> None:
@@ -142,12 +144,12 @@ def main() -> None:
     parser.add_argument("--replications", type=int, help="data sets per scenario")
     parser.add_argument("--scenario", action="append", help="only this scenario; may be repeated")
     parser.add_argument("--jobs", type=int, default=1)
-    arguments = parser.parse_args()
-    if arguments.study == "cost":
+    options = parser.parse_args(arguments())
+    if options.study == "cost":
         cost()
         return
-    for row in rows(arguments.study, arguments.scenario, arguments.replications, Workers(arguments.jobs)):
-        print("; ".join(f"{name}: {cell}" for name, cell in row.items()), flush=True)
+    found = pd.DataFrame(rows(options.study, options.scenario, options.replications, Workers(options.jobs))).fillna("")
+    publish(options.study, table(found.columns, found.to_numpy()))
 
 
 if __name__ == "__main__":
