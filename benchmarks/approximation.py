@@ -19,7 +19,7 @@ PERSONS = (250, 1000, 4000, 16_000)
 def exact_calibrations(responses: da.Responses) -> dict[str, GroupEstimates]:
     """Each group's part of the native configural fit."""
     fit = get_backend("native").prepare(responses, "2pl").fit(CONFIGURAL, covariance=True)
-    blocks = fit.spread.within
+    blocks = fit.factored_covariance.within
     return {
         label: GroupEstimates(fit.slopes[at], fit.intercepts[at], blocks[at, :-2, :-2], items=responses.items)
         for at, label in enumerate(responses.groups)

@@ -6,11 +6,11 @@ from dif_anchor.backend import Capabilities, Fitter
 from dif_anchor.bounds import is_number, is_whole
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.model.families import MODELS
 from dif_anchor_mirt.fitters import DefaultFitter, TightFitter
 from dif_anchor_mirt.problem import Problem
 from dif_anchor_mirt.session import session
 
+MODELS = frozenset({"2pl", "rasch", "pcm", "gpcm", "grm"})
 TOLERANCE = 1e-6
 MAX_CYCLES = 5000
 

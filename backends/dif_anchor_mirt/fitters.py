@@ -7,7 +7,7 @@ from dif_anchor.errors import FitError
 from dif_anchor.fitting.checks import RUNAWAY, divergence
 from dif_anchor.model.scaling import oriented
 from dif_anchor.text import listing
-from dif_anchor_mirt.grid import MIRT_GRID, Grid, grid_for
+from dif_anchor_mirt.grid import MIRT_GRID, MirtGrid, grid_for
 from dif_anchor_mirt.model import Model
 from dif_anchor_mirt.problem import Problem
 from dif_anchor_mirt.start import rescaled
@@ -27,7 +27,7 @@ class TightFitter:
     problem: Problem
     tolerance: float
     max_cycles: int
-    _maxima: dict[Constraints, tuple[Fit, Grid]] = field(default_factory=dict)
+    _maxima: dict[Constraints, tuple[Fit, MirtGrid]] = field(default_factory=dict)
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
         fit, grid = self._maximum(constraints)
@@ -36,7 +36,7 @@ class TightFitter:
         evaluated = Model(self.problem, constraints).evaluate(fit, grid)
         return replace(fit, covariance=evaluated.covariance, notes=(*fit.notes, *evaluated.notes))
 
-    def _maximum(self, constraints: Constraints) -> tuple[Fit, Grid]:
+    def _maximum(self, constraints: Constraints) -> tuple[Fit, MirtGrid]:
         if constraints not in self._maxima:
             self._maxima[constraints] = self._climb(Model(self.problem, constraints), self._start(constraints))
         return self._maxima[constraints]
@@ -49,7 +49,7 @@ class TightFitter:
             raise FitError("the groups could not be calibrated separately")
         return rescaled(oriented(configural, CONFIGURAL, None), constraints, self.problem.layout)
 
-    def _climb(self, model: Model, fit: Fit | None) -> tuple[Fit, Grid]:
+    def _climb(self, model: Model, fit: Fit | None) -> tuple[Fit, MirtGrid]:
         """A fit counts as converged only on a grid that serves its final estimates."""
         problem, spent = self.problem, 0
         grid, newton = MIRT_GRID if fit is None else grid_for(fit, problem), model.size <= _NEWTON_PARAMETERS

@@ -20,7 +20,7 @@ MAX_NODES = 2001
 
 
 @dataclass(frozen=True)
-class Grid:
+class MirtGrid:
     lower: float
     upper: float
     nodes: int
@@ -34,17 +34,17 @@ class Grid:
         return not self.cuts_off(fit).any() and (self.upper - self.lower) / (self.nodes - 1) <= _spacing(fit, problem)
 
 
-MIRT_GRID = Grid(-6.0, 6.0, 61)
+MIRT_GRID = MirtGrid(-6.0, 6.0, 61)
 
 
-def grid_for(fit: Fit, problem: Problem) -> Grid:
+def grid_for(fit: Fit, problem: Problem) -> MirtGrid:
     """A grid that is wide and fine enough for these estimates."""
     lowers, uppers = _spans(fit, _REACH * _HEADROOM)
     lower, upper = float(lowers.min()), float(uppers.max())
     intervals = (upper - lower) / _spacing(fit, problem) * _HEADROOM
     if not intervals < MAX_NODES:
         raise FitError(f"the groups differ too much in mean or spread for mirt's one grid of up to {MAX_NODES:,} nodes")
-    return Grid(lower, upper, math.ceil(intervals) + 1)
+    return MirtGrid(lower, upper, math.ceil(intervals) + 1)
 
 
 def _spans(fit: Fit, reach: float) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from dif_anchor.backend import Constraints, Fit
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.ties import parameter_slots
 from dif_anchor.model.layout import Layout
-from dif_anchor_mirt.grid import Grid
+from dif_anchor_mirt.grid import MirtGrid
 from dif_anchor_mirt.problem import Problem
 from dif_anchor_mirt.session import Reply, session
 
@@ -33,16 +33,16 @@ class Model:
     def fit_with_defaults(self, *, covariance: bool) -> Fit:
         return self._fit({"errors": covariance})
 
-    def improve(self, start: Fit | None, grid: Grid, tolerance: float, cycles: int, *, newton: bool) -> Fit:
+    def improve(self, start: Fit | None, grid: MirtGrid, tolerance: float, cycles: int, *, newton: bool) -> Fit:
         """Run EM for at most so many cycles, from `start` or else from mirt's own starting values."""
         settings = {"errors": False, "tolerance": tolerance, "cycles": cycles, "newton": newton}
         return self._fit(settings | self._place(start, grid))
 
-    def evaluate(self, fit: Fit, grid: Grid) -> Fit:
+    def evaluate(self, fit: Fit, grid: MirtGrid) -> Fit:
         """The same estimates with their covariance. A tolerance of NaN tells mirt not to move them."""
         return self._fit({"errors": True, "tolerance": np.nan, "cycles": 2, "newton": False} | self._place(fit, grid))
 
-    def _place(self, start: Fit | None, grid: Grid) -> dict[str, ArrayLike]:
+    def _place(self, start: Fit | None, grid: MirtGrid) -> dict[str, ArrayLike]:
         if start is None:
             return {"grid": astuple(grid)}
         values = np.nan_to_num(start.parameters) @ self._problem.to_mirt.T

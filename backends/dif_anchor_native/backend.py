@@ -12,7 +12,7 @@ from dif_anchor.backend import CONFIGURAL, Capabilities, Constraints, Fit, Fitte
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.fitting.joint import LinkedFitter, Mapper
 from dif_anchor.fitting.newton import Maximum
-from dif_anchor.model.families import MODELS
+from dif_anchor.model.families import FAMILIES
 from dif_anchor.model.layout import Layout
 from dif_anchor.threads import one_blas_thread, side_by_side
 from dif_anchor.version import __version__
@@ -31,9 +31,10 @@ _CELLS_FOR_THREADS = 200_000
 class NativeBackend:
     name: str = "native"
     version: str = __version__
-    capabilities: Capabilities = Capabilities(
-        MODELS, many_groups=True, covariate=True, weights=True, design_errors=True
-    )
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(frozenset(FAMILIES), many_groups=True, covariate=True, weights=True, design_errors=True)
 
     def prepare(self, responses: Responses, model: str) -> Fitter:
         return _NativeFitter(responses, model, {})

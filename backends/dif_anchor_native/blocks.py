@@ -8,7 +8,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
-from dif_anchor.model.families import Logistic
+from dif_anchor.model.logistic import Logistic
 
 # Chunks keep each pass's working arrays in the processor's cache.
 _CHUNK_PATTERNS = 1500

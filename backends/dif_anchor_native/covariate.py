@@ -16,7 +16,7 @@ from scipy.special import expit, log_expit
 from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.fitting.newton import Point
-from dif_anchor.model.families import Logistic
+from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, Reach, grid_for
 
 # Persons times items. With some 40 nodes each, a chunk's arrays stay in the processor's cache.

@@ -9,8 +9,8 @@ persons, items and nodes at once.
 import numpy as np
 
 from dif_anchor.arrays import Floats
-from dif_anchor.model.families import Logistic
-from dif_anchor.model.quadrature import Grid
+from dif_anchor.model.logistic import Logistic
+from dif_anchor.model.quadrature import Quadrature
 from dif_anchor_native.blocks import Chunk
 
 
@@ -22,7 +22,9 @@ def known_information(model: Logistic, covariances: Floats, powers: Floats) -> F
     return known.reshape(2 * n_lines, -1)
 
 
-def rough_information(model: Logistic, covariances: Floats, persons: Floats, slopes: Floats, grid: Grid) -> Floats:
+def rough_information(
+    model: Logistic, covariances: Floats, persons: Floats, slopes: Floats, grid: Quadrature
+) -> Floats:
     """Near each node, that of a linear factor model. It needs no pass over persons, and is fit only to guide steps."""
     lower, upper = model.coupled
     weights = np.zeros((len(slopes), len(lower)))
@@ -39,7 +41,7 @@ def rough_information(model: Logistic, covariances: Floats, persons: Floats, slo
     return information
 
 
-def lost_in_booklet(chunk: Chunk, grid: Grid, right: Floats, joint: Floats, moments: Floats) -> Floats:
+def lost_in_booklet(chunk: Chunk, grid: Quadrature, right: Floats, joint: Floats, moments: Floats) -> Floats:
     """All persons answered the same items, so sums over persons can be taken node by node."""
     expectation = np.concatenate([right * grid.nodes, right])
     share = chunk.counts / moments[0]
@@ -49,7 +51,7 @@ def lost_in_booklet(chunk: Chunk, grid: Grid, right: Floats, joint: Floats, mome
     return _assemble(chunk, moments, of_expectation, cross)
 
 
-def lost_with_gaps(chunk: Chunk, grid: Grid, right: Floats, joint: Floats, moments: Floats) -> Floats:
+def lost_with_gaps(chunk: Chunk, grid: Quadrature, right: Floats, joint: Floats, moments: Floats) -> Floats:
     """Each person has items of their own, so a pair of items needs the posteriors of those who saw both."""
     assert chunk.answered is not None
     expectation = np.concatenate([right * grid.nodes, right])
@@ -62,7 +64,7 @@ def lost_with_gaps(chunk: Chunk, grid: Grid, right: Floats, joint: Floats, momen
     return _assemble(chunk, moments, square - _gram(mean.reshape(len(expectation), -1)), cross)
 
 
-def _pairwise_squares(answered: Floats, posterior: Floats, grid: Grid, right: Floats) -> Floats:
+def _pairwise_squares(answered: Floats, posterior: Floats, grid: Quadrature, right: Floats) -> Floats:
     """The posterior mean of the expectation's outer product, summed over persons."""
     n_items = len(answered)
     everybody = answered @ posterior.T
@@ -82,7 +84,7 @@ def _pairwise_squares(answered: Floats, posterior: Floats, grid: Grid, right: Fl
     return np.block([[twice, once], [once, plain]])
 
 
-def _centred(chunk: Chunk, grid: Grid, joint: Floats, moments: Floats) -> Floats:
+def _centred(chunk: Chunk, grid: Quadrature, joint: Floats, moments: Floats) -> Floats:
     """Posterior weights times each node's distance from the posterior mean, times the counts."""
     share = chunk.counts / moments[0]
     centred: Floats = grid.powers[:2].T @ np.array([-share * (moments[1] / moments[0]), share])

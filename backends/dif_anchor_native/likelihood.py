@@ -6,7 +6,8 @@ import numpy as np
 
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.fitting.newton import Point
-from dif_anchor.model.families import Bonus, item_model
+from dif_anchor.model.families import item_model
+from dif_anchor.model.logistic import Bonus
 from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, Reach
 from dif_anchor_native.blocks import Block, arrange
 from dif_anchor_native.posterior import Curvature, block_grid, evaluate, pattern_gradients

@@ -6,7 +6,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.fitting.newton import Point
-from dif_anchor.model.quadrature import Grid, grid_for
+from dif_anchor.model.quadrature import Quadrature, grid_for
 from dif_anchor_native.blocks import Block, Chunk
 from dif_anchor_native.information import known_information, lost_in_booklet, lost_with_gaps, rough_information
 
@@ -21,13 +21,13 @@ class Curvature(Enum):
     EXACT = auto()
 
 
-def block_grid(block: Block, lines: Floats, reach: float) -> Grid:
+def block_grid(block: Block, lines: Floats, reach: float) -> Quadrature:
     sharpness = block.model.sharpness(lines)
     most = max(sharpness.sum() if c.answered is None else (sharpness @ c.answered).max() for c in block.chunks)
     return grid_for(most / 4, sharpness.max() ** 0.5, reach)
 
 
-def evaluate(block: Block, lines: Floats, grid: Grid, curvature: Curvature) -> tuple[Point[Floats], float]:
+def evaluate(block: Block, lines: Floats, grid: Quadrature, curvature: Curvature) -> tuple[Point[Floats], float]:
     """Also gives the expected number of persons at the grid's two ends."""
     log_wrong, right = block.model.at_nodes(lines[::-1].T @ grid.powers[:2])
     value, everybody = 0.0, np.zeros(len(grid.nodes))
@@ -57,7 +57,7 @@ def evaluate(block: Block, lines: Floats, grid: Grid, curvature: Curvature) -> t
     return Point(value, gradient, information), everybody[0] + everybody[-1]
 
 
-def pattern_gradients(block: Block, chunk: Chunk, lines: Floats, grid: Grid) -> Floats:
+def pattern_gradients(block: Block, chunk: Chunk, lines: Floats, grid: Quadrature) -> Floats:
     """2 x lines x patterns: the gradient of each pattern's own log-likelihood."""
     log_wrong, right = block.model.at_nodes(lines[::-1].T @ grid.powers[:2])
     joint, moments, _ = _posterior(chunk, lines, grid, log_wrong)
@@ -67,7 +67,7 @@ def pattern_gradients(block: Block, chunk: Chunk, lines: Floats, grid: Grid) -> 
 
 
 def _posterior(
-    chunk: Chunk, lines: Floats, grid: Grid, log_wrong: Floats, *, scaled: bool = False
+    chunk: Chunk, lines: Floats, grid: Quadrature, log_wrong: Floats, *, scaled: bool = False
 ) -> tuple[Floats, Floats, Floats]:
     """Unnormalised posteriors (nodes x patterns), their moments of order 0 to 2, and the log-likelihoods.
 

@@ -9,7 +9,7 @@ from dif_anchor.arrays import Flags, Floats
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.fitting.checks import runaway
 from dif_anchor.fitting.newton import Maximum, Point, Solver, capped, maximize, solver
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
+from dif_anchor.model.families import family_of
 from dif_anchor_native.covariate import CovariateLikelihood
 from dif_anchor_native.likelihood import GroupLikelihood
 from dif_anchor_native.start import starting_curves
@@ -131,7 +131,7 @@ def calibrate_sample(
         likelihood = GroupLikelihood(scores, model, owners, sample.weights)
     else:
         likelihood = CovariateLikelihood(scores, sample.covariate, sample.weights)
-    unit_slopes, rows = model in UNIT_SLOPE_MODELS, 1 if sample.covariate is None else 2
+    unit_slopes, rows = family_of(model).unit_slopes, 1 if sample.covariate is None else 2
     search = _Search(likelihood, rows * (len(items) + len(likelihood.model.owners)), unit_slopes)
     if earlier is not None:
         return Calibrated(sample, items, search, search.near(earlier.exact.location, earlier.exact.information))

@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.fitting.arrow import cholesky
-from dif_anchor.model.families import Logistic, Marginals
+from dif_anchor.model.logistic import Logistic, Marginals
 
 _ROUNDS = 6
 _BATCH_ROWS = 10_000

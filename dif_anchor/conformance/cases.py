@@ -10,7 +10,8 @@ from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Constraints, Fit
 from dif_anchor.conformance.quadrature import chances
 from dif_anchor.data.responses import NO_RESPONSE, Covariate, Replication, Responses, Sample
-from dif_anchor.model.families import BINARY_MODELS, UNIT_SLOPE_MODELS
+from dif_anchor.model.families import family_of
+from dif_anchor.model.family import Answers
 
 # The labels are out of sorted order: the reference is the first group, whatever its name.
 _PERSONS = {"reference": 6000, "focal": 4000, "another": 3000}
@@ -47,7 +48,7 @@ def truth(model: str, n_groups: int = 2) -> Fit:
     """The parameters that generated the data. They satisfy `TIED_ITEMS`."""
     owners, dif = _owners(model), _DIF[:n_groups]
     steps = np.concatenate([1.2 * (np.arange(size) - (size - 1) / 2) for size in np.bincount(owners)])
-    unit_slopes = model in UNIT_SLOPE_MODELS
+    unit_slopes = family_of(model).unit_slopes
     slopes = np.ones_like(dif) if unit_slopes else _SLOPES * np.exp(-dif / 2)
     # Where the reference's variance is free it is not 1, so that leaving it fixed shows.
     variances = _VARIANCES[:n_groups] * (1.5 if unit_slopes else 1.0)
@@ -70,7 +71,7 @@ def case(model: str, *changes: Change, n_groups: int = 2) -> Case:
 
 
 def _owners(model: str) -> Indices:
-    return np.repeat(np.arange(len(_SLOPES)), 1 if model in BINARY_MODELS else _CATEGORIES - 1)
+    return np.repeat(np.arange(len(_SLOPES)), 1 if family_of(model).answers is Answers.BINARY else _CATEGORIES - 1)
 
 
 def _draw(model: str, row: Floats, group: int) -> Sample:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from dif_anchor.backend import Backend, Capabilities, get_backend
 from dif_anchor.conformance import promises
 from dif_anchor.conformance.trial import ConformanceError, Trial, require
-from dif_anchor.model.families import BINARY_MODELS, MODELS, UNIT_SLOPE_MODELS
+from dif_anchor.model.families import FAMILIES, family_of
+from dif_anchor.model.family import Answers
 from dif_anchor.text import counted, listing
 
 # The first of these that a backend declares gets every check; each of them gets the two that name a model.
-_SIMPLEST_FIRST = sorted(MODELS, key=lambda model: (model != "2pl", model in UNIT_SLOPE_MODELS, model))
+_SIMPLEST_FIRST = sorted(FAMILIES, key=lambda model: (model != "2pl", family_of(model).unit_slopes, model))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,8 +43,9 @@ def checks_for(backend: str | Backend) -> list[Check]:
     able = estimator.capabilities
     require(isinstance(able, Capabilities), f"The backend's capabilities are {able!r}, not a Capabilities.")
     require(
-        able.models and set(able.models) <= MODELS,
-        f"The backend's models are {able.models!r}. Give a set of one or more of {listing(map(repr, sorted(MODELS)))}.",
+        able.models and set(able.models) <= set(FAMILIES),
+        f"The backend's models are {able.models!r}. Give a set of one or more of "
+        f"{listing(map(repr, sorted(FAMILIES)))}.",
     )
     trials = [Trial(estimator, model) for model in _SIMPLEST_FIRST if model in able.models]
     general = [Check(promise.__name__, promise, trials[0]) for promise in _general_promises(able, trials[0].model)]
@@ -52,7 +54,7 @@ def checks_for(backend: str | Backend) -> list[Check]:
 
 
 def _general_promises(able: Capabilities, model: str) -> list[Callable[[Trial], None]]:
-    slopes, design = model not in UNIT_SLOPE_MODELS, able.covariance and able.design_errors
+    slopes, design = not family_of(model).unit_slopes, able.covariance and able.design_errors
     applies = {
         promises.describes_itself: True,
         promises.returns_well_formed_fits: True,
@@ -73,7 +75,7 @@ def _general_promises(able: Capabilities, model: str) -> list[Callable[[Trial], 
         promises.skips_missing_responses: able.missing_responses,
         promises.leaves_unseen_items_empty: able.missing_responses,
         promises.fits_three_groups: able.many_groups,
-        promises.fits_a_covariate_of_two_values: able.covariate and model in BINARY_MODELS,
+        promises.fits_a_covariate_of_two_values: able.covariate and family_of(model).answers is Answers.BINARY,
         promises.weights_persons: able.weights,
         promises.sums_within_sampling_units: design,
         promises.refits_under_replicate_weights: design and able.weights,

@@ -10,7 +10,7 @@ from dif_anchor.arrays import Floats
 from dif_anchor.backend import Constraints
 from dif_anchor.conformance.cases import Case
 from dif_anchor.conformance.quadrature import Group
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
+from dif_anchor.model.families import family_of
 
 _STEPS_PER_REPLICATE = 4
 
@@ -26,7 +26,7 @@ class Surface:
     @cached_property
     def free(self) -> Floats:
         """A 0/1 column per free parameter, marking the places that it fills."""
-        responses, wanted, unit_slopes = self.case.responses, self.constraints, self.case.model in UNIT_SLOPE_MODELS
+        responses, wanted, unit_slopes = self.case.responses, self.constraints, family_of(self.case.model).unit_slopes
         numbers = np.arange(self.parameters.size).reshape(self.parameters.shape)
         columns = [] if unit_slopes else [(item, item, wanted.slopes) for item in range(len(responses.items))]
         columns += [(at, item, wanted.intercepts) for at, item in enumerate(responses.owners, len(responses.items))]

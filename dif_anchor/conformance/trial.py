@@ -13,7 +13,7 @@ from dif_anchor.conformance.cases import TIED_ITEMS, Case, Change
 from dif_anchor.conformance.surface import Surface
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.fitting.checks import check_maximum, check_shape
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
+from dif_anchor.model.families import family_of
 from dif_anchor.model.layout import Layout
 
 
@@ -84,7 +84,7 @@ class Trial:
 
     def _asked(self, constraints: Constraints) -> Constraints:
         """Where slopes are 1, the contract has none tied and no variance to free."""
-        if self.model in UNIT_SLOPE_MODELS:
+        if family_of(self.model).unit_slopes:
             return replace(constraints, slopes=frozenset(), free_variances=False)
         return constraints
 

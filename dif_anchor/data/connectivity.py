@@ -16,14 +16,14 @@ _BATCH_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class Links:
+class Connectivity:
     """`stranded` maps items that are tied to no others to the group in which that is so."""
 
     stranded: dict[str, str]
     notes: tuple[str, ...]
 
 
-def check_links(responses: Responses, *, describe: bool = True) -> Links:
+def check_connectivity(responses: Responses, *, describe: bool = True) -> Connectivity:
     """Refuse parts that share nothing, and describe thin links, which can take long."""
     names = np.array(responses.items, dtype=object)
     stranded: dict[str, str] = {}
@@ -47,7 +47,7 @@ def check_links(responses: Responses, *, describe: bool = True) -> Links:
             notes.append(
                 Note("thin_link", f"In {sample.label}, {thin}: a thin link, on which the common scale depends.")
             )
-    return Links(stranded, tuple(notes))
+    return Connectivity(stranded, tuple(notes))
 
 
 def _between_groups(responses: Responses) -> list[str]:

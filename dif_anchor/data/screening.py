@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dif_anchor.arrays import Flags
-from dif_anchor.data.connectivity import check_links
+from dif_anchor.data.connectivity import check_connectivity
 from dif_anchor.data.responses import MIN_ITEMS, NO_RESPONSE, Responses
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
@@ -73,7 +73,7 @@ def screen(responses: Responses, removed: dict[str, str]) -> Screened:
     while True:
         usable = responses.without(list(removed)) if removed else responses
         _require_enough_items(usable, removed)
-        links = check_links(usable)
+        links = check_connectivity(usable)
         if not links.stranded:
             kept = {item: scores for item, scores in merged.items() if item not in removed}
             return Screened(usable, removed, (*(merge_notes[item] for item in kept), *links.notes), kept)

@@ -57,7 +57,14 @@ def check_maximum(fit: Fit, layout: Layout, covariance: bool) -> None:
     if covariance:
         n_groups, width = len(layout.used), len(layout.items) + 2
         misshapen = isinstance(fit.covariance, np.ndarray) and fit.covariance.shape != (n_groups * width,) * 2
-        if misshapen or fit.spread is None or fit.spread.blocks.shape != (n_groups, width, width):
+        if (
+            misshapen
+            or fit.factored_covariance is None
+            or fit.factored_covariance.blocks.shape != (n_groups, width, width)
+        ):
             raise FitError("its standard errors could not be computed")
-        if not (np.isfinite(fit.spread.within.sum()) and fit.spread.within.diagonal(0, 1, 2).min() >= -_ROUNDING):
+        if not (
+            np.isfinite(fit.factored_covariance.within.sum())
+            and fit.factored_covariance.within.diagonal(0, 1, 2).min() >= -_ROUNDING
+        ):
             raise FitError("it did not end at a maximum, so it has no standard errors")

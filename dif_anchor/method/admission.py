@@ -9,7 +9,8 @@ from dif_anchor.backend import Fit
 from dif_anchor.data.responses import NO_RESPONSE, Responses
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.fitting.checks import MAX_INTERCEPT, MAX_SLOPE, divergence, vanished
-from dif_anchor.model.families import BINARY_MODELS
+from dif_anchor.model.families import family_of
+from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
 from dif_anchor.reading.codes import HOW_TO_RECODE
@@ -52,7 +53,7 @@ def require_binary_items(responses: Responses, model: str) -> None:
             f"{listing(responses.items[item] for item in ordered)}. Leave those out with items= (--items), or cut "
             "the covariate into groups."
         )
-    if ordered and model in BINARY_MODELS:
+    if ordered and family_of(model).answers is Answers.BINARY:
         scores = np.concatenate([sample.scores[:, ordered[0]] for sample in responses.samples])
         counts = zip(responses.categories[ordered[0]], np.bincount(scores[scores != NO_RESPONSE]), strict=True)
         codes = listing(f"{code} ({counted(int(count), 'time')})" for code, count in counts)

@@ -76,7 +76,7 @@ class Analyzer:
             settings,
             *self._described,
             models=(configural, metric.estimates, scalar.estimates),
-            configural_covariance=self._calibration.configural.spread,
+            configural_covariance=self._calibration.configural.factored_covariance,
             steps=tuple(self._describe(split, settings) for split in splits),
             anchors=tuple(anchors),
             margins=self._two_step.margins(settings, splits),

@@ -31,7 +31,7 @@ def _rescaled(configural: Fit, layout: Layout, item: int) -> Fit:
     standard = np.column_stack([configural.slopes, -configural.intercepts, means, sds])
     standard[np.isnan(standard)] = 0
     fit = fit_from_curves(standard, layout, configural.log_likelihood, True)
-    if configural.spread is None:
+    if configural.factored_covariance is None:
         return fit
     # The delta method, by each group's own configural parameters and by the reference's.
     own, of_reference = np.zeros((2, *standard.shape, standard.shape[1]))
@@ -40,7 +40,7 @@ def _rescaled(configural: Fit, layout: Layout, item: int) -> Fit:
     of_reference[1:, -2, n_items + boundary] = 1 / slopes[0]
     of_reference[1:, -2:, item] = -standard[1:, -2:] / slopes[0]
     derivatives = (fit_derivative(standard, layout, jacobian) for jacobian in (own, of_reference))
-    return replace(fit, covariance=configural.spread.transformed(*derivatives))
+    return replace(fit, covariance=configural.factored_covariance.transformed(*derivatives))
 
 
 def anchor_positions(calibration: Calibration, wanted: Sequence[object], role: str) -> Cluster:

@@ -6,7 +6,8 @@ import numpy as np
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.method.record import Estimates
-from dif_anchor.model.families import Logistic, item_model
+from dif_anchor.model.families import item_model
+from dif_anchor.model.logistic import Logistic
 
 # Chances are 0 or 1 long before this, and exponentials overflow soon after.
 _MAX_LOGIT = 600.0

@@ -11,8 +11,9 @@ from dif_anchor.backend import Fit
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.method.expected import at_logits
 from dif_anchor.method.record import Estimates
-from dif_anchor.model.families import Logistic, item_model
-from dif_anchor.model.quadrature import MAX_REACH, Grid, grid_for
+from dif_anchor.model.families import item_model
+from dif_anchor.model.logistic import Logistic
+from dif_anchor.model.quadrature import MAX_REACH, Quadrature, grid_for
 
 # Working arrays of this many numbers stay in the processor's cache.
 _CHUNK_CELLS = 120_000
@@ -61,7 +62,7 @@ class Posteriors:
 
     persons: slice
     population: Population
-    grid: Grid
+    grid: Quadrature
     scores: Scores
     weights: Floats
     reached: Floats
@@ -93,7 +94,7 @@ def posteriors(population: Population, scores: Scores, covariate: Floats | None)
         yield Posteriors(persons, own, grid, part, _weights(own, part, grid, tables[0]), tables[1])
 
 
-def _weights(population: Population, scores: Scores, grid: Grid, log_wrong: Floats) -> Floats:
+def _weights(population: Population, scores: Scores, grid: Quadrature, log_wrong: Floats) -> Floats:
     """Offsets and bonuses of right answers do not depend on z, and so cancel."""
     answers = population.model.encode(scores.T).T
     met, right = (answers != NO_RESPONSE).astype(float), answers == 1
@@ -108,7 +109,7 @@ def _weights(population: Population, scores: Scores, grid: Grid, log_wrong: Floa
     return joint
 
 
-def _grid(population: Population) -> Grid:
+def _grid(population: Population) -> Quadrature:
     entries = np.stack([population.slopes, population.offsets]).transpose(2, 0, 1)
     sharpness = np.array([population.model.sharpness(lines) for lines in entries])
     reach = max(_reach(population), _reach(replace(population, slopes=-population.slopes)))

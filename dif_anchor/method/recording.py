@@ -53,7 +53,7 @@ def _design_in_words(responses: Responses) -> str:
 
 def estimates_of(calibration: Calibration, fit: Fit, constraints: Constraints) -> Estimates:
     layout = calibration.layout
-    n_items, width, covariance = layout.n_items, len(layout.items) + 2, fit.spread
+    n_items, width, covariance = layout.n_items, len(layout.items) + 2, fit.factored_covariance
     within = np.full((len(layout.used), width, width), np.nan) if covariance is None else covariance.within
     items = _blocks(within, np.column_stack([layout.owners, np.arange(n_items, width - 2)]))
     items[~layout.used[:, n_items:]] = np.nan

@@ -7,7 +7,8 @@ from typing import Any
 from dif_anchor.bounds import is_number, is_whole
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.defaults import INTERCEPT_RULES, INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
-from dif_anchor.model.families import MODELS
+from dif_anchor.model.families import family_of
+from dif_anchor.model.family import Family
 from dif_anchor.reading.cells import as_list
 from dif_anchor.reading.table import find_names
 from dif_anchor.text import suggestion
@@ -34,6 +35,10 @@ class Settings:
     intercept_rule: str
     tied_items: tuple[str, ...]
 
+    @property
+    def family(self) -> Family:
+        return family_of(self.model)
+
     def tied_among(self, items: Sequence[str]) -> tuple[str, ...]:
         """The items that `tied_items` stands for, which may hold patterns or another letter case."""
         return tuple(items[at] for at in find_names(self.tied_items, items, "item to tie"))
@@ -51,7 +56,7 @@ def make_settings(
     tied_items: Any = None,
 ) -> Settings:
     return Settings(
-        choice("model", model, MODELS),
+        family_of(model).name,
         _criterion("slope", slope_threshold, n_slope_clusters, significance, SLOPE_THRESHOLD),
         _criterion("intercept", intercept_threshold, n_intercept_clusters, significance, INTERCEPT_THRESHOLD),
         choice("intercept rule", intercept_rule, INTERCEPT_RULES),

@@ -70,12 +70,12 @@ def global_statistic(calibration: Calibration, constraints: Constraints, fit: Fi
     free = np.zeros((2, of_reference.shape[1]))
     free[0, : len(items)], free[1, len(items) :] = of_slopes @ slopes, owners @ slopes
     restricted = null_space(free).T
-    if configural.spread is None or not len(restricted):
+    if configural.factored_covariance is None or not len(restricted):
         return math.nan
     own, of_reference = restricted @ np.concatenate([of_slopes, of_intercepts]), restricted @ of_reference
     parameters = np.nan_to_num(configural.parameters)
     gaps = parameters @ own.T + of_reference @ parameters[0]
-    return configural.spread.transformed(own, of_reference).focal().distance(gaps[1:])
+    return configural.factored_covariance.transformed(own, of_reference).focal().distance(gaps[1:])
 
 
 def uneven_shifts(calibration: Calibration) -> dict[int, float]:
@@ -88,7 +88,7 @@ def uneven_shifts(calibration: Calibration) -> dict[int, float]:
     shifts, spreads = fit.intercepts[0] - fit.intercepts[1:], {}
     for item in items:
         boundaries = layout.boundaries(item)
-        if fit.spread is not None:
+        if fit.factored_covariance is not None:
             own = _columns(fit)[layout.n_items + boundaries]
             contrasts = _contrasts(calibration, fit, shifts[:, boundaries], -own, own)
             if contrasts.test_equal(list(range(len(boundaries)))).p_value > LEVEL:
@@ -103,5 +103,7 @@ def _columns(fit: Fit) -> Floats:
 
 
 def _contrasts(calibration: Calibration, fit: Fit, values: Floats, own: Floats, of_reference: Floats) -> Contrasts:
-    assert fit.spread is not None
-    return Contrasts(values, fit.spread.transformed(own, of_reference).focal(), calibration.responses.design_df)
+    assert fit.factored_covariance is not None
+    return Contrasts(
+        values, fit.factored_covariance.transformed(own, of_reference).focal(), calibration.responses.design_df
+    )

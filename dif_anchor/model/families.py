@@ -1,155 +1,83 @@
-"""What is each item model's own.
+"""The item models that users can name."""
 
-All of them reduce to one form. Each category boundary is a *line*, logit = slope * z + offset, which a
-person gets right, gets wrong or does not meet, and
+from dif_anchor.arrays import Indices
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.model.family import Answers, Family
+from dif_anchor.model.logistic import Graded, Logistic, PartialCredit
+from dif_anchor.text import suggestion
 
-    log P(answers | z) = sum over lines met of (right * (logit + bonus) + log_wrong(z)).
+TWO_PARAMETER = Family(
+    name="2pl",
+    label="2PL",
+    title="2PL",
+    description="two-parameter logistic model",
+    citation="Birnbaum, 1968",
+    work="Birnbaum, A. (1968). Some latent trait models and their use in inferring an examinee's ability. "
+    "In F. M. Lord & M. R. Novick, *Statistical theories of mental test scores* (pp. 397-479). Addison-Wesley.",
+    kernel=Logistic,
+)
+RASCH = Family(
+    name="rasch",
+    label="Rasch",
+    title="Rasch",
+    description="Rasch model",
+    citation="Rasch, 1960",
+    work="Rasch, G. (1960). *Probabilistic models for some intelligence and attainment tests.* Danish "
+    "Institute for Educational Research.",
+    kernel=Logistic,
+    unit_slopes=True,
+)
+PARTIAL_CREDIT = Family(
+    name="pcm",
+    label="PCM",
+    title="partial credit",
+    description="partial credit model",
+    citation="Masters, 1982",
+    work="Masters, G. N. (1982). A Rasch model for partial credit scoring. *Psychometrika, 47*(2), 149-174.",
+    kernel=PartialCredit,
+    answers=Answers.ORDERED,
+    unit_slopes=True,
+)
+GENERALIZED_PARTIAL_CREDIT = Family(
+    name="gpcm",
+    label="GPCM",
+    title="generalized partial credit",
+    description="generalized partial credit model",
+    citation="Muraki, 1992",
+    work="Muraki, E. (1992). A generalized partial credit model: Application of an EM algorithm. *Applied "
+    "Psychological Measurement, 16*, 159-176.",
+    kernel=PartialCredit,
+    answers=Answers.ORDERED,
+)
+GRADED = Family(
+    name="grm",
+    label="GRM",
+    title="graded response",
+    description="graded response model",
+    citation="Samejima, 1969",
+    work="Samejima, F. (1969). *Estimation of latent ability using a response pattern of graded scores.* "
+    "Psychometric Society.",
+    kernel=Graded,
+    answers=Answers.ORDERED,
+)
 
-The derivative of `log_wrong` by a line's logit is minus the chance of getting that line right.
-"""
-
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
-
-import numpy as np
-
-from dif_anchor.arrays import Floats, Indices, Scores
-from dif_anchor.data.responses import NO_RESPONSE
-
-MODELS = frozenset({"2pl", "rasch", "pcm", "gpcm", "grm"})
-UNIT_SLOPE_MODELS = frozenset({"rasch", "pcm"})
-BINARY_MODELS = frozenset({"2pl", "rasch"})
-_LOGIT_PER_PROBIT = 1.7
-_PROBE = np.linspace(0, 1, 49)
-
-
-class Bonus(NamedTuple):
-    """A term that does not depend on z: per line, its value and derivatives by the gap to the next offset."""
-
-    lines: Indices
-    value: Floats
-    slope: Floats
-    curvature: Floats
-
-
-class Marginals(NamedTuple):
-    """What the answers alone say. Per line: the shares just below it, just above it, and anywhere above it."""
-
-    below: Floats
-    above: Floats
-    reached: Floats
-    covariances: Floats
-    """Per item, an estimate of its score's covariance with z."""
-
-
-@dataclass(frozen=True, eq=False)
-class Logistic:
-    """The two-parameter model. `owners` gives each line's item."""
-
-    owners: Indices
-
-    @cached_property
-    def levels(self) -> Indices:
-        """The lowest score that passes each line."""
-        return np.arange(len(self.owners)) - np.searchsorted(self.owners, self.owners) + 1
-
-    @cached_property
-    def coupled(self) -> tuple[Indices, Indices]:
-        """The pairs of lines, the lower first, that depend on each other given z."""
-        return np.arange(len(self.owners)), np.arange(len(self.owners))
-
-    def encode(self, scores: Scores) -> Scores:
-        """Persons x lines: 1 for right, 0 for wrong, `NO_RESPONSE` if not met."""
-        return scores
-
-    def at_nodes(self, logits: Floats) -> tuple[Floats, Floats]:
-        """`log_wrong`, and the chance of getting each line right."""
-        odds = np.exp(logits)
-        return -np.log1p(odds), odds / (1 + odds)
-
-    def sharpness(self, lines: Floats) -> Floats:
-        """Per line, four times the most information that it gives about anybody."""
-        return np.asarray(lines[0] ** 2, dtype=float)
-
-    def bonus(self, offsets: Floats) -> Bonus | None:
-        return None
-
-    def start(self, marginals: Marginals, densities: Floats) -> Floats:
-        """Rough curves, by the normal-ogive approximation."""
-        loadings = np.clip(marginals.covariances / np.bincount(self.owners, densities), -0.9, 0.9)
-        slopes = _LOGIT_PER_PROBIT * loadings / np.sqrt(1 - loadings**2)
-        logits = np.log(marginals.reached / (1 - marginals.reached))
-        return np.concatenate([slopes, logits * np.sqrt(1 + 0.35 * slopes**2)[self.owners]])
+FAMILIES = {each.name: each for each in (TWO_PARAMETER, RASCH, PARTIAL_CREDIT, GENERALIZED_PARTIAL_CREDIT, GRADED)}
 
 
-class Graded(Logistic):
-    """With cumulative chances P, the chance of a score is P(k) - P(k + 1) = P(k) (1 - P(k + 1)) (1 - exp(gap)).
-
-    So a person gets one line right and the next one wrong, and meets none of the item's others.
-    """
-
-    def encode(self, scores: Scores) -> Scores:
-        own = scores[:, self.owners]
-        distance = own - self.levels.astype(np.int8)
-        return np.where((distance == 0) | (distance == -1), distance + 1, NO_RESPONSE).astype(np.int8)
-
-    def bonus(self, offsets: Floats) -> Bonus | None:
-        inner = np.flatnonzero(self.owners[1:] == self.owners[:-1])
-        gaps = offsets[inner + 1] - offsets[inner]
-        slope = -1 / np.expm1(-gaps)
-        return Bonus(inner, np.log(-np.expm1(gaps)), slope, slope * (1 - slope))
+def family_of(model: object) -> Family:
+    """The family of that name, in any letter case."""
+    family = FAMILIES.get(str(model).lower())
+    if family is None:
+        raise DifAnchorError(f"There is no model {model!r}. {suggestion(model, sorted(FAMILIES))}")
+    return family
 
 
-class PartialCredit(Logistic):
-    """A score's log odds are the sum of the logits of the lines that it passes."""
-
-    @cached_property
-    def coupled(self) -> tuple[Indices, Indices]:
-        lower, upper = np.triu(self.owners[:, None] == self.owners).nonzero()
-        return lower, upper
-
-    @cached_property
-    def _items(self) -> Indices:
-        """Each line's item, numbered without gaps."""
-        return np.asarray(np.cumsum(self.levels == 1) - 1, dtype=np.intp)
-
-    def encode(self, scores: Scores) -> Scores:
-        own = scores[:, self.owners]
-        return np.where(own == NO_RESPONSE, own, own >= self.levels.astype(np.int8)).astype(np.int8)
-
-    def at_nodes(self, logits: Floats) -> tuple[Floats, Floats]:
-        steps = np.full((self.levels.max() + 1, self._items[-1] + 1, logits.shape[1]), -np.inf)
-        steps[0], steps[self.levels, self._items] = 0, logits
-        log_odds = steps.cumsum(axis=0)
-        peak = log_odds.max(axis=0)
-        at_least = np.exp(log_odds - peak)[::-1].cumsum(axis=0)[::-1]
-        log_wrong = np.zeros_like(logits)
-        log_wrong[self.levels == 1] = -peak - np.log(at_least[0])
-        return log_wrong, at_least[self.levels, self._items] / at_least[0, self._items]
-
-    def sharpness(self, lines: Floats) -> Floats:
-        firsts, offsets = np.flatnonzero(self.levels == 1), lines[1]
-        # A score varies most somewhere between the item's boundaries, however far from z = 0 they lie.
-        lowest, highest = (bound.reduceat(offsets, firsts)[self._items] for bound in (np.minimum, np.maximum))
-        _, right = self.at_nodes((offsets - lowest)[:, None] - np.outer(highest - lowest, _PROBE))
-        mean, square = np.add.reduceat([right, (2 * self.levels[:, None] - 1) * right], firsts, axis=1)
-        sharpness = np.zeros(len(right))
-        sharpness[firsts] = lines[0, firsts] ** 2 * np.maximum(4 * (square - mean**2).max(axis=1), 1)
-        return sharpness
-
-    def start(self, marginals: Marginals, densities: Floats) -> Floats:
-        """Rough curves, from taking z to be normal within each score, with means in a straight line."""
-        mean = np.bincount(self.owners, marginals.reached)
-        variance = np.bincount(self.owners, (2 * self.levels - 1) * marginals.reached) - mean**2
-        rise = np.clip(marginals.covariances / np.sqrt(variance), -0.85, 0.85) / np.sqrt(variance)
-        slopes = rise / (1 - rise**2 * variance)
-        middle = (slopes * rise)[self.owners] * (self.levels - 0.5 - mean[self.owners])
-        return np.concatenate([slopes, np.log(marginals.above / marginals.below) - middle])
+def with_unit_slopes(family: Family) -> Family | None:
+    """A family for the same answers whose slopes are all 1."""
+    return next((each for each in FAMILIES.values() if each.unit_slopes and each.answers is family.answers), None)
 
 
-def item_model(name: str, owners: Indices) -> Logistic:
+def item_model(model: str, owners: Indices) -> Logistic:
     """With binary items alone, all models are the logistic one."""
-    if len(owners) == owners[-1] + 1:
-        return Logistic(owners)
-    return Graded(owners) if name == "grm" else PartialCredit(owners)
+    kernel = family_of(model).kernel
+    return Logistic(owners) if len(owners) == owners[-1] + 1 else kernel(owners)

@@ -41,7 +41,7 @@ class Fit:
         return np.concatenate([self.slopes, self.intercepts, *moments], axis=1)
 
     @cached_property
-    def spread(self) -> Covariance | None:
+    def factored_covariance(self) -> Covariance | None:
         """The covariance, in whichever form it came, as a `Covariance`."""
         given = self.covariance
         return Covariance.of(given, len(self.means)) if isinstance(given, np.ndarray) else given

@@ -7,7 +7,7 @@ import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import Responses
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
+from dif_anchor.model.families import family_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Layout:
 
     @classmethod
     def of(cls, responses: Responses, model: str) -> "Layout":
-        return cls(responses.seen, responses.owners, model in UNIT_SLOPE_MODELS, responses.covariate is not None)
+        return cls(responses.seen, responses.owners, family_of(model).unit_slopes, responses.covariate is not None)
 
     @property
     def n_items(self) -> int:

@@ -25,7 +25,7 @@ Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class Quadrature:
     nodes: Floats
     log_weights: Floats
     powers: Floats
@@ -47,14 +47,14 @@ class Reach:
             self.extent += 1
 
 
-def grid_for(information: float, steepest: float, reach: float) -> Grid:
+def grid_for(information: float, steepest: float, reach: float) -> Quadrature:
     """A grid on [-reach, reach] for items that give at most this much information about anybody."""
     density = max(_SPACINGS_PER_SD * math.sqrt(1 + information), steepest / _SLOPE_TIMES_SPACING, 1 / _WIDEST_SPACING)
     return _grid(math.ceil(2 * reach * density) + 1, reach)
 
 
 @lru_cache(maxsize=256)
-def _grid(size: int, reach: float) -> Grid:
+def _grid(size: int, reach: float) -> Quadrature:
     nodes, spacing = np.linspace(-reach, reach, size, retstep=True)
     log_weights = math.log(spacing / math.sqrt(2 * math.pi)) - nodes**2 / 2
-    return Grid(nodes, log_weights, nodes ** np.arange(3.0)[:, None])
+    return Quadrature(nodes, log_weights, nodes ** np.arange(3.0)[:, None])

@@ -59,5 +59,7 @@ def oriented(fit: Fit, constraints: Constraints, configural: Fit | None) -> Fit:
     factors = np.ones_like(fit.parameters)
     factors[:, : fit.slopes.shape[1]] = signs[:, None]
     factors[:, -2] = signs
-    covariance = fit.spread and fit.spread.transformed(factors[..., None] * np.eye(factors.shape[1]))
+    covariance = fit.factored_covariance and fit.factored_covariance.transformed(
+        factors[..., None] * np.eye(factors.shape[1])
+    )
     return replace(fit, slopes=fit.slopes * signs[:, None], means=fit.means * signs + 0.0, covariance=covariance)

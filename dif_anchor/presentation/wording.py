@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dif_anchor.method.comparison import QUANTITIES, comparison, is_dependable, is_weak
 from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates, Provenance
 from dif_anchor.method.settings import Criterion, Settings
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
+from dif_anchor.model.families import family_of
 from dif_anchor.presentation.document import Block, Chapter, Grid, named, number, with_interval
 from dif_anchor.text import counted, listing
 
@@ -28,7 +28,7 @@ def introduction(data: Dataset, model: str, provenance: Provenance) -> Chapter:
     else:
         focal = f"{named(data.groups[1], 'Group')} ({counted(data.persons[1], 'person')})"
         title, who = f"{focal} against the reference group {sizes[0]}", []
-    name = "Rasch" if model == "rasch" else model.upper()
+    name = family_of(model).label
     design = f" Sample design: {data.design}." if data.design else ""
     approximate = "" if provenance.exact else ", approximate"
     blocks: list[Block] = [
@@ -44,7 +44,7 @@ def criteria(settings: Settings) -> str:
     rule = f"intercept rule '{settings.intercept_rule}'"
     if settings.slopes.significance is not None:
         return f"split until no cluster's Wald test rejects at the {settings.slopes.significance:g} level, {rule}"
-    slopes = "no slope step" if settings.model in UNIT_SLOPE_MODELS else _criterion("slope", settings.slopes)
+    slopes = "no slope step" if settings.family.unit_slopes else _criterion("slope", settings.slopes)
     return f"{slopes}, {_criterion('intercept', settings.intercepts)}, {rule}"
 
 
@@ -168,7 +168,7 @@ def direction(data: Dataset, model: str) -> str:
     reference, focal = named(data.groups[0]), named(data.groups[1]) if len(data.groups) == 2 else "each group"
     unit = (
         "logits"
-        if model in UNIT_SLOPE_MODELS
+        if family_of(model).unit_slopes
         else f"standard deviations {'at' if data.covariate else 'of'} {reference}"
     )
     step = f", which is a step of {data.covariate.step:.6g}" if data.covariate else ""

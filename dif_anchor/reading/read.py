@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dif_anchor.arrays import Flags, Indices
-from dif_anchor.data.connectivity import check_links
+from dif_anchor.data.connectivity import check_connectivity
 from dif_anchor.data.responses import NO_RESPONSE, Responses, Sample
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
@@ -172,7 +172,7 @@ def read_responses(
     )
     if covariate is not None:
         responses = with_covariate(responses, table, roles.group, kept, scale)
-    check_links(responses, describe=False)
+    check_connectivity(responses, describe=False)
     return responses
 
 

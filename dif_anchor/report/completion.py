@@ -18,7 +18,6 @@ from dif_anchor.method import defaults
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.comparison import is_dependable
 from dif_anchor.method.record import Analysis
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
 from dif_anchor.report.companions import TOPICS, Companions, require_same_data
 
 PATIENCE = 30
@@ -117,7 +116,7 @@ class _Work:
                 slopes = _with(defaults.SWEEP_SLOPE_THRESHOLDS, settings.slopes.threshold)
                 intercepts = _with(defaults.SWEEP_INTERCEPT_THRESHOLDS, settings.intercepts.threshold)
                 unused = [defaults.SLOPE_THRESHOLD]
-                return sweep(responses, unused if settings.model in UNIT_SLOPE_MODELS else slopes, intercepts, **rule)
+                return sweep(responses, unused if settings.family.unit_slopes else slopes, intercepts, **rule)
             case "bootstrap":
                 return bootstrap(responses, **self.resampling, **everything)
             case "rivals":

@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from dif_anchor.method.record import Analysis, Dataset
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
 from dif_anchor.presentation.document import Grid, number, with_error
 from dif_anchor.presentation.tables import audit_table, items_table, parameters_table, persons_table
 
@@ -16,7 +15,7 @@ def items_grid(analysis: Analysis) -> Grid:
     columns = {"Item": table["item"], "Cluster": _whole(table["cluster"])}
     if "domain" in table:
         columns["Domain"] = table["domain"]
-    if analysis.settings.model not in UNIT_SLOPE_MODELS:
+    if not analysis.settings.family.unit_slopes:
         columns["Slope cluster"] = _whole(table["slope_cluster"], "S")
         columns["Relative DIF, log slope"] = table["slope_dif"].map(number)
     columns["Relative DIF, intercept"] = table["intercept_dif"].map(number)
@@ -32,7 +31,7 @@ def parameters_grid(analysis: Analysis) -> Grid:
     columns: dict[str, Sequence[str]] = {"Item": list(table["item"]), "Group": list(table["group"])}
     if table["boundary"].max() > 1:
         columns["Boundary"] = list(table["boundary"].astype(str))
-    quantities = ("slope", "intercept", "difficulty")[analysis.settings.model in UNIT_SLOPE_MODELS :]
+    quantities = ("slope", "intercept", "difficulty")[analysis.settings.family.unit_slopes :]
     for name in quantities:
         columns[name.capitalize()] = list(map(with_error, table[name], table[f"{name}_se"]))
     return _grid(columns, numeric=("Slope", "Intercept", "Difficulty"))

@@ -5,7 +5,7 @@ import re
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Analysis
 from dif_anchor.method.settings import Criterion
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
+from dif_anchor.model.families import FAMILIES
 from dif_anchor.presentation.document import named
 from dif_anchor.report.extras import Extras
 from dif_anchor.text import counted, listing
@@ -18,38 +18,21 @@ WORKS = {
     "Belzak & Bauer, 2020": "Belzak, W. C. M., & Bauer, D. J. (2020). Improving the assessment of measurement "
     "invariance: Using regularization to select anchor items and identify differential item functioning. "
     "*Psychological Methods, 25*(6), 673-690.",
-    "Birnbaum, 1968": "Birnbaum, A. (1968). Some latent trait models and their use in inferring an examinee's ability. "
-    "In F. M. Lord & M. R. Novick, *Statistical theories of mental test scores* (pp. 397-479). Addison-Wesley.",
     "Chalmers, 2012": "Chalmers, R. P. (2012). mirt: A multidimensional item response theory package for the R "
     "environment. *Journal of Statistical Software, 48*(6), 1-29.",
     "Kopf et al., 2015": "Kopf, J., Zeileis, A., & Strobl, C. (2015). Anchor selection strategies for DIF analysis: "
     "Review, assessment, and new approaches. *Educational and Psychological Measurement, 75*(1), 22-56.",
-    "Masters, 1982": "Masters, G. N. (1982). A Rasch model for partial credit scoring. *Psychometrika, 47*(2), "
-    "149-174.",
     "Meade, 2010": "Meade, A. W. (2010). A taxonomy of effect size measures for the differential functioning of items "
     "and scales. *Journal of Applied Psychology, 95*, 728-743.",
-    "Muraki, 1992": "Muraki, E. (1992). A generalized partial credit model: Application of an EM algorithm. *Applied "
-    "Psychological Measurement, 16*, 159-176.",
     "Pohl & Schulze, 2020": "Pohl, S., & Schulze, D. (2020). Assessing group comparisons or change over time under "
     "measurement non-invariance: The cluster approach for nonuniform DIF. *Psychological Test and Assessment "
     "Modeling, 62*(2), 281-303.",
-    "Rasch, 1960": "Rasch, G. (1960). *Probabilistic models for some intelligence and attainment tests.* Danish "
-    "Institute for Educational Research.",
-    "Samejima, 1969": "Samejima, F. (1969). *Estimation of latent ability using a response pattern of graded scores.* "
-    "Psychometric Society.",
     "Strobl et al., 2021": "Strobl, C., Kopf, J., Kohler, L., von Oertzen, T., & Zeileis, A. (2021). Anchor point "
     "selection: Scale alignment based on an inequality criterion. *Applied Psychological Measurement, 45*(3), 214-230.",
     "Wang & Song, 2011": "Wang, H., & Song, M. (2011). Ckmeans.1d.dp: Optimal k-means clustering in one dimension by "
     "dynamic programming. *The R Journal, 3*(2), 29-33.",
     "Yen, 1984": "Yen, W. M. (1984). Effects of local item dependence on the fit and equating performance of the "
     "three-parameter logistic model. *Applied Psychological Measurement, 8*, 125-145.",
-}
-_MODELS = {
-    "2pl": "two-parameter logistic model (Birnbaum, 1968)",
-    "rasch": "Rasch model (Rasch, 1960)",
-    "pcm": "partial credit model (Masters, 1982)",
-    "gpcm": "generalized partial credit model (Muraki, 1992)",
-    "grm": "graded response model (Samejima, 1969)",
 }
 _RULES = {
     "paper": "with the intercept of one item tied",
@@ -72,7 +55,8 @@ _RIVALS = {
 
 
 def cited_in(text: str) -> list[str]:
-    return [re.sub(r"(?<=\d)-(?=\d)", "\u2013", work) for citation, work in WORKS.items() if citation in text]
+    works = WORKS | {family.citation: family.work for family in FAMILIES.values()}
+    return sorted(re.sub(r"(?<=\d)-(?=\d)", "\u2013", work) for citation, work in works.items() if citation in text)
 
 
 def methods_paragraphs(analysis: Analysis, extras: Extras, *, paired: bool = False) -> list[str]:
@@ -82,7 +66,7 @@ def methods_paragraphs(analysis: Analysis, extras: Extras, *, paired: bool = Fal
 
 
 def _calibration(analysis: Analysis, paired: bool) -> str:
-    data, made = analysis.data, analysis.provenance
+    data, made, family = analysis.data, analysis.provenance, analysis.settings.family
     if data.covariate:
         whom = (
             f"with slopes and intercepts that change with {data.covariate.name}, measured from "
@@ -96,7 +80,8 @@ def _calibration(analysis: Analysis, paired: bool) -> str:
     source = "; Chalmers, 2012" if made.backend.startswith("mirt") else ""
     how = "by marginal maximum likelihood" if made.exact else "group by group, with ties imposed by minimum distance"
     return (
-        f"We calibrated {counted(len(data.calibrated), 'item')} under the {_MODELS[analysis.settings.model]} {whom}. "
+        f"We calibrated {counted(len(data.calibrated), 'item')} under the {family.description} ({family.citation}) "
+        f"{whom}. "
         f"Parameters were estimated {how} in dif-anchor {made.package_version} (backend {made.backend} "
         f"{made.backend_version}{source}), and missing responses were ignored."
     )
@@ -118,7 +103,7 @@ def _clustering(analysis: Analysis) -> list[str]:
         else "complete linkage on the largest relative DIF over all pairs of groups"
     )
     sentences = [f"Candidate anchors were found by the cluster approach (Pohl & Schulze, 2020), using {algorithm}."]
-    if settings.model in UNIT_SLOPE_MODELS:
+    if settings.family.unit_slopes:
         stop = _stop(settings.intercepts)
         sentences.append(f"Items were clustered by relative DIF in intercepts (Bechger & Maris, 2015) {stop}.")
     else:
@@ -160,7 +145,7 @@ def _further(analysis: Analysis, extras: Extras) -> list[str]:
             "and unsigned differences in expected scores (Meade, 2010)."
         )
     if extras.sweep:
-        grid = "intercept threshold" if analysis.settings.model in UNIT_SLOPE_MODELS else "threshold pair"
+        grid = "intercept threshold" if analysis.settings.family.unit_slopes else "threshold pair"
         sentences.append(f"We repeated the analysis at {counted(len(extras.sweep), grid)}.")
     if again := extras.bootstrap:
         sentences.append(f"Stability was assessed in {again.n_resamples:,} bootstrap resamples of {again.scheme}.")

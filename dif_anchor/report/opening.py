@@ -6,7 +6,7 @@ from dif_anchor.analyses.analyze.noise import noise_check
 from dif_anchor.analyses.analyze.summary import at_ceiling, dif_verdict
 from dif_anchor.method.comparison import LEVEL, invariance_tests
 from dif_anchor.method.record import Analysis, Anchor, Dataset
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
+from dif_anchor.model.families import family_of
 from dif_anchor.presentation.document import named
 from dif_anchor.presentation.wording import (
     UNCLEAR,
@@ -22,13 +22,6 @@ from dif_anchor.presentation.wording import (
 from dif_anchor.text import counted
 
 DIF, NOISE, ANCHOR = "Is there DIF?", "Are the clusters more than noise?", "Does the conclusion depend on the anchor?"
-_MODELS = {
-    "2pl": "2PL",
-    "rasch": "Rasch",
-    "pcm": "partial credit",
-    "gpcm": "generalized partial credit",
-    "grm": "graded response",
-}
 TERMS = (
     "An item has differential item functioning (DIF) if equally able persons of different groups answer it "
     "differently. To compare the groups at all, some items, the anchor, must be assumed to have none. A cluster is a "
@@ -48,7 +41,7 @@ def subtitle(data: Dataset, model: str) -> str:
     facts = [
         counted(sum(data.persons), "person"),
         counted(len(data.items), "item"),
-        f"{_MODELS[model]} model",
+        f"{family_of(model).title} model",
         f"reference: {named(data.groups[0])}",
     ]
     return " \u00b7 ".join(facts)
@@ -88,7 +81,7 @@ def _anchor_answer(analysis: Analysis) -> str:
         return joint_answer([(analysis, group) for group in groups])
     under = verdicts(analysis, 1)
     verdict = "Yes" if len(under) > 1 else "No" if UNCLEAR in under else "Only in its size"
-    unit = "logits" if analysis.settings.model in UNIT_SLOPE_MODELS else "standard deviations"
+    unit = "logits" if analysis.settings.family.unit_slopes else "standard deviations"
     unit += f" per step of {analysis.data.covariate.step:.6g}" if analysis.data.covariate else ""
     spread = overview(analysis, 1)[-1]
     return f"{verdict}: {_lowered(finding(analysis))} The mean difference runs from {spread} {unit}."

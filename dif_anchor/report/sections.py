@@ -9,7 +9,6 @@ from dif_anchor.analyses.rivals.summary import answers_chapter, choices_chapter
 from dif_anchor.analyses.sweep import sweep_chapter
 from dif_anchor.method.comparison import is_dependable
 from dif_anchor.method.record import Analysis, Anchor
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
 from dif_anchor.presentation.document import Block, Grid, Heading, named, number
 from dif_anchor.presentation.wording import comparison_grid, named_anchors
 from dif_anchor.report import appendix, grids
@@ -54,7 +53,7 @@ def item_details(analysis: Analysis, figures: Drawers) -> Iterator[Part]:
     which = f"of {named(data.groups[1])}" if len(data.groups) == 2 else "that is largest in any group"
     meaning = f"The relative DIF {which} against {named(data.groups[0])}. Only distances between items count."
     yield Fold("Each item's clusters and relative DIF", [Aside(meaning), grids.items_grid(analysis)])
-    scale = "a mean of 0" if analysis.settings.model in UNIT_SLOPE_MODELS else "a mean of 0 and an SD of 1"
+    scale = "a mean of 0" if analysis.settings.family.unit_slopes else "a mean of 0 and an SD of 1"
     reading = (
         f"From the configural model, in which every group has {scale}: these are not on a common scale. The logit is "
         "slope \u00d7 trait \u2212 intercept, and the difficulty is intercept / slope. Parentheses hold standard "

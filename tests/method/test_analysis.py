@@ -177,7 +177,9 @@ def test_a_backend_may_return_its_scales_turned_around(responses, result):
         signs = np.array([1.0, -1.0] if asked == CONFIGURAL else [-1.0, -1.0])
         factors = np.ones((2, 26))
         factors[:, [*range(12), 24]] = signs[:, None]
-        covariance = fit.spread and fit.spread.transformed(np.array([np.diag(own) for own in factors]))
+        covariance = fit.factored_covariance and fit.factored_covariance.transformed(
+            np.array([np.diag(own) for own in factors])
+        )
         return replace(fit, slopes=fit.slopes * signs[:, None], means=fit.means * signs, covariance=covariance)
 
     assert da.analyze(responses, backend=Meddling(turn)).estimates.equals(result.estimates)

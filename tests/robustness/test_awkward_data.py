@@ -9,7 +9,7 @@ import pytest
 import dif_anchor as da
 from dif_anchor.method.admission import MAX_SIZE
 from dif_anchor.method.calibration import calibrate, tie_items
-from dif_anchor.model.families import PartialCredit
+from dif_anchor.model.logistic import PartialCredit
 from tests.ordered import chances
 from tests.robustness.awkward import make_case
 from tests.robustness.checks import against_mirt, check_fits, check_maximum, examine

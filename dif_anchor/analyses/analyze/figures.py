@@ -15,7 +15,6 @@ from dif_anchor.data.responses import Covariate
 from dif_anchor.method.comparison import comparison, is_dependable
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
 from dif_anchor.method.record import Analysis, Estimates
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
 from dif_anchor.presentation import document
 from dif_anchor.presentation.figures import item_pairs, marks
 from dif_anchor.presentation.figures.item_pairs import Placed, final_clusters, placed_items, slope_clusters
@@ -77,7 +76,7 @@ class _Panel:
 def cluster_figure(analysis: Analysis) -> Figure:
     """For one comparison: two groups, or a covariate."""
     placed, settings = placed_items(analysis), analysis.settings
-    names, has_slopes = [each.item for each in placed], settings.model not in UNIT_SLOPE_MODELS
+    names, has_slopes = [each.item for each in placed], not settings.family.unit_slopes
     count, letters = 2 + has_slopes, marks.longest(names)
     down = len(placed) > _MOST_COLUMNS or letters > _LONGEST_UPRIGHT
     note = (
@@ -149,7 +148,7 @@ def group_clusters_figure(analysis: Analysis) -> Figure:
     placed, settings, focal = placed_items(analysis), analysis.settings, analysis.data.groups[1:]
     slopes, intercepts = np.array([[each.slope_dif, each.intercept_dif] for each in placed]).swapaxes(0, 1)
     steps = []
-    if settings.model not in UNIT_SLOPE_MODELS:
+    if not settings.family.unit_slopes:
         steps.append((marks.slope_step(settings), "log slope", slopes, settings.slopes.threshold or SLOPE_THRESHOLD))
     if np.isfinite(intercepts).any() or not steps:
         unit = settings.intercepts.threshold or INTERCEPT_THRESHOLD
@@ -183,7 +182,7 @@ def _note(analysis: Analysis, compared_intercepts: bool) -> str:
         "Intercepts are compared only within a slope cluster (between two lines), and blank where that is one item."
         if compared_intercepts
         else "Step 2 is not shown, as it had no items to compare."
-    ) * (analysis.settings.model not in UNIT_SLOPE_MODELS)
+    ) * (not analysis.settings.family.unit_slopes)
     return (
         f"{marks.dif_direction(analysis)}{signs} The items of a cluster, numbered on the left, have like rows. "
         f"{blank}{marks.left_out(analysis)}"

@@ -16,7 +16,7 @@ from dif_anchor.method.settings import Settings
 from dif_anchor.method.significance import Tester
 from dif_anchor.method.steps import RULES_WITH_TIED_ITEM, intercept_values, middle_item
 from dif_anchor.method.wald import Contrasts
-from dif_anchor.model.families import UNIT_SLOPE_MODELS, item_model
+from dif_anchor.model.families import item_model
 from dif_anchor.threads import one_blas_thread
 
 # With the data itself that makes 200, so that exactly a twentieth lie beyond the 95th percentile.
@@ -94,7 +94,7 @@ def draw_null_dif(analysis: Analysis, covariance: Covariance, n_draws: int, rng:
     errors = _errors(spread, n_draws, rng)
     ratios, shifts = (maps[0, 1:] @ errors[1:, None] + maps[1, 1:] @ errors[0]).transpose(1, 3, 2, 0)
     shares, pulls = np.full(ratios.shape[1:], 1 / len(items)), np.zeros(ratios.shape[1:])
-    if analysis.settings.model not in UNIT_SLOPE_MODELS and len(items) > 1:
+    if not analysis.settings.family.unit_slopes and len(items) > 1:
         precisions = 1 / (ratios**2).mean(axis=0)
         shares = precisions / precisions.sum(axis=0)
         deviations = _deviations(ratios, shares)
@@ -156,7 +156,7 @@ def cluster_counts(null: NullDif, settings: Settings) -> Indices:
 
 def _slope_clusters(null: NullDif, draw: int, settings: Settings) -> Partition:
     arrangement = arrange(range(len(null.items)), null.ratios[draw])
-    if settings.model in UNIT_SLOPE_MODELS:
+    if settings.family.unit_slopes:
         return (arrangement.items,)
     if (level := settings.slopes.significance) is None:
         return arrangement.partition(settings.slopes)
@@ -220,7 +220,7 @@ def noise_check(analysis: Analysis) -> NoiseCheck | None:
 
 def _check(analysis: Analysis) -> NoiseCheck | None:
     settings, covariance = analysis.settings, analysis.configural_covariance
-    slopes_fixed = settings.model in UNIT_SLOPE_MODELS or settings.slopes.n_clusters is not None
+    slopes_fixed = settings.family.unit_slopes or settings.slopes.n_clusters is not None
     if covariance is None or not analysis.anchors or (slopes_fixed and settings.intercepts.n_clusters is not None):
         return None
     settings = replace(settings, tied_items=settings.tied_among(analysis.data.items))

@@ -6,7 +6,6 @@ from collections import Counter
 from dif_anchor.analyses.analyze.noise import NoiseCheck, noise_check
 from dif_anchor.method.comparison import LEVEL, MODEL_NAMES, invariance_tests
 from dif_anchor.method.record import Analysis, Margin
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
 from dif_anchor.presentation.document import Block, Chapter, Grid, number, p_text
 from dif_anchor.presentation.wording import comparison_chapter, criteria, introduction
 from dif_anchor.text import counted
@@ -58,7 +57,7 @@ def dif_chapter(analysis: Analysis) -> Chapter:
     for name, tied, test in zip(MODEL_NAMES, ("nothing", "slopes", "slopes, intercepts"), tests, strict=True):
         cells = (number(test[key], digits) for key, digits in (*columns.values(), ("df", 0)))
         rows.append((name, tied, *cells, p_text(test["p_value"])))
-    if analysis.settings.model in UNIT_SLOPE_MODELS:
+    if analysis.settings.family.unit_slopes:
         rows[:2] = [("configural", "slopes (all 1)", *rows[0][2:])]
     grid = Grid(("Model", "Equal across groups", *columns, "df", "p"), rows, "llrr" + "r" * len(columns))
     return Chapter("Is there differential item functioning (DIF)?", [dif_verdict(analysis), grid])

@@ -48,7 +48,7 @@ def analyze_anchor(responses: Responses, anchor: Sequence[object], model: str, b
         dataset_of(calibration),
         names,
         estimates,
-        fit.spread,
+        fit.factored_covariance,
         calibration.boundary_weights,
         tuple(dict.fromkeys(notes)),
     )

@@ -10,7 +10,8 @@ from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Covariance
 from dif_anchor.method.comparison import adjusted, p_values
 from dif_anchor.method.expected import by_item, item_curves
-from dif_anchor.model.families import UNIT_SLOPE_MODELS, Logistic, item_model
+from dif_anchor.model.families import family_of, item_model
+from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.quadrature import grid_for
 from dif_anchor.notes import Note
 from dif_anchor.text import listing
@@ -130,7 +131,7 @@ def effects_of(anchoring: Anchoring, adjustment: str) -> Effects:
     values, errors, unsigned, chi2 = (
         np.stack([columns[at] for columns, _ in by_group], axis=-2)[..., focal, items] for at in range(4)
     )
-    df = np.bincount(data.owners)[items] + (anchoring.model not in UNIT_SLOPE_MODELS)
+    df = np.bincount(data.owners)[items] + (not family_of(anchoring.model).unit_slopes)
     chances, totals = p_values(chi2, df, fit.design_df), tuple(total for _, total in by_group)
     return Effects(adjustment, focal + 1, items, values, errors, unsigned, chi2, df, chances, totals)
 
@@ -162,9 +163,9 @@ def _against_reference(anchoring: Anchoring, group: int) -> tuple[tuple[Floats, 
         jacobian = gaps.jacobian(pair)
         errors, total_error = _errors(jacobian, covariance), float(_errors(jacobian[-1, shared].sum(0), covariance))
         for item in np.flatnonzero(shared & ~np.isin(anchoring.data.calibrated, anchoring.anchor)):
-            slope = [] if anchoring.model in UNIT_SLOPE_MODELS else [item]
+            slope = [] if family_of(anchoring.model).unit_slopes else [item]
             chi2[item] = _wald(pair, covariance, np.array([*slope, *len(shared) + np.flatnonzero(owners == item)]))
-    if anchoring.model in UNIT_SLOPE_MODELS:
+    if family_of(anchoring.model).unit_slopes:
         values[0] = errors[0] = np.nan
     sizes, signed = (int(shared.sum()), int(shared[owners].sum())), float(values[-1, shared].sum())
     total = TotalEffect(*sizes, signed, total_error, of_total, float(unsigned[shared].sum()))

@@ -24,7 +24,7 @@ from dif_anchor.files import PathLike, write_folder
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Anchor
 from dif_anchor.method.settings import choice
-from dif_anchor.model.families import MODELS
+from dif_anchor.model.families import family_of
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import as_json, grounds, table_writers, with_notes
 from dif_anchor.presentation.tables import comparison_rows, frame_of, parameters_table
@@ -114,5 +114,5 @@ def fit_anchored(
 
     `adjust` says how the other items' p-values allow for their number: "holm", or "bh" for the false discovery rate.
     """
-    model, adjust = choice("model", model, MODELS), choice("adjustment", adjust, ADJUSTMENTS)
+    model, adjust = family_of(model).name, choice("adjustment", adjust, ADJUSTMENTS)
     return AnchoredResult(analyze_anchor(responses, as_list(anchor), model, backend), adjust)

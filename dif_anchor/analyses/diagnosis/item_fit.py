@@ -17,7 +17,7 @@ from dif_anchor.method.notes import calibration_notes
 from dif_anchor.method.posterior import Population, Posteriors, posteriors
 from dif_anchor.method.record import Dataset, Provenance
 from dif_anchor.method.recording import dataset_of, provenance_of
-from dif_anchor.model.families import BINARY_MODELS, UNIT_SLOPE_MODELS
+from dif_anchor.model.families import family_of, with_unit_slopes
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 from dif_anchor.threads import one_blas_thread
@@ -158,13 +158,14 @@ def _doubts(group: GroupCheck, names: tuple[str, ...], model: str) -> list[str]:
                 "With so few, chance alone raises the RMSD.",
             )
         )
-    if len(group.items) < _FEW_ITEMS and model not in UNIT_SLOPE_MODELS:
-        other = "rasch" if model in BINARY_MODELS else "pcm"
+    other = with_unit_slopes(family_of(model))
+    if len(group.items) < _FEW_ITEMS and other is not None and other.name != model:
         notes.append(
             Note(
                 "few_items",
                 f"With fewer than {_FEW_ITEMS} items, dependent ones can take over the trait, get the steepest slopes "
-                f"and so escape Q3. Diagnose again with model={other!r} (--model), whose equal slopes prevent that.",
+                f"and so escape Q3. Diagnose again with model={other.name!r} (--model), whose equal slopes "
+                "prevent that.",
             )
         )
     if unknown := int(np.isnan(group.pairs.q3).sum()):

@@ -12,8 +12,7 @@ from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike
 from dif_anchor.method import defaults
-from dif_anchor.method.settings import choice
-from dif_anchor.model.families import MODELS
+from dif_anchor.model.families import family_of
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import as_json, export_tables, grounds, with_notes
 
@@ -69,4 +68,4 @@ def diagnose(
     q3_threshold: float = defaults.Q3_THRESHOLD,
 ) -> Diagnosis:
     """Check item fit and local independence, with each group calibrated on its own."""
-    return Diagnosis(check_model(responses, choice("model", model, MODELS), backend, rmsd_threshold, q3_threshold))
+    return Diagnosis(check_model(responses, family_of(model).name, backend, rmsd_threshold, q3_threshold))

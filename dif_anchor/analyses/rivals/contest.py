@@ -28,7 +28,8 @@ from dif_anchor.method.record import Analysis, Anchor, Estimates
 from dif_anchor.method.recording import estimates_of
 from dif_anchor.method.settings import Settings, choice
 from dif_anchor.method.steps import unfit_for_anchoring
-from dif_anchor.model.families import BINARY_MODELS
+from dif_anchor.model.families import family_of
+from dif_anchor.model.family import Answers
 from dif_anchor.notes import Note, coded
 from dif_anchor.reading.cells import as_list
 from dif_anchor.reading.codes import HOW_TO_RECODE
@@ -104,7 +105,7 @@ def require_scope(responses: Responses, model: str) -> None:
             f"{listing((f'{item} (codes {listing(codes)})' for item, codes in ordered.items()), 4)}. "
             f"Leave them out with items= (--items), or use analyze. {HOW_TO_RECODE}"
         )
-    if model not in BINARY_MODELS:
+    if family_of(model).answers is not Answers.BINARY:
         raise DifAnchorError(
             f"The rival anchor methods take binary items, and do not cover {model!r}, a model for ordered items. "
             "Choose model '2pl' or 'rasch' (--model)."

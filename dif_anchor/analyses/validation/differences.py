@@ -11,7 +11,6 @@ from dif_anchor.method.clustering import arrange, distances
 from dif_anchor.method.comparison import MODEL_NAMES, comparison
 from dif_anchor.method.record import Analysis, Estimates
 from dif_anchor.method.settings import Criterion
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
 from dif_anchor.presentation.tables import relative_values
 from dif_anchor.text import counted, listing
 
@@ -44,7 +43,7 @@ def _moments(fit: Estimates | None, analysis: Analysis) -> dict[tuple[str, str],
     """By group and quantity, the estimate and its error."""
     moments, (reference, *focal) = {}, analysis.data.groups
     # Where it is free, an error that all variances share would cancel in their ratios.
-    if analysis.settings.model in UNIT_SLOPE_MODELS:
+    if analysis.settings.family.unit_slopes:
         variance, spread = (fit.variances[0], fit.moment_covariances[0, 1, 1]) if fit else (math.nan, math.nan)
         moments[reference, "variance"] = float(variance), math.sqrt(abs(spread))
     for group, label in enumerate(focal, 1):

@@ -17,7 +17,6 @@ from dif_anchor.arrays import Floats
 from dif_anchor.method.clustering import distances
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
 from dif_anchor.method.record import Analysis
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
 from dif_anchor.presentation.figures import marks
 from dif_anchor.presentation.figures.style import FAINT, ROW, cluster_style, keep_style, new_figure, styled
 from dif_anchor.presentation.tables import cluster_numbers
@@ -114,7 +113,7 @@ def item_pairs_figure(analysis: Analysis) -> Figure:
     intercepts = np.where(compared, distances(np.array([each.intercept_dif for each in placed])), np.nan)
     of_slopes = SLATE, settings.slopes.threshold or SLOPE_THRESHOLD, marks.slope_step(settings)
     of_intercepts = CLAY, settings.intercepts.threshold or INTERCEPT_THRESHOLD, marks.intercept_step(settings)
-    if settings.model in UNIT_SLOPE_MODELS:
+    if settings.family.unit_slopes:
         layers, where = [(np.fmax(intercepts, intercepts.T), *of_intercepts)], ""
     elif np.isnan(intercepts).all():
         layers, where = [(np.fmax(slopes, slopes.T), *of_slopes)], "Step 2 had no items to compare. "

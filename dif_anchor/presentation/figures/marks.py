@@ -15,7 +15,7 @@ from scipy.optimize import isotonic_regression
 
 from dif_anchor.method.record import Analysis, Dataset, Estimates
 from dif_anchor.method.settings import Criterion, Settings
-from dif_anchor.model.families import UNIT_SLOPE_MODELS
+from dif_anchor.model.families import family_of
 from dif_anchor.presentation.document import named, printable
 from dif_anchor.presentation.figures.style import LETTER, ROW, WIDTH, cluster_style, keep_style, literal, margin_for
 from dif_anchor.text import counted, listing
@@ -61,7 +61,7 @@ def difference(data: Dataset) -> str:
 
 def dif_direction(analysis: Analysis) -> str:
     groups = analysis.data.groups
-    meaning = "harder" if analysis.settings.model in UNIT_SLOPE_MODELS else "steeper (slope) or harder (intercept)"
+    meaning = "harder" if analysis.settings.family.unit_slopes else "steeper (slope) or harder (intercept)"
     at = "at" if analysis.data.covariate else "in"
     where = f"{at} {named(groups[1]) if len(groups) == 2 else 'that group'} than {at} {named(groups[0])}"
     return f"Higher relative DIF means {meaning} {where}, relative to the other items."
@@ -72,7 +72,7 @@ def slope_step(settings: Settings) -> str:
 
 
 def intercept_step(settings: Settings) -> str:
-    name = "Intercepts" if settings.model in UNIT_SLOPE_MODELS else "Step 2: intercepts"
+    name = "Intercepts" if settings.family.unit_slopes else "Step 2: intercepts"
     return f"{name} ({_criterion(settings.intercepts)})"
 
 
@@ -101,7 +101,7 @@ def differences(data: Dataset) -> str:
 
 def thresholds(settings: Settings) -> str:
     intercepts = f"intercept {settings.intercepts.threshold:g}"
-    return intercepts if settings.model in UNIT_SLOPE_MODELS else f"slope {settings.slopes.threshold:g}, {intercepts}"
+    return intercepts if settings.family.unit_slopes else f"slope {settings.slopes.threshold:g}, {intercepts}"
 
 
 # An SVG file may use an id only once.
@@ -215,4 +215,4 @@ def compared(data: Dataset) -> str:
 
 
 def mean_unit(model: str) -> str:
-    return "logits" if model in UNIT_SLOPE_MODELS else "reference SDs"
+    return family_of(model).unit
