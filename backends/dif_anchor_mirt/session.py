@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from dif_anchor.arrays import Floats
 from dif_anchor.errors import FitError
-from dif_anchor_mirt.installation import require_r_and_rpy2, unavailable
+from dif_anchor_mirt.installation import failed_start, require_r_and_rpy2, require_sound_mirt, unavailable
 from dif_anchor_mirt.interrupts import forwarding_interrupts, keeping_interrupt_handler
 
 _starting = threading.Lock()
@@ -78,11 +78,9 @@ def _started() -> Session:
     require_r_and_rpy2()
     try:
         rinterface = _start_r()
-    except (ImportError, OSError, RuntimeError, ValueError) as error:
-        raise unavailable(
-            f"rpy2 could not start R ({_one_line(str(error))}): reinstall rpy2 for this R. "
-            "`python -m rpy2.situation` shows what it finds."
-        ) from error
+    # These failures share no class: a symbol that R lacks is cffi's own error, and a broken Rscript a StopIteration.
+    except Exception as error:
+        raise failed_start(_one_line(str(error)) or type(error).__name__) from error
     with rinterface.openrlib.rlock, forwarding_interrupts():
         # An environment of its own, which neither sees nor changes the user's R workspace.
         bridge = rinterface.baseenv["new.env"](parent=rinterface.baseenv)
@@ -92,6 +90,7 @@ def _started() -> Session:
             raise unavailable(
                 f'The R package mirt is missing or broken ({_one_line(trouble)}): run install.packages("mirt") in R.'
             )
+        require_sound_mirt(version.partition(" on R ")[0])
         return Session(version, bridge["guarded_fit"])
 
 
