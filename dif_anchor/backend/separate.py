@@ -12,6 +12,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats, Scores
 from dif_anchor.backend.contract import Capabilities, Fitter
+from dif_anchor.backend.mix_ups import mix_up
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.fitting.arrow import inverse
@@ -196,7 +197,17 @@ class SeparateBackend:
                 f"The backend {self.name!r} returned a {type(estimates).__name__} for {group.label}. "
                 "Return GroupEstimates(slopes, intercepts, covariance)."
             )
-        return estimates.matched_to(group)
+        matched = estimates.matched_to(group)
+        if _peak(matched, group).converged:
+            _refuse_mix_ups(estimates, group)
+        return matched
+
+
+def _refuse_mix_ups(estimates: GroupEstimates, group: GroupData) -> None:
+    items = list(estimates.items or group.items)
+    columns = [items.index(item) for item in group.items]
+    if problem := mix_up(group.scores, estimates.slopes, estimates.intercepts, estimates.covariance, columns):
+        raise DifAnchorError(f"The calibration of {group.label} {problem}.")
 
 
 @dataclass(frozen=True, eq=False)

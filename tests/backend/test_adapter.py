@@ -7,16 +7,8 @@ from scipy.optimize import least_squares
 import dif_anchor as da
 from dif_anchor.backend import CONFIGURAL, Constraints, GroupData, GroupEstimates, SeparateBackend, from_calibrations
 from dif_anchor.conformance import checks_for
-from dif_anchor.fitting.newton import maximize
-from dif_anchor_native import GroupLikelihood
+from tests.backend.calibrations import exact
 from tests.support import has_note, partition
-
-
-def exact(group):
-    signs = np.repeat([1, -1], len(group.items))
-    peak = maximize(GroupLikelihood(group.scores), signs.clip(0).astype(float))
-    slopes, intercepts = (peak.location * signs).reshape(2, -1)
-    return GroupEstimates(slopes, intercepts, np.linalg.inv(peak.information) * np.outer(signs, signs), peak.value)
 
 
 def adapted(change=lambda estimates, group: estimates):
