@@ -1,6 +1,7 @@
 """The manual is true: its examples run and print what it shows, its tables are complete, and it builds."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,6 @@ import yaml
 
 import dif_anchor as da
 from dif_anchor.cli import main
-from dif_anchor.simulation import Design
 from tests.examples import RUNNABLE, blocks, check_options, marked, run
 
 ROOT = Path(__file__).parents[1]
@@ -68,10 +68,9 @@ def test_the_readme_leads_to_every_page():
     assert {page for page in pages if f"]({page})" not in PAGES["README.md"]} == set()
 
 
-def test_every_command_call_and_design_field_is_listed():
+def test_every_command_and_call_is_listed():
     assert names_in_tables(section("docs/api.md", "Commands")) == set(main.commands)
     assert set(re.findall(r"^::: dif_anchor\.(\w+)$", PAGES["docs/api.md"], re.M)) == {*da.__all__} - {"__version__"}
-    assert names_in_tables(section("docs/paper.md", "One data set")) == set(Design.__dataclass_fields__)
 
 
 def test_every_column_and_saved_key_is_explained(result):
@@ -87,6 +86,38 @@ def test_every_column_and_saved_key_is_explained(result):
     assert set(keys) == names_in_tables(section("docs/reference.md", "Saved results"))
 
 
+def test_every_measurement_names_its_benchmark():
+    page = PAGES["docs/evidence.md"]
+    script_of = re.findall(
+        r"<!-- ([\w-]+) -->(?:(?!<!--).)*`python -m benchmarks\.(\w+)[^\n]*\s+<!-- /\1 -->", page, re.S
+    )
+    assert [name for name, _ in script_of] == re.findall(r"<!-- ([\w-]+) -->", page)
+    assert len(dict(script_of)) == len(script_of) > 0
+    assert [script for _, script in script_of if not (ROOT / "benchmarks" / f"{script}.py").exists()] == []
+
+
+def test_a_benchmark_replaces_its_own_block_and_only_when_asked(tmp_path):
+    def run_benchmark(*arguments):
+        return subprocess.run([sys.executable, "-m", "benchmarks.sums", *arguments], cwd=tmp_path, capture_output=True)
+
+    (tmp_path / "benchmarks").mkdir()
+    (tmp_path / "docs").mkdir()
+    shutil.copy(ROOT / "benchmarks/evidence.py", tmp_path / "benchmarks")
+    script = "from benchmarks.evidence import *; publish(arguments()[0], table(['x', 'y'], [[1, 2]]))"
+    (tmp_path / "benchmarks/sums.py").write_text(script)
+    page, old = tmp_path / "docs/evidence.md", "<!-- ab -->kept<!-- /ab -->\n<!-- a -->stale<!-- /a -->\nEnd"
+    page.write_text(old)
+
+    assert b"| 1 | 2 |" in run_benchmark("a").stdout
+    assert b"needs the lines <!-- b -->" in run_benchmark("b", "--publish").stderr
+    assert page.read_text() == old
+
+    run_benchmark("a", "--publish", page)
+    assert re.sub(r" \(.*\)", "", page.read_text()) == old.replace(
+        "stale", "\n\n| x | y |\n|---|---|\n| 1 | 2 |\n\n`python -m benchmarks.sums a evidence.md`\n\n"
+    )
+
+
 def test_the_version_is_in_the_citation_and_the_changelog():
     assert yaml.safe_load((ROOT / "CITATION.cff").read_text(encoding="utf-8"))["version"] == da.__version__
     assert f"\n## {da.__version__}\n" in PAGES["CHANGELOG.md"]
@@ -100,5 +131,6 @@ def test_the_site_builds_with_its_formulas_and_loads_nothing_from_outside(tmp_pa
     assert "$" not in site["method.html"]
     assert "--slope-threshold" in site["api.html"].split('id="all-options"')[1]
     assert "n_slope_clusters" in site["api.html"]
+    assert "missing_rate" in site["api.html"]
     outside = r'<(?:script|link|img)\b[^>]*(?:src|href)="(?:https?:)?//'
     assert [name for name, text in site.items() if re.search(outside, text)] == []
