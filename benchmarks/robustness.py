@@ -1,4 +1,4 @@
-"""Try to break the package, and print the counts of docs/robustness.md. The status is 1 if anything broke.
+"""Try to break the package, and count the outcomes for docs/evidence.md. The status is 1 if anything broke.
 
 python -m benchmarks.robustness data|mirt|saved|options|writing|limits [--first SEED] [--seeds N]
 """
@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 
 import dif_anchor as da
+from benchmarks import evidence
 from dif_anchor.simulation import Design, generate
 from tests.ordered import draw, draw_items
 from tests.robustness import fuzzing, writing
@@ -120,7 +121,7 @@ def main():
     parser.add_argument("part", choices=parts)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=0)
-    arguments, counts, slowest = parser.parse_args(), Counter(), (0.0, "")
+    arguments, counts, slowest = parser.parse_args(evidence.arguments()), Counter(), (0.0, "")
     signal.signal(signal.SIGPROF, _hang)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for name, trial in parts[arguments.part](range(arguments.first, arguments.first + arguments.seeds)):
@@ -134,8 +135,8 @@ def main():
                 print(name, f"{Path(place.filename).name}:{place.lineno}", ascii(error)[-400:], flush=True)
             slowest = max(slowest, (time.process_time() - start, str(name)))
     signal.setitimer(signal.ITIMER_PROF, 0)
-    for name, count in sorted(counts.items()):
-        print(f"{count:7,} {name}")
+    outcomes = "; ".join(f"{name}: {count:,}" for name, count in sorted(counts.items()))
+    evidence.publish(f"robustness-{arguments.part}", outcomes)
     print(f"{time.process_time():.0f} s in this process; the slowest was {slowest[1]}, with {slowest[0]:.1f} s")
     return bool(counts["FAULTS"])
 
