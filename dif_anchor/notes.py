@@ -35,6 +35,8 @@ CODES = {
     "covariate_outliers": "Some values of the covariate lie far from the rest.",
     "covariate_extrapolated": "The step reaches beyond the covariate's values.",
     # The sample design
+    "strata_joined": "Strata with a single sampling unit were joined with others.",
+    "few_units": "A comparison has few degrees of freedom.",
     "uneven_weights": "Uneven weights leave a small effective sample.",
     "units_shared": "Sampling units occur in several groups.",
     "replicates_built": "Replicates were built from jackknife zones.",

@@ -68,6 +68,11 @@ class _NativeFitter:
             ties, maximum = linked.solve(constraints, information=True)
             return self._survey.report(ties, maximum) if maximum.converged else linked.report(ties, maximum, None)
 
+    def design_effects(self, constraints: Constraints) -> tuple[float, float]:
+        assert self._survey is not None
+        with _numerics():
+            return self._survey.design_effects(constraints)
+
     def _link(self, maxima: list[Maximum[Floats]]) -> LinkedFitter:
         return LinkedFitter(self._likelihoods, maxima, self._layout, self._map)
 

@@ -1,4 +1,4 @@
-"""Design-based covariances: the sandwich over sampling units, or refits under replicate weights."""
+"""Design-based covariances: the sandwich over sampling units, refits under replicates, and design effects."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dif_anchor.arrays import Floats, Indices
-from dif_anchor.backend import Covariance, Fit
+from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.backend import CONFIGURAL, Constraints, Covariance, Fit
 from dif_anchor.data.responses import Responses
+from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow
 from dif_anchor.fitting.checks import vanished
 from dif_anchor.fitting.joint import LinkedFitter
@@ -42,25 +43,63 @@ class SurveyErrors:
             return self.linked.report(ties, maximum, None)
         if self.responses.replication is not None:
             return self._replicated(ties, maximum, inverse, self.responses.replication.multiplier)
-        return self.linked.report(ties, maximum, inverse.covariance().around(self._meat(ties, maximum.location)))
+        standard, jacobian = ties.standard(maximum.location)
+        meat = self._meat(standard).transformed(ties.of_curves(jacobian).mT)
+        return self.linked.report(ties, maximum, inverse.covariance().around(meat))
 
-    def _meat(self, ties: Ties, free: Floats) -> Covariance:
-        """The covariance of the gradient by each sample's parameters, from how it varies between units."""
-        n_units = max(int(units[-1]) for units in self._units) + 1
-        scale, totals = n_units / (n_units - 1), self._score_totals(ties, free)
-        if sum(map(len, self._units)) == n_units:
-            return Covariance.apart(np.array([scale * own.T @ own for own in totals]))
-        together = np.zeros((n_units, *ties.shape.slots.shape))
+    def design_effects(self, constraints: Constraints) -> tuple[float, float]:
+        """The sum of a model's design effects against the configural one, and the sum of their squares.
+
+        They are the eigenvalues of (C0 - C1) B. B is the gradient's covariance under the design, and C0 and C1 are
+        the curves' covariances in the two models if the sample were a simple random one (Rao & Scott, 1984).
+        """
+        informations, free, meat = self._configural
+        ties, maximum = self.linked.solve(constraints, information=False)
+        tied = _plain_covariance(ties, maximum.location, informations)
+        lost = Covariance(
+            free.blocks - tied.blocks,
+            np.concatenate([free.left, -tied.left], axis=2),
+            np.concatenate([free.right, tied.right], axis=2),
+        )
+        return lost.product_traces(meat)
+
+    @cached_property
+    def _configural(self) -> tuple[Floats, Covariance, Covariance]:
+        """At the configural maximum, by each sample's curves: the information, C0 and B."""
+        ties, maximum = self.linked.solve(CONFIGURAL, information=False)
+        standard = ties.standard(maximum.location)[0]
+        width = self.linked.layout.by_sample.shape[1]
+        informations = np.zeros((len(self.likelihoods), width, width))
+        for sample, (likelihood, curves, used) in enumerate(self._with_curves(standard)):
+            informations[sample][np.ix_(used, used)] = likelihood(curves, True).information
+        return informations, _plain_covariance(ties, maximum.location, informations), self._meat(standard)
+
+    def _meat(self, standard: Floats) -> Covariance:
+        """The covariance of the gradient by each sample's curves.
+
+        It is the sum over strata of m / (m - 1) * sum (u - mean u)(u - mean u)', for the m units' gradients u.
+        """
+        totals = self._score_totals(standard)
+        if (replication := self.responses.replication) is not None:
+            return Covariance.summed(np.stack(list(totals), axis=1) * np.sqrt(replication.multiplier))
+        strata = self.responses.sampling_units.strata
+        if sum(map(len, self._units)) == len(strata):
+            # No unit is in two samples, so no stratum is.
+            deviations = (_centred(own, strata[units]) for own, units in zip(totals, self._units, strict=True))
+            return Covariance.apart(np.array([own.T @ own for own in deviations]))
+        shape = self.linked.layout.by_sample.shape
+        together = np.zeros((len(strata), *shape))
         for sample, (units, own) in enumerate(zip(self._units, totals, strict=True)):
-            together[units, sample] = own * np.sqrt(scale)
-        if n_units > together[0].size:
-            flat = together.reshape(n_units, -1)
-            together = root(flat.T @ flat).reshape(-1, *together.shape[1:])
-        return Covariance.summed(together)
+            together[units, sample] = own
+        flat = _centred(together.reshape(len(strata), -1), strata)
+        if len(flat) > flat.shape[1]:
+            flat = root(flat.T @ flat)
+        return Covariance.summed(flat.reshape(-1, *shape))
 
     def _replicated(self, ties: Ties, maximum: Maximum[Arrow], guide: Solver, multiplier: float) -> Fit:
         fit, deviations, failed = self.linked.report(ties, maximum, None), [], 0
-        gradients = np.stack(list(self._score_totals(ties, maximum.location)), axis=1)
+        standard, jacobian = ties.standard(maximum.location)
+        gradients = (np.array(list(self._score_totals(standard))) @ ties.of_curves(jacobian)).swapaxes(0, 1)
         for objectives, gradient in zip(self._replicates, gradients, strict=True):
             start = maximum.location + guide(ties.shape.total(gradient))
             refit = self.linked.climb(objectives, ties, start, guide, False, _REFIT_STEPS)
@@ -76,13 +115,18 @@ class SurveyErrors:
         covariance = Covariance.summed(np.nan_to_num(deviations) * np.sqrt(multiplier))
         return replace(fit, covariance=covariance, notes=(note,) if failed else ())
 
-    def _score_totals(self, ties: Ties, free: Floats) -> Iterator[Floats]:
-        """For each sample, the gradient by its parameters within each of its units, or else under each replicate."""
-        standard, jacobian = ties.standard(free)
+    def _score_totals(self, standard: Floats) -> Iterator[Floats]:
+        """For each sample, the gradient by its curves within each of its units, or its change under each replicate."""
+        for (likelihood, curves, used), weights in zip(self._with_curves(standard), self._weights, strict=True):
+            totals = np.zeros((weights.shape[0], len(used)))
+            totals[:, used] = weights @ likelihood.pattern_scores(curves)
+            yield totals
+
+    def _with_curves(self, standard: Floats) -> Iterator[tuple[GroupLikelihood | CovariateLikelihood, Floats, Flags]]:
+        """Each sample's likelihood, the curves of the items that it saw, and which those are."""
         seen = self.linked.layout.by_sample
-        parts = self.likelihoods, self._weights, standard[:, :-2].reshape(seen.shape), ties.of_curves(jacobian), seen
-        for likelihood, weights, curves, by_parameters, used in zip(*parts, strict=True):
-            yield weights @ likelihood.pattern_scores(curves[used]) @ by_parameters[used]
+        for likelihood, curves, used in zip(self.likelihoods, standard[:, :-2].reshape(seen.shape), seen, strict=True):
+            yield likelihood, curves[used], used
 
     @cached_property
     def _replicates(self) -> list[list[GroupLikelihood | CovariateLikelihood]]:
@@ -94,30 +138,40 @@ class SurveyErrors:
         ]
 
     @cached_property
-    def _unit_of(self) -> list[Indices]:
-        """For each sample, its persons' units, numbered without gaps. Without units, each person is one."""
-        ends = np.cumsum([len(sample.scores) for sample in self.responses.samples])
-        named = [sample.units for sample in self.responses.samples if sample.units is not None]
-        units = np.unique(np.concatenate(named), return_inverse=True)[1] if named else np.arange(ends[-1])
-        return np.split(units, ends[:-1])
-
-    @cached_property
     def _units(self) -> list[Indices]:
-        return [np.unique(own) for own in self._unit_of]
+        return [np.unique(own) for own in self.responses.sampling_units.of_persons]
 
     @cached_property
     def _weights(self) -> "list[Floats | csr_array]":
-        """For each sample, its units or the replicates x patterns: the summed weights of their persons."""
+        """For each sample, units x patterns: their persons' summed weights; or replicates x patterns: the change."""
         # Imported here because sparse matrices add to every command's start.
         from scipy.sparse import csr_array
 
         matrices: list[Floats | csr_array] = []
         for at, (sample, likelihood) in enumerate(zip(self.responses.samples, self.likelihoods, strict=True)):
-            patterns = likelihood.pattern_of
+            patterns, weights = likelihood.pattern_of, sample.weights_or_ones
             if sample.replicate_weights is not None:
-                counts = [np.bincount(patterns, own) for own in sample.replicate_weights.T]
-                matrices.append(np.array(counts, dtype=float))
+                changes = [np.bincount(patterns, own - weights) for own in sample.replicate_weights.T]
+                matrices.append(np.array(changes, dtype=float))
             else:
-                weights = np.ones(len(patterns)) if sample.weights is None else sample.weights
-                matrices.append(csr_array((weights, (np.searchsorted(self._units[at], self._unit_of[at]), patterns))))
+                rows = np.searchsorted(self._units[at], self.responses.sampling_units.of_persons[at])
+                matrices.append(csr_array((weights, (rows, patterns))))
         return matrices
+
+
+def _centred(totals: Floats, strata: Indices) -> Floats:
+    """Each unit's row less its stratum's mean, times the root of m / (m - 1)."""
+    _, stratum_of, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    sums = np.add.reduceat(totals[stratum_of.argsort(kind="stable")], sizes.cumsum() - sizes)
+    deviations: Floats = totals - (sums / sizes[:, None])[stratum_of]
+    deviations *= np.sqrt(sizes / (sizes - 1).clip(min=1))[stratum_of, None]
+    return deviations
+
+
+def _plain_covariance(ties: Ties, free: Floats, informations: Floats) -> Covariance:
+    """J (J' H J)^-1 J': the curves' covariance under some ties, for their Jacobian J and the information H."""
+    jacobian = ties.of_curves(ties.standard(free)[1])
+    inverse = Arrow(ties.shape, jacobian.mT @ informations @ jacobian).inverse
+    if inverse is None:
+        raise FitError("its information matrix is singular")
+    return inverse.covariance().transformed(jacobian)

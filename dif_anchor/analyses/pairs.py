@@ -1,6 +1,5 @@
 """`analyze_pairs` and its result."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -10,9 +9,9 @@ import pandas as pd
 
 from dif_anchor.analyses.analyze.noise import noise_check
 from dif_anchor.analyses.analyze.result import Result
-from dif_anchor.arrays import Flags
 from dif_anchor.backend import Backend, get_backend
 from dif_anchor.data.responses import Responses, Sample
+from dif_anchor.data.survey import replicate_rank
 from dif_anchor.errors import BackendUnavailableError, DifAnchorError, NotFoundError
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.analysis import Analyzer
@@ -59,19 +58,12 @@ def _pair(responses: Responses, focal: Sample) -> Responses:
     """Replicates that vary only other groups' weights give this pair no degrees of freedom."""
     samples, replication = (responses.samples[0], focal), responses.replication
     if replication is not None:
-        varying = int(np.count_nonzero(_varied(samples[0]) | _varied(focal)))
-        if not varying:
+        weights = np.concatenate([sample.weights_or_ones for sample in samples])
+        replicates = np.concatenate([own for sample in samples if (own := sample.replicate_weights) is not None])
+        if not (rank := replicate_rank(weights, replicates)):
             raise DifAnchorError("No replicate varies their weights. Check replicate_weights= (--replicate-weights).")
-        most = math.ceil(varying / 2) if replication.from_zones else varying
-        replication = replace(replication, degrees_of_freedom=min(most, replication.degrees_of_freedom))
+        replication = replace(replication, degrees_of_freedom=min(rank, replication.degrees_of_freedom))
     return replace(responses, samples=samples, replication=replication)
-
-
-def _varied(sample: Sample) -> Flags:
-    """For each replicate, whether it changes anybody's weight."""
-    assert sample.weights is not None
-    assert sample.replicate_weights is not None
-    return np.array([not np.allclose(own, sample.weights) for own in sample.replicate_weights.T])
 
 
 def pairs_blocks(analyses: Sequence[Analysis]) -> list[Block]:

@@ -44,6 +44,15 @@ class Forerunner(Protocol):
 
 
 @runtime_checkable
+class SurveyFitter(Protocol):
+    """A `Fitter` whose global tests can be corrected for a sample design. Without this they have no p-value there."""
+
+    def design_effects(self, constraints: Constraints) -> tuple[float, float]:
+        """The sum of Rao and Scott's design effects of these constraints, and the sum of their squares."""
+        ...
+
+
+@runtime_checkable
 class Backend(Protocol):
     """An estimator. Register a function that returns one under the entry point `dif_anchor.backends`."""
 

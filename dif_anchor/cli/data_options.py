@@ -29,6 +29,7 @@ data = together(
     listed("--domains", metavar="ITEM=LABEL,...", help="The items' content domains; ITEM may be a pattern."),
     click.option("--weights", metavar="COLUMN", help="The sampling weights."),
     listed("--unit", metavar="COLUMN,...", help="The sampling unit: the school, or the person if measured twice."),
+    listed("--strata", metavar="COLUMN,...", help="The strata within which the units were drawn."),
     listed("--replicate-weights", help="Replicate weight columns: names or patterns."),
     listed("--jackknife", metavar="ZONE,HALF", help="Two columns to build replicate weights from."),
     click.option(
@@ -50,7 +51,7 @@ def take_responses(options: dict[str, Any]) -> "Responses":
     source = files[0] if len(files) == 1 else _pairs(files, hint)
     key = _pairs(options.pop("key") or (), "Write --key as ITEM=ANSWER, such as M01=B or 'M02=B|C'")
     plain = "group", "groups", "covariate", "origin", "step", "items", "long", "reverse", "sheet", "encoding"
-    design = "weights", "unit", "replicate_weights", "jackknife", "replicate_multiplier"
+    design = "weights", "unit", "strata", "replicate_weights", "jackknife", "replicate_multiplier"
     return read_responses(
         source,
         missing=_missing_codes(options.pop("missing") or ()),

@@ -1,7 +1,7 @@
 """The validated, immutable data that every analysis starts from."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dif_anchor.arrays import Flags, Floats, Indices, Scores
+from dif_anchor.data.survey import SamplingUnits, df_of_replicates, df_of_units, replicate_shares
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 
@@ -26,8 +27,8 @@ class Sample:
     """One group. `scores` is persons x items: categories counted from 0, or `NO_RESPONSE`.
 
     `weights`, and each column of `replicate_weights` (persons x replicates), have mean 1. `units` numbers
-    each person's sampling unit, alike in all groups. `rows` numbers each person's row in the input, from 0.
-    `covariate` is each person's distance from the covariate's origin, in steps.
+    each person's sampling unit, alike in all groups, and `strata` their stratum. `rows` numbers each person's row
+    in the input, from 0. `covariate` is each person's distance from the covariate's origin, in steps.
     """
 
     label: str
@@ -37,11 +38,16 @@ class Sample:
     replicate_weights: Floats | None = None
     rows: Indices | None = None
     covariate: Floats | None = None
+    strata: Indices | None = None
 
     def __post_init__(self) -> None:
-        for array in (self.scores, self.weights, self.units, self.replicate_weights, self.rows, self.covariate):
-            if array is not None:
-                array.setflags(write=False)
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+
+    @property
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self.scores)) if self.weights is None else self.weights
 
     def take(self, rows: Flags | Indices) -> "Sample":
         """Some of the persons, with their weights rescaled to mean 1."""
@@ -49,9 +55,9 @@ class Sample:
             None if own is None else own[rows] / own[rows].mean(axis=0)
             for own in (self.weights, self.replicate_weights)
         )
-        units, numbers = (None if own is None else own[rows] for own in (self.units, self.rows))
+        units, numbers, strata = (None if own is None else own[rows] for own in (self.units, self.rows, self.strata))
         covariate = None if self.covariate is None else self.covariate[rows]
-        return Sample(self.label, self.scores[rows], weights, units, replicates, numbers, covariate)
+        return Sample(self.label, self.scores[rows], weights, units, replicates, numbers, covariate, strata)
 
     def category_counts(self, *, weighted: bool = False) -> Floats:
         """Items x scores: how many persons gave each."""
@@ -134,19 +140,57 @@ class Responses:
         return np.repeat(np.arange(len(self.items)), [max(len(codes) - 1, 0) for codes in self.categories])
 
     @cached_property
+    def sampling_units(self) -> SamplingUnits:
+        units = [sample.units for sample in self.samples if sample.units is not None]
+        strata = [sample.strata for sample in self.samples if sample.strata is not None]
+        return SamplingUnits.of([len(sample.scores) for sample in self.samples], units, strata)
+
+    @cached_property
     def design_df(self) -> int | None:
-        """The degrees of freedom of design-based errors; None for a simple random sample."""
+        """Units less strata, or the independent replicates; None for a simple random sample."""
         if self.replication is not None:
             return self.replication.degrees_of_freedom
-        if units := [sample.units for sample in self.samples if sample.units is not None]:
-            return len(np.unique(np.concatenate(units))) - 1
-        return None if self.samples[0].weights is None else sum(self.persons.values()) - 1
+        first = self.samples[0]
+        if first.weights is None and first.units is None and first.strata is None:
+            return None
+        return self.sampling_units.degrees_of_freedom
+
+    def effective_df(self, groups: Iterable[int] | None = None) -> float | None:
+        """The degrees of freedom of a contrast of some groups (default: all); None for a simple random sample.
+
+        They are fewer than `design_df` if its error comes mostly from few units, as from a group with five schools.
+        """
+        if self.design_df is None:
+            return None
+        everybody = groups is None or self.covariate is not None
+        shares = self._variance_shares if everybody else [self._variance_shares[group] for group in groups or ()]
+        return min(df_of_units(shares) if self.replication is None else df_of_replicates(shares), self.design_df)
+
+    @cached_property
+    def group_df(self) -> tuple[float, ...]:
+        """Each group's own `effective_df`; empty for a simple random sample."""
+        return tuple(df for group in range(len(self.groups)) if (df := self.effective_df({group})))
+
+    @cached_property
+    def comparison_df(self) -> tuple[float, ...]:
+        """Likewise, of each group against the reference."""
+        return tuple(df for group in range(len(self.groups)) if (df := self.effective_df({0, group})))
+
+    @cached_property
+    def _variance_shares(self) -> list[Floats]:
+        return [
+            self.sampling_units.variance_shares(at, sample.weights)
+            if sample.replicate_weights is None
+            else replicate_shares(sample.weights_or_ones, sample.replicate_weights)
+            for at, sample in enumerate(self.samples)
+        ]
 
     def digest(self) -> str:
         """A SHA-256 hash of the names, the scores and the design."""
         digest = hashlib.sha256(repr((self.items, self.persons, self.replication)).encode())
         for sample in self.samples:
-            for array in (sample.scores, sample.weights, sample.units, sample.replicate_weights, sample.covariate):
+            design = sample.weights, sample.units, sample.replicate_weights
+            for array in (sample.scores, *design, sample.covariate, sample.strata):
                 digest.update(b"" if array is None else array.tobytes())
         return digest.hexdigest()
 

@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from dif_anchor.backend import CONFIGURAL, Constraints
+from dif_anchor.backend import CONFIGURAL, Constraints, SurveyFitter
 from dif_anchor.errors import FitError
 from dif_anchor.method.anchoring import anchored_fit
 from dif_anchor.method.calibration import Calibration, tie_items, tie_slopes
 from dif_anchor.method.clustering import Cluster
+from dif_anchor.method.comparison import rao_scott
 from dif_anchor.method.notes import calibration_notes, item_notes, rule_notes, scattering_notes, weakness_notes
 from dif_anchor.method.record import Analysis, Anchor, Estimates, SlopeCluster
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.method.settings import Settings
 from dif_anchor.method.two_step import Split, TwoStep
-from dif_anchor.method.wald import global_statistic
 from dif_anchor.notes import Note, coded
 from dif_anchor.text import listing
 
@@ -96,14 +96,18 @@ class Analyzer:
         if outcome.estimates is None or configural.design_df is None:
             return outcome
         df = configural.n_parameters - outcome.estimates.n_parameters
-        if df > configural.design_df:
-            remark = (
-                f"A global test of {df} constraints has no p-value, because the design has only "
-                f"{configural.design_df} degrees of freedom."
-            )
+        fitter = self._calibration.fitter
+        if df == 0:
+            return outcome
+        try:
+            if not isinstance(fitter, SurveyFitter):
+                raise FitError(f"the backend {self._calibration.backend.name!r} gives no design effects")
+            sums = fitter.design_effects(self._calibration.applicable(constraints))
+        except FitError as error:
+            remark = Note("no_errors", f"A global test has no p-value under the sample design, as {error}.")
             return replace(outcome, remarks=(*outcome.remarks, remark))
-        wald = global_statistic(self._calibration, constraints, self._calibration.fit(constraints, errors=True))
-        return replace(outcome, estimates=replace(outcome.estimates, wald=wald))
+        effects = rao_scott(*sums, df, configural.design_df)
+        return replace(outcome, estimates=replace(outcome.estimates, design_effects=effects))
 
     def _omissions(self, split: Split) -> Iterator[tuple[Cluster, str]]:
         """The items of a slope cluster that are in no final one, with the reason."""

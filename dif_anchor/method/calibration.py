@@ -66,10 +66,15 @@ class Calibration:
         weights: Floats = shares * (1 - shares)
         return weights / layout.sum_by_item(weights)[layout.owners]
 
+    def applicable(self, constraints: Constraints) -> Constraints:
+        """As a backend takes them: slopes of 1 need no tie, and their variances are always free."""
+        if self.layout.unit_slopes:
+            return replace(constraints, slopes=frozenset(), free_variances=False)
+        return constraints
+
     def fit(self, constraints: Constraints, *, errors: bool) -> Fit:
         """A checked fit, oriented like the configural one. Raises `FitError`."""
-        if self.layout.unit_slopes:
-            constraints = replace(constraints, slopes=frozenset(), free_variances=False)
+        constraints = self.applicable(constraints)
         known = self._fits.get(constraints, self.configural if constraints == CONFIGURAL else None)
         covariance = errors and self.errors
         if known is None or (covariance and isinstance(known, Fit) and known.covariance is None):

@@ -1,4 +1,4 @@
-"""P-values adjusted for testing many things at once."""
+"""The groups' comparison with its intervals, the global tests, and p-values."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtri, stdtrit
 
 from dif_anchor.arrays import Floats, Indices
-from dif_anchor.method.record import Analysis, Estimates
+from dif_anchor.method.record import Analysis, DesignEffects, Estimates
 
 MODEL_NAMES = ("configural", "metric", "scalar")
 WEAK_ERROR = 1.0
@@ -31,65 +31,99 @@ def comparison(estimates: Estimates | None, group: int) -> dict[str, float]:
     names = [*(quantity + suffix for quantity in QUANTITIES for suffix in _SUFFIXES), "log_likelihood"]
     if estimates is None:
         return dict.fromkeys(names, math.nan)
-    mean, variance, base = (
-        float(estimates.means[group]),
-        float(estimates.variances[group]),
-        float(estimates.variances[0]),
-    )
-    reach, covariance = critical_value(estimates.design_df), estimates.moment_covariances[group].tolist()
+    mean = float(estimates.means[group])
+    variance = float(estimates.variances[group])
+    base = float(estimates.variances[0])
+    covariance = estimates.moment_covariances[group].tolist()
+    reach = critical_value(estimates.df_of(group))
 
-    def error(*gradient: float) -> float:
+    def se(*gradient: float) -> float:
         """By the delta method, for a gradient by the mean, the variance and the reference's variance."""
         terms = (gradient[row] * covariance[row][column] * gradient[column] for row in range(3) for column in range(3))
         return math.sqrt(abs(sum(terms)))
 
-    def with_interval(value: float, error: float) -> tuple[float, ...]:
-        return value, error, value - reach * error, value + reach * error
+    def with_interval(value: float, se: float) -> tuple[float, ...]:
+        return value, se, value - reach * se, value + reach * se
 
-    ratio, log_ratio_se, pooled = variance / base, error(0, 1 / variance, -1 / base), (base + variance) / 2
-    factor, pull = math.exp(min(reach * log_ratio_se, 300)), -mean / (4 * pooled)
+    ratio = variance / base
+    log_ratio_se = se(0, 1 / variance, -1 / base)
+    factor = math.exp(min(reach * log_ratio_se, 300))
+    pooled_sd = math.sqrt((base + variance) / 2)
+    by_variance = -mean / (4 * pooled_sd**2)
     values = (
-        *with_interval(mean, error(1, 0, 0)),
+        *with_interval(mean, se(1, 0, 0)),
         *(ratio, ratio * log_ratio_se, ratio / factor, ratio * factor),
-        *with_interval(mean / math.sqrt(pooled), error(1, pull, pull) / math.sqrt(pooled)),
+        *with_interval(mean / pooled_sd, se(1, by_variance, by_variance) / pooled_sd),
         estimates.log_likelihood,
     )
     return dict(zip(names, values, strict=True))
 
 
-def critical_value(design_df: int | None) -> float:
+def critical_value(design_df: float | None) -> float:
     """How many standard errors an interval reaches to each side."""
     return float(ndtri(1 - LEVEL / 2) if design_df is None else stdtrit(design_df, 1 - LEVEL / 2))
 
 
-def p_value(chi2: float, df: float, design_df: int | None) -> float:
+def p_value(chi2: float, df: float, design_df: float | None) -> float:
     return float(p_values(chi2, df, design_df))
 
 
-def p_values(chi2: Floats | float, df: Indices | float, design_df: int | None) -> Floats:
-    """Under a design the covariance is itself estimated, so the statistic is referred to an F distribution."""
+def p_values(chi2: Floats | float, df: Indices | float, design_df: Floats | float | None) -> Floats:
+    """Of Wald statistics. Under a design the covariance is itself estimated, so they follow Hotelling's F."""
     if design_df is None:
         return np.asarray(chdtrc(df, chi2), dtype=float)
     left = np.where(df <= design_df, design_df - df + 1, np.nan)
     return np.asarray(fdtrc(df, left, chi2 * left / (design_df * df)), dtype=float)
 
 
+def rao_scott(total: float, total_of_squares: float, n_constraints: int, design_df: int) -> DesignEffects:
+    """The second-order correction, from the sum of the design effects and the sum of their squares.
+
+    Satterthwaite's degrees of freedom are total^2 / total_of_squares. An estimate from v degrees of freedom adds
+    about total^2 / v to the squares, which with many constraints and few zones would cost most of the test's power.
+    So that is taken out (Srivastava, 2005), and the total's own error goes into the F (Thomas & Rao, 1987).
+    """
+    if design_df > 1:
+        total_of_squares -= total**2 / design_df
+        total_of_squares *= design_df**2 / ((design_df - 1) * (design_df + 2))
+    df = total**2 / max(total_of_squares, total**2 / n_constraints)
+    return DesignEffects(total / n_constraints, df, df * design_df)
+
+
 def global_tests(models: Sequence[Estimates | None], n_persons: int) -> list[dict[str, float]]:
-    """Each model's fit, and its test against the first: by likelihood ratio, or under a design by Wald's statistic."""
+    """Each model's fit, and its likelihood-ratio test against the first."""
     rows = []
     for model in models:
         row = dict.fromkeys(("log_likelihood", "n_parameters", "aic", "bic", "chi2", "df", "p_value"), math.nan)
         if model is not None:
-            deviance, size, simple = -2 * model.log_likelihood, model.n_parameters, model.design_df is None
-            row |= {"log_likelihood": model.log_likelihood, "n_parameters": size}
-            if simple:
-                row |= {"aic": deviance + 2 * size, "bic": deviance + size * math.log(n_persons)}
-            if models[0] is not None and (df := models[0].n_parameters - size) > 0:
-                # Only rounding can make it negative: a fit that truly beats the first has been rejected.
-                chi2 = max(deviance + 2 * models[0].log_likelihood, 0.0) if simple else model.wald
-                row |= {"chi2": chi2, "df": df, "p_value": p_value(chi2, df, model.design_df)}
+            row |= _criteria(model, n_persons)
+            if models[0] is not None and models[0].n_parameters > model.n_parameters:
+                row |= _test(model, models[0])
         rows.append(row)
     return rows
+
+
+def _criteria(model: Estimates, n_persons: int) -> dict[str, float]:
+    """A pseudo-likelihood gives no AIC or BIC."""
+    row = {"log_likelihood": model.log_likelihood, "n_parameters": model.n_parameters}
+    if model.design_df is None:
+        deviance = -2 * model.log_likelihood
+        row["aic"] = deviance + 2 * model.n_parameters
+        row["bic"] = deviance + model.n_parameters * math.log(n_persons)
+    return row
+
+
+def _test(model: Estimates, configural: Estimates) -> dict[str, float]:
+    df = configural.n_parameters - model.n_parameters
+    # Only rounding can make it negative: a fit that truly beats the configural one has been rejected.
+    chi2 = max(2 * (configural.log_likelihood - model.log_likelihood), 0.0)
+    if (effects := model.design_effects) is not None:
+        chi2 /= effects.mean
+        chance = float(fdtrc(effects.df, effects.denominator_df, chi2 / df))
+        return {"chi2": chi2, "df": df, "p_value": chance, "design_effect": effects.mean, "effective_df": effects.df}
+    if model.design_df is not None:
+        chi2 = model.wald
+    return {"chi2": chi2, "df": df, "p_value": p_value(chi2, df, model.design_df)}
 
 
 def invariance_tests(analysis: Analysis) -> list[dict[str, float]]:

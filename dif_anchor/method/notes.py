@@ -13,6 +13,7 @@ from dif_anchor.notes import Note, coded
 from dif_anchor.text import listing
 
 _SMALL_GROUP = 100
+FEW_DEGREES = 30
 _REMOVED = "Removed {} from all groups: {}."
 _UNCLUSTERED = "Left {} out of every cluster and anchor: {}."
 
@@ -44,6 +45,7 @@ def calibration_notes(calibration: Calibration) -> list[str]:
                     f"{label} has only {size} persons, too few for dependable slopes, tests and intervals.",
                 )
             )
+    notes += _few_units(calibration) if calibration.errors else []
     if not backend.capabilities.exact:
         notes.append(
             Note(
@@ -64,6 +66,17 @@ def calibration_notes(calibration: Calibration) -> list[str]:
                 Note("no_errors", "Without errors, an ordered item's uneven shifts are judged by their size alone.")
             )
     return notes
+
+
+def _few_units(calibration: Calibration) -> list[str]:
+    responses = calibration.responses
+    degrees = zip(responses.groups[1:], responses.comparison_df[1:], strict=False)
+    few = [f"{group} ({df:.1f})" for group, df in degrees if df < FEW_DEGREES]
+    sentence = (
+        f"The comparison with {responses.groups[0]} has few effective degrees of freedom for {listing(few, 12)}, as "
+        "its error rests on few sampling units or zones. The intervals are wider to allow for that."
+    )
+    return [Note("few_units", sentence)] if few else []
 
 
 def _by_reason(code: str, sentence: str, reasons: Mapping[str, str]) -> list[str]:

@@ -49,6 +49,15 @@ class Dataset:
     """Kept only so that no output overwrites them; never saved."""
 
 
+@dataclass(frozen=True)
+class DesignEffects:
+    """Under a design, a likelihood ratio over `mean` and its constraints' number is F(`df`, `denominator_df`)."""
+
+    mean: float
+    df: float
+    denominator_df: float
+
+
 @dataclass(frozen=True, eq=False)
 class Estimates:
     """One fitted model, over the calibrated items.
@@ -70,12 +79,22 @@ class Estimates:
     n_parameters: int
     design_df: int | None
     wald: float = math.nan
-    """For a global model under a sample design, its test against the configural one."""
+    """Only in results of release 0.1.0: a global model's test under a sample design."""
+    design_effects: DesignEffects | None = None
+    """For a global model under a sample design, what corrects its test against the configural one."""
+    group_df: tuple[float, ...] = ()
+    """Under a sample design, the effective degrees of freedom of each group's own estimates."""
+    comparison_df: tuple[float, ...] = ()
+    """And those of each group's comparison with the reference."""
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
             if isinstance(value, np.ndarray):
                 value.setflags(write=False)
+
+    def df_of(self, group: int) -> float | None:
+        """The degrees of freedom of a group's comparison with the reference; None for a simple random sample."""
+        return self.comparison_df[group] if self.comparison_df else self.design_df
 
 
 @dataclass(frozen=True)

@@ -42,12 +42,15 @@ def dataset_of(calibration: Calibration) -> Dataset:
 
 
 def _design_in_words(responses: Responses) -> str:
-    first, df = responses.samples[0], responses.design_df
+    first = responses.samples[0]
     parts = [] if first.weights is None else ["weights"]
     if first.replicate_weights is not None:
-        parts.append(counted(first.replicate_weights.shape[1], "replicate"))
-    elif first.units is not None and df is not None:
-        parts.append(counted(df + 1, "sampling unit"))
+        return listing([*parts, counted(first.replicate_weights.shape[1], "replicate")])
+    if first.units is not None:
+        parts.append(counted(len(responses.sampling_units.strata), "sampling unit"))
+    if first.strata is not None:
+        n_strata = len(responses.sampling_units.stratum_sizes)
+        parts.append("1 stratum" if n_strata == 1 else f"{n_strata:,} strata")
     return listing(parts)
 
 
@@ -79,6 +82,8 @@ def estimates_of(calibration: Calibration, fit: Fit, constraints: Constraints) -
         log_likelihood=float(fit.log_likelihood),
         n_parameters=int(parameter_slots(constraints, layout).max()) + 1,
         design_df=calibration.responses.design_df,
+        group_df=calibration.responses.group_df,
+        comparison_df=calibration.responses.comparison_df,
     )
 
 

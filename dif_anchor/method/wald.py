@@ -4,14 +4,12 @@ Each compares the focal groups with the reference, so its gaps are `own @ x[g] +
 for small changes x in a fit's parameters.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import null_space
 
 from dif_anchor.arrays import Floats
-from dif_anchor.backend import Constraints, Covariance, Fit
+from dif_anchor.backend import Covariance, Fit
 from dif_anchor.method.calibration import Calibration, tie_slopes
 from dif_anchor.method.clustering import Cluster, distances
 from dif_anchor.method.comparison import LEVEL, p_value
@@ -25,7 +23,7 @@ class Contrasts:
 
     values: Floats
     covariance: Covariance
-    design_df: int | None
+    design_df: float | None
 
     def test_equal(self, columns: list[int]) -> WaldTest:
         """That in every focal group these values are all the same."""
@@ -51,31 +49,6 @@ def implied_means(calibration: Calibration, cluster: Cluster, members: Cluster) 
     averages = layout.sum_by_item(columns[layout.n_items : -2].T * calibration.boundary_weights).T[items]
     by_slopes = np.vstack([0 * slopes, means])[..., None] * columns[items]
     return _contrasts(calibration, fit, means, -averages / slopes[:, None], (averages - by_slopes) / slopes[:, None])
-
-
-def global_statistic(calibration: Calibration, constraints: Constraints, fit: Fit) -> float:
-    """How far the configural fit lies from what a global model allows, in squared standard errors.
-
-    The constraints are linearised at their own fit. Unlike contrasts of log slopes, that needs no
-    reference item and no positive slopes.
-    """
-    layout, configural, columns = calibration.layout, calibration.configural, _columns(calibration.configural)
-    items = [] if layout.unit_slopes else sorted(constraints.slopes)
-    boundaries = np.flatnonzero(np.isin(layout.owners, list(constraints.intercepts)))
-    of_slopes, of_intercepts = columns[items], columns[layout.n_items + boundaries]
-    owners, slopes = columns[layout.owners[boundaries]], np.nan_to_num(fit.parameters[0])
-    # Under the constraints a group's slopes are sd * a, and its intercepts b - mean * a.
-    sds, means = np.sqrt(fit.variances)[:, None, None], fit.means[:, None, None]
-    of_reference = np.concatenate([-sds * of_slopes, means * owners - of_intercepts], axis=1)
-    free = np.zeros((2, of_reference.shape[1]))
-    free[0, : len(items)], free[1, len(items) :] = of_slopes @ slopes, owners @ slopes
-    restricted = null_space(free).T
-    if configural.factored_covariance is None or not len(restricted):
-        return math.nan
-    own, of_reference = restricted @ np.concatenate([of_slopes, of_intercepts]), restricted @ of_reference
-    parameters = np.nan_to_num(configural.parameters)
-    gaps = parameters @ own.T + of_reference @ parameters[0]
-    return configural.factored_covariance.transformed(own, of_reference).focal().distance(gaps[1:])
 
 
 def uneven_shifts(calibration: Calibration) -> dict[int, float]:
@@ -105,5 +78,5 @@ def _columns(fit: Fit) -> Floats:
 def _contrasts(calibration: Calibration, fit: Fit, values: Floats, own: Floats, of_reference: Floats) -> Contrasts:
     assert fit.factored_covariance is not None
     return Contrasts(
-        values, fit.factored_covariance.transformed(own, of_reference).focal(), calibration.responses.design_df
+        values, fit.factored_covariance.transformed(own, of_reference).focal(), calibration.responses.effective_df()
     )

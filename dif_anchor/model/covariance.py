@@ -87,6 +87,19 @@ class Covariance:
             np.concatenate([self.left, cross, self._times(meat.right)], axis=2),
         )
 
+    def product_traces(self, other: "Covariance") -> tuple[float, float]:
+        """The traces of this matrix times another, and of that product's square, without forming either.
+
+        The product is D + U W' with blocks D, so they are tr D + tr W'U, and tr D^2 + 2 tr W'DU + tr (W'U)^2.
+        """
+        blocks = self.blocks @ other.blocks
+        left = np.concatenate([self._times(other.left), self.left], axis=2)
+        right = np.concatenate([other.right, other.blocks @ self.right], axis=2)
+        core = _rows(right).T @ _rows(left)
+        trace = np.trace(blocks, axis1=1, axis2=2).sum() + np.trace(core)
+        of_square = (blocks * blocks.mT).sum() + 2 * (right * (blocks @ left)).sum() + (core * core.T).sum()
+        return float(trace), float(of_square)
+
     def distance(self, gaps: Floats) -> float:
         """Wald's statistic of groups x gaps; NaN if the covariance is singular, as with too few units."""
         if len(gaps) == 1 or not _regular(np.linalg.eigvalsh(self.blocks)):

@@ -94,6 +94,7 @@ def read_responses(
     domains: Mapping[str, Any] | None = None,
     weights: Any = None,
     unit: Any = None,
+    strata: Any = None,
     replicate_weights: str | Iterable[str] | None = None,
     jackknife: Sequence[str] | None = None,
     replicate_multiplier: float | None = None,
@@ -120,6 +121,8 @@ def read_responses(
         weights: The column of sampling weights, or one per row.
         unit: The column of sampling units (schools, or persons measured twice), or one per row. Several
             columns, such as country and school, name a unit together.
+        strata: The column of the strata within which units were drawn, or one per row; or several columns.
+            Groups that share no unit are strata by themselves.
         replicate_weights: Names or patterns of replicate weight columns.
         jackknife: The zone and half columns to build replicate weights from.
         replicate_multiplier: The factor of the replicates' summed squared deviations. Required with
@@ -131,7 +134,7 @@ def read_responses(
         DifAnchorError: If the data is ambiguous or unusable. The message says where, and what to do.
     """
     rules = make_rules(missing, recode)
-    design = make_design(weights, unit, replicate_weights, jackknife, replicate_multiplier)
+    design = make_design(weights, unit, replicate_weights, jackknife, replicate_multiplier, strata)
     chosen, layout = None if items is None else as_list(items), _long_columns(long)
     grouped = group is not None or groups is not None or isinstance(source, Mapping)
     scale = make_scale(covariate, origin, step, grouped=grouped)
@@ -186,7 +189,7 @@ def _long_columns(long: Any) -> list[Any]:
 def _request(
     group: Any, items: list[Any] | None, long: list[Any], design: Design, sheet: Any, encoding: str | None
 ) -> Request:
-    labels = tuple(str(name) for name in (group, *design.units, *long[:2]) if is_name(name))
+    labels = tuple(str(name) for name in (group, *design.units, *design.strata, *long[:2]) if is_name(name))
     others = *(long or items or ()), design.weights, *design.jackknife, *design.replicates
     wanted = (*labels, *(str(name) for name in others if is_name(name))) if long or items else None
     return Request(

@@ -19,19 +19,28 @@ _MOST_UNIT_COLUMNS = 4
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`weights`, if any, and each of `units` are a column's name or one value per row."""
+    """`weights`, if any, and each of `units` and `strata` are a column's name or one value per row."""
 
     weights: Any
     units: list[Any]
     replicates: list[Any]
     jackknife: list[Any]
     multiplier: float
+    strata: list[Any]
 
 
-def make_design(weights: Any, unit: Any, replicate_weights: Any, jackknife: Any, multiplier: Any) -> Design:
+def _label_columns(given: Any) -> list[Any]:
+    """A short list names several columns; anything else is one column, or one label per row."""
+    if isinstance(given, list | tuple) and 0 < len(given) <= _MOST_UNIT_COLUMNS:
+        return list(given)
+    return [] if given is None else [given]
+
+
+def make_design(
+    weights: Any, unit: Any, replicate_weights: Any, jackknife: Any, multiplier: Any, strata: Any
+) -> Design:
     replicates, pair = as_list(replicate_weights), as_list(jackknife)
-    several = isinstance(unit, list | tuple) and 0 < len(unit) <= _MOST_UNIT_COLUMNS
-    units = list(unit) if several else [] if unit is None else [unit]
+    units = _label_columns(unit)
     if replicate_weights is not None and (not replicates or getattr(replicate_weights, "ndim", 1) > 1):
         raise DifAnchorError("replicate_weights= takes the names of columns, or a pattern such as 'W_FSTR*'.")
     if jackknife is not None and (len(pair) != 2 or str(pair[0]) == str(pair[1])):
@@ -46,13 +55,13 @@ def make_design(weights: Any, unit: Any, replicate_weights: Any, jackknife: Any,
                 "Replicate weights need replicate_multiplier= (--replicate-multiplier), the factor of their summed "
                 "squared deviations. The study's manual gives it; for PISA's 80 replicates it is 0.05."
             )
-        return Design(weights, units, replicates, pair, _JACKKNIFE_MULTIPLIER)
+        return Design(weights, units, replicates, pair, _JACKKNIFE_MULTIPLIER, _label_columns(strata))
     if not (replicates or pair):
         raise DifAnchorError("replicate_multiplier= has no effect without replicate_weights= or jackknife=.")
     factor = value_of(multiplier)
     if not isinstance(factor, int | float) or not 0 < factor < math.inf:
         raise DifAnchorError(f"replicate_multiplier= must be a positive number, not {multiplier!r}.")
-    return Design(weights, units, replicates, pair, float(factor))
+    return Design(weights, units, replicates, pair, float(factor), _label_columns(strata))
 
 
 @dataclass(frozen=True)
@@ -64,10 +73,12 @@ class Roles:
     units: tuple[int, ...]
     jackknife: tuple[int, ...]
     replicates: tuple[int, ...]
+    strata: tuple[int, ...]
 
     @property
     def design(self) -> list[int]:
-        return [at for at in (self.weights, *self.units, *self.jackknife, *self.replicates) if at is not None]
+        columns = self.weights, *self.units, *self.jackknife, *self.replicates, *self.strata
+        return [at for at in columns if at is not None]
 
 
 def is_name(column: Any) -> bool:
@@ -85,10 +96,8 @@ def find_roles(table: Table, group: Any, design: Design, keyword: str) -> tuple[
         raise DifAnchorError("The table has no rows of responses. Check the file or the filter that made it.")
     table, group_at = _locate(table, group, keyword, "label" if keyword == "group" else "value")
     table, weights = (table, None) if design.weights is None else _locate(table, design.weights, "weights", "value")
-    units = []
-    for column in design.units:
-        table, unit = _locate(table, column, "unit", "label")
-        units.append(unit)
+    table, units = _locate_labels(table, design.units, "unit")
+    table, strata = _locate_labels(table, design.strata, "strata")
     jackknife = tuple(find_name(name, table.known, "jackknife column") for name in design.jackknife)
     # A pattern such as 'W_FST*' also matches the full weight.
     matched = find_names(design.replicates, table.known, "replicate weight column") if design.replicates else []
@@ -99,7 +108,15 @@ def find_roles(table: Table, group: Any, design: Design, keyword: str) -> tuple[
             f"replicate_weights= (--replicate-weights) names {counted(len(replicates), 'replicate')}. "
             "Name all of the study's, for example with a pattern such as 'W_FSTR*'."
         )
-    return table, Roles(group_at, weights, tuple(units), jackknife, replicates)
+    return table, Roles(group_at, weights, units, jackknife, replicates, strata)
+
+
+def _locate_labels(table: Table, columns: list[Any], keyword: str) -> tuple[Table, tuple[int, ...]]:
+    positions = []
+    for column in columns:
+        table, position = _locate(table, column, keyword, "label")
+        positions.append(position)
+    return table, tuple(positions)
 
 
 def _locate(table: Table, column: Any, keyword: str, noun: str) -> tuple[Table, int]:

@@ -1,4 +1,4 @@
-"""The persons' weights, sampling units and replicate weights."""
+"""The persons' weights, sampling units, strata and replicate weights."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ import pandas as pd
 
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import Replication, Sample
+from dif_anchor.data.survey import SamplingUnits, replicate_rank
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.roles import Roles
@@ -16,8 +17,6 @@ from dif_anchor.text import counted
 
 MAX_REPLICATES = 1000
 _UNEVEN = 0.1
-# Files round their weights, which gives dependent replicates a trace of variation of their own.
-_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +29,14 @@ class Sampling:
     replicate_names: Sequence[str] = ()
     replication: Replication | None = None
     zones: Indices | None = None
+    strata: Indices | None = None
 
     def attach(self, sample: Sample, own: Flags) -> Sample:
         """A group's sample with its part of the design."""
-        if self.weights is None and self.units is None:
+        if self.weights is None and self.units is None and self.strata is None:
             return sample
         weights, replicates = (None if whole is None else whole[own] for whole in (self.weights, self.replicates))
-        units = None if self.units is None else self.units[own]
+        units, strata = (None if whole is None else whole[own] for whole in (self.units, self.strata))
         if units is not None and units.min() == units.max():
             raise DifAnchorError(
                 f"Everybody in {sample.label} belongs to one sampling unit, but errors need at least two per group. "
@@ -47,7 +47,7 @@ class Sampling:
                 f"The replicate {self.replicate_names[int(weighted.argmin())]} gives everybody in {sample.label} the "
                 "weight 0, so that group cannot be fitted under it. Check the columns, or use unit= (--unit) instead."
             )
-        whole = replace(sample, weights=weights, units=units, replicate_weights=replicates)
+        whole = replace(sample, weights=weights, units=units, replicate_weights=replicates, strata=strata)
         return whole.take(np.arange(len(sample.scores)))
 
     def notes(self, labels: Sequence[str], membership: Indices) -> list[str]:
@@ -67,7 +67,7 @@ class Sampling:
                 Note(
                     "replicates_dependent",
                     f"The {len(self.replicate_names):,} replicates vary in only {counted(df, 'independent way')}, "
-                    "which are the degrees of freedom of tests and intervals.",
+                    "which bounds the degrees of freedom of tests and intervals.",
                 )
             )
         if self.zones is not None:
@@ -80,11 +80,32 @@ class Sampling:
                     * bool(shared),
                 )
             )
-        return notes
+        return notes + self._strata_notes(membership)
+
+    def _strata_notes(self, membership: Indices) -> list[str]:
+        if self.strata is None:
+            return []
+        if self.replication is not None:
+            return [Note("option_unused", "The errors follow the replicates, which hold the strata already.")]
+        members = [membership == group for group in np.unique(membership)]
+        units = [] if self.units is None else [self.units[own] for own in members]
+        found = SamplingUnits.of([int(own.sum()) for own in members], units, [self.strata[own] for own in members])
+        if not found.n_joined:
+            return []
+        sentence = (
+            f"{found.n_joined:,} of the strata held a single sampling unit, which shows no variance. Each was joined "
+            "with its neighbour in sorted order, so the errors tend to be a little too large."
+        )
+        return [Note("strata_joined", sentence)]
 
 
 def read_sampling(table: Table, roles: Roles, rows: Indices, multiplier: float) -> Sampling:
     units = _units(table, roles.units, rows)
+    sampling = _weighted(table, roles, rows, multiplier, units)
+    return replace(sampling, strata=_strata(table, roles.strata, rows, units)) if roles.strata else sampling
+
+
+def _weighted(table: Table, roles: Roles, rows: Indices, multiplier: float, units: Indices | None) -> Sampling:
     if roles.weights is None:
         return Sampling(units=units)
     weights = _weights(table, roles.weights, rows)
@@ -108,6 +129,23 @@ def _units(table: Table, columns: Sequence[int], rows: Indices) -> Indices | Non
     return units
 
 
+def _strata(table: Table, columns: Sequence[int], rows: Indices, units: Indices | None) -> Indices:
+    """Numbered in the order of their labels, so that a stratum's neighbour does not depend on the order of rows."""
+    strata = np.zeros(len(rows), dtype=np.intp)
+    for column in columns:
+        own, labels = required_identifiers(table, column, rows, "stratum")
+        # By length first, which puts 2 before 10.
+        order = sorted(range(len(labels)), key=lambda at: (len(labels[at]), labels[at]))
+        strata = np.unique(strata * len(labels) + np.argsort(order)[own], return_inverse=True)[1]
+    if units is not None and (straddling := _shared(units, strata)):
+        raise DifAnchorError(
+            f"A sampling unit lies in one stratum, but {straddling:,} of them occur in several. If the units are "
+            "numbered within strata, name the stratum column in unit= too, as in unit=['stratum', 'school'] "
+            "(--unit stratum,school). Otherwise check strata= (--strata)."
+        )
+    return strata
+
+
 def _weights(table: Table, column: int, rows: Indices) -> Floats:
     weights = numbers(table, column, rows)
     rule = "A weight must be a number of at least 0, without thousands separators. Correct it, or remove the row."
@@ -116,13 +154,9 @@ def _weights(table: Table, column: int, rows: Indices) -> Floats:
 
 
 def _rank(replicates: Floats, weights: Floats) -> int:
-    """In how many independent ways the replicates vary the weights: no more than the design has zones."""
-    changes = replicates / weights[:, None]
-    changes -= 1
-    sizes = np.linalg.eigvalsh(changes.T @ changes)
-    if sizes[-1] < _ROUNDING:
+    if not (rank := replicate_rank(weights, replicates)):
         raise DifAnchorError("The replicates equal the weights. Check replicate_weights= (--replicate-weights).")
-    return int(np.count_nonzero(sizes > _ROUNDING * sizes[-1]))
+    return rank
 
 
 def _jackknife(

@@ -89,7 +89,9 @@ def _calibration(analysis: Analysis, paired: bool) -> str:
 
 def _testing(analysis: Analysis) -> list[str]:
     if analysis.data.design:
-        test = f"a Wald test that allows for the sample design ({analysis.data.design})"
+        corrected = any(model and model.design_effects for model in analysis.models)
+        kind = "likelihood-ratio test with Rao and Scott's (1984) second-order correction" if corrected else "Wald test"
+        test = f"a {kind}, which allows for the sample design ({analysis.data.design}),"
     else:
         test = "a likelihood-ratio test" if analysis.provenance.exact else "an approximate test"
     return [f"Measurement invariance was examined by {test} of the scalar against the configural model."]

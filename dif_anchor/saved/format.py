@@ -12,7 +12,17 @@ from dif_anchor.backend import Covariance
 from dif_anchor.data.responses import Covariate
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.comparison import MODEL_NAMES
-from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates, Margin, Provenance, SlopeCluster, WaldTest
+from dif_anchor.method.record import (
+    Analysis,
+    Anchor,
+    Dataset,
+    DesignEffects,
+    Estimates,
+    Margin,
+    Provenance,
+    SlopeCluster,
+    WaldTest,
+)
 from dif_anchor.method.settings import Criterion, Settings
 from dif_anchor.presentation.export import as_json, grounds_of
 from dif_anchor.presentation.tables import estimates_table, invariance_table, items_table, named_fits
@@ -36,7 +46,7 @@ def encode(analysis: Analysis) -> str:
             "notes": analysis.notes,
             "left_out": dict(analysis.left_out),
             "slope_clusters": [asdict(step) for step in analysis.steps],
-            "fits": {name: fit and vars(fit) for name, fit in named_fits(analysis).items()},
+            "fits": {name: fit and asdict(fit) for name, fit in named_fits(analysis).items()},
             "cluster_tests": [anchor.test and asdict(anchor.test) for anchor in analysis.anchors],
             "margins": [margin and asdict(margin) for margin in analysis.margins],
             "configural_covariance": covariance and {"blocks": covariance.blocks, "factor": covariance.factor},
@@ -128,6 +138,9 @@ def _estimates(fit: Mapping[str, Any], data: Dataset) -> Estimates:
         n_parameters=int(fit["n_parameters"]),
         design_df=None if fit["design_df"] is None else int(fit["design_df"]),
         wald=math.nan if fit["wald"] is None else float(fit["wald"]),
+        design_effects=fit.get("design_effects") and DesignEffects(**fit["design_effects"]),
+        group_df=tuple(fit.get("group_df", ())),
+        comparison_df=tuple(fit.get("comparison_df", ())),
     )
 
 

@@ -23,14 +23,19 @@ by_replicates <- function(design) as.numeric(SE(withReplicates(design, function(
 
 full <- fit(data$w, c(rep(0, 6), 1, 1), hessian = TRUE)
 data$influence <- (scores(full$par) %*% solve(full$hessian))[pattern, 1]
-schools <- svydesign(~school, weights = rescaled(data$w), data = data)
+linearised <- function(ids, strata = NULL) svydesign(ids, strata = strata, nest = TRUE, weights = rescaled(data$w), data = data)
+data$cell <- paste(data$group, data$zone)
+designs <- list(
+  sandwich = linearised(~school), strata = linearised(~school, ~zone), apart = linearised(~school, ~group),
+  apart_strata = linearised(~school, ~cell), persons = linearised(~1, ~group)
+)
 zones <- svydesign(~school, strata = ~zone, weights = ~w, data = data)
 fay <- as.svrepdesign(zones, type = "Fay", fay.rho = 0.5, mse = TRUE)
-cat(jsonlite::toJSON(auto_unbox = TRUE, digits = 12, list(
+cat(jsonlite::toJSON(auto_unbox = TRUE, digits = 12, c(lapply(designs, function(design) as.numeric(SE(svytotal(~influence, design)))), list(
   mean = full$par[1],
-  sandwich = as.numeric(SE(svytotal(~influence, schools))),
+  df = lapply(c(designs, list(jackknife = zones, fay = fay)), degf),
   jackknife = by_replicates(as.svrepdesign(zones, type = "JKn", mse = TRUE)),
   fay = by_replicates(fay),
   fay_weights = unname(weights(fay, "analysis")),
   fay_multiplier = fay$scale
-)))
+))))

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.linalg import hadamard
 
 import dif_anchor as da
+from dif_anchor.analyses.bootstrap.resampling import scheme_for
 from dif_anchor.backend import Capabilities
 from dif_anchor.method.comparison import p_value
+from dif_anchor.simulation.drawing import answer_in_groups, random_items
 from tests.needs_r import rscript
 from tests.ordered import draw, draw_items, person_log_likelihoods
 from tests.support import Meddling, has_note
@@ -18,6 +21,7 @@ from tests.support import Meddling, has_note
 ANCHOR = ["q0", "q1", "q2"]
 ERRORS = ["mean_difference_se", "variance_ratio_se", "standardized_difference_se"]
 JACKKNIFE = {"weights": "w", "jackknife": ("zone", "half")}
+FAY = {"weights": "w", "replicate_weights": "r*", "replicate_multiplier": 4 / 64}
 
 
 def study(model="2pl", n_categories=(2,) * 6, schools=24, pupils=25, groups="AB"):
@@ -52,7 +56,8 @@ def textbook_sandwich(each_person, point, data, unit):
     assert np.abs(scores.sum(axis=0)).max() < 5e-3
     bread = np.linalg.inv(slope_of(lambda at: slope_of(each_person, at) @ weights, point))
     totals = pd.DataFrame(scores).groupby(data[unit] if unit else data.index).sum().to_numpy()
-    return bread @ totals.T @ totals @ bread * len(totals) / (len(totals) - 1)
+    strata = np.zeros(len(totals)) if unit else data["group"].to_numpy()
+    return bread @ sum(len(own) * own.cov().to_numpy() for _, own in pd.DataFrame(totals).groupby(strata)) @ bread
 
 
 @pytest.mark.parametrize(
@@ -87,7 +92,7 @@ def test_errors_are_the_sandwich_of_the_textbook_likelihood(model, n_categories,
     np.testing.assert_allclose(tables[0]["intercept_se"], errors[len(n_categories) : len(first)], rtol=1e-3)
 
 
-def test_the_rasch_wald_test_is_that_of_equal_intercept_shifts():
+def test_the_design_effects_are_those_of_equal_intercept_shifts():
     data = study("rasch", [2] * 4)
     result = da.analyze(read(data, weights="w", unit="school"), model="rasch")
     fit, scores = result.record.models[0], [own.filter(like="q").to_numpy() for _, own in data.groupby("group")]
@@ -101,10 +106,14 @@ def test_the_rasch_wald_test_is_that_of_equal_intercept_shifts():
     point = np.column_stack([fit.intercepts, fit.variances]).ravel()
     contrasts = np.kron([1, -1], np.diff(np.eye(5)[:4], axis=0))
     covariance = contrasts @ textbook_sandwich(each_person, point, data, "school") @ contrasts.T
-    wald = contrasts @ point @ np.linalg.solve(covariance, contrasts @ point)
-    test = result.invariance.loc["scalar"]
-    assert (test["chi2"], test["df"]) == pytest.approx((wald, 3), rel=1e-3)
-    assert test["p_value"] == pytest.approx(stats.f.sf(wald * 21 / (23 * 3), 3, 21), rel=1e-3)
+    weights = (data["w"] / data.groupby("group")["w"].transform("mean")).to_numpy()
+    plain = contrasts @ np.linalg.inv(-slope_of(lambda at: slope_of(each_person, at) @ weights, point)) @ contrasts.T
+    effects = np.linalg.eigvals(np.linalg.solve(plain, covariance)).real
+    ratio = 2 * (fit.log_likelihood - result.invariance.loc["scalar", "log_likelihood"])
+    squares = max(23**2 / (22 * 25) * (effects @ effects - effects.sum() ** 2 / 23), effects.sum() ** 2 / 3)
+    df, test = effects.sum() ** 2 / squares, result.invariance.loc["scalar"]
+    expected = ratio / effects.mean(), 3, effects.mean(), df, stats.f.sf(ratio / effects.sum(), df, 23 * df)
+    assert tuple(test[["chi2", "df", "design_effect", "effective_df", "p_value"]]) == pytest.approx(expected, rel=5e-3)
     assert result.invariance[["aic", "bic"]].isna().all(axis=None)
 
 
@@ -153,28 +162,100 @@ def test_the_jackknife_equals_refitting_by_hand(model, n_categories, tied):
         np.testing.assert_allclose(getattr(full, table)[f"{column}_se"], expected, rtol=1e-3)
 
 
+def reach(row):
+    return (row["mean_difference_upper"] - row["mean_difference"]) / row["mean_difference_se"]
+
+
 @pytest.mark.parametrize(
     ("design", "df"),
-    [
-        ({"weights": "w"}, 1199),
-        ({"unit": "school"}, 23),
-        (JACKKNIFE, 12),
-        ({"weights": "w", "replicate_weights": "r*", "replicate_multiplier": 0.1}, 5),
-    ],
+    [({"weights": "w"}, 1198), ({"unit": "school"}, 23), ({"unit": "school", "strata": "zone"}, 12), (JACKKNIFE, 12)],
 )
-def test_intervals_use_the_design_s_degrees_of_freedom(design, df):
+def test_equal_units_give_their_number_less_the_strata(design, df):
     """A zone's two replicates mirror each other, so each zone gives one."""
-    data = study()
-    data = data.assign(**{f"r{at}": data["w"] * (1 + data["school"] // 2**at % 2) for at in range(5)})
-    row = anchored(data, **design).estimates.iloc[0]
-    reach = (row["mean_difference_upper"] - row["mean_difference"]) / row["mean_difference_se"]
-    assert reach == pytest.approx(stats.t.ppf(0.975, df))
+    row = anchored(study().assign(w=2.0), **design).estimates.iloc[0]
+    assert reach(row) == pytest.approx(stats.t.ppf(0.975, df))
 
 
-def test_more_constraints_than_degrees_of_freedom_get_no_p_value():
+def uneven_study():
+    """Groups with schools of their own: 80, 6 and 40."""
+    data = study(schools=80, pupils=15, groups="ABC").assign(w=1.0)
+    return data[data["school"] < data["group"].map({"A": 80, "B": 6, "C": 40})].reset_index(drop=True)
+
+
+def with_fay_replicates(data):
+    factors = 1 + 0.5 * hadamard(64)[1 + data["zone"]] * (2 * data["half"].to_numpy() - 1)[:, None]
+    return read(data.join(pd.DataFrame(factors).add_prefix("r")), **FAY)
+
+
+def test_each_comparison_has_welch_s_degrees_of_freedom(tmp_path):
+    result = da.analyze(read(uneven_study(), unit=["group", "school"]), n_slope_clusters=1, n_intercept_clusters=1)
+    welch = [(1 / 80 + 1 / n) ** 2 / (1 / 80**2 / 79 + 1 / n**2 / (n - 1)) for n in (6, 40)]
+    np.testing.assert_allclose(reach(result.estimates), stats.t.ppf(0.975, welch))
+    np.testing.assert_allclose(reach(result.average()), stats.t.ppf(0.975, welch))
+    assert result.record.models[0].group_df == pytest.approx((79, 5, 39))
+    assert has_note(result, "few effective degrees of freedom for B (5.8)")
+    result.save(tmp_path / "result.json")
+    loaded = da.load(tmp_path / "result.json")
+    pd.testing.assert_frame_equal(loaded.estimates, result.estimates)
+    pd.testing.assert_frame_equal(loaded.invariance, result.invariance)
+
+
+def test_a_group_in_few_of_the_shared_schools_has_few_degrees_of_freedom():
+    assert 4 < read(uneven_study(), unit="school").comparison_df[1] < 7
+
+
+def test_under_fay_replicates_a_group_has_the_degrees_of_freedom_of_its_zones():
+    responses = with_fay_replicates(uneven_study())
+    assert responses.group_df == pytest.approx((40, 3, 20), rel=1e-6)
+    assert 3 < responses.comparison_df[1] < 4
+
+
+def test_under_fay_replicates_a_pair_counts_only_its_own_zones():
+    data = uneven_study()
+    pairs = da.analyze_pairs(with_fay_replicates(data.assign(group=data["group"].replace("A", "D"))))
+    assert {group: result.record.models[0].design_df for group, result in pairs.items()} == {"C": 20, "D": 40}
+
+
+def test_more_constraints_than_zones_still_get_a_p_value():
     result = da.analyze(read(study(schools=16), **JACKKNIFE))
-    assert result.invariance["p_value"].notna().tolist() == [False, True, False]
-    assert has_note(result, "10 constraints has no p-value", "only 8 degrees of freedom")
+    assert result.invariance.loc["scalar", "df"] == 10
+    assert 0.05 < result.invariance.loc["scalar", "p_value"] < 1
+
+
+def test_very_uneven_weights_do_not_pass_for_dif():
+    """A Wald test rejects about a third of these."""
+    p_values = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        items = random_items(rng, [2] * 12)
+        data = answer_in_groups(rng, {label: (items, rng.normal(size=600)) for label in "AB"})
+        responses = read(data, weights=rng.lognormal(0, 1.4, len(data)))
+        p_values.append(da.analyze(responses, n_slope_clusters=1).invariance.loc["scalar", "p_value"])
+    assert np.count_nonzero(np.less(p_values, 0.05)) <= 4
+    assert 0.3 < np.mean(p_values) < 0.6
+
+
+def test_a_stratum_of_one_unit_joins_its_neighbour_whatever_the_order_of_rows():
+    data = study().assign(stratum=lambda frame: np.where(frame["school"] == 8, 35, 10 * (frame["school"] // 3 + 1)))
+    design = {"unit": "school", "strata": "stratum"}
+    lonely = anchored(data.sample(frac=1, random_state=0), **design)
+    joined = anchored(data.replace({"stratum": {35: 40}}), **design)
+    pd.testing.assert_frame_equal(lonely.estimates, joined.estimates)
+    assert has_note(lonely, "1 of the strata held a single sampling unit")
+
+
+def test_a_unit_in_several_strata_is_refused():
+    with pytest.raises(da.DifAnchorError, match="numbered within strata"):
+        read(study(), unit="half", strata="zone")
+
+
+def test_the_bootstrap_draws_within_strata_and_keeps_their_weight():
+    data = study().assign(stratum=lambda frame: np.where(frame["school"] < 3, "b", "a"))
+    scheme = scheme_for(read(data, unit="school", strata="stratum"))
+    for seed in range(5):
+        sample = scheme.draw(np.random.default_rng(seed)).samples[0]
+        assert np.bincount(sample.strata).tolist() == [20 * 25, 2 * 25]
+        assert np.bincount(sample.strata, sample.weights) / sample.weights.sum() == pytest.approx([21 / 24, 3 / 24])
 
 
 def test_a_replicate_that_loses_a_rare_answer_leaves_the_comparison_its_error():
@@ -203,7 +284,18 @@ def test_errors_agree_with_the_survey_package(tmp_path):
     answer = json.loads(rscript(Path(__file__).with_name("survey.R"), path))
     data = data.join(pd.DataFrame(answer["fay_weights"]).add_prefix("r"))
     fay = {"weights": "w", "replicate_weights": "r*", "replicate_multiplier": answer["fay_multiplier"]}
-    for name, design in (("sandwich", {"weights": "w", "unit": "school"}), ("jackknife", JACKKNIFE), ("fay", fay)):
+    schools, apart = {"weights": "w", "unit": "school"}, {"weights": "w", "unit": ["group", "school"]}
+    designs = {
+        "sandwich": schools,
+        "strata": schools | {"strata": "zone"},
+        "apart": apart,
+        "apart_strata": apart | {"strata": "zone"},
+        "persons": {"weights": "w"},
+        "jackknife": JACKKNIFE,
+        "fay": fay,
+    }
+    for name, design in designs.items():
         row = anchored(data, "rasch", **design).estimates.iloc[0]
+        assert read(data, **design).design_df == answer["df"][name]
         assert row["mean_difference"] == pytest.approx(answer["mean"], abs=1e-4)
         assert row["mean_difference_se"] == pytest.approx(answer[name], rel=1e-3)

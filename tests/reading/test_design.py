@@ -119,7 +119,7 @@ def test_a_weight_that_outweighs_its_group_gets_a_note(frame):
 def test_several_columns_name_a_unit_together(frame):
     data = frame.assign(school=np.arange(len(frame)) % 30)
     shared, apart = (da.read_responses(data, "group", unit=unit) for unit in ("school", ["group", "school"]))
-    assert (shared.design_df, apart.design_df) == (29, 59)
+    assert (shared.design_df, apart.design_df) == (29, 58)
     assert has_note(shared, "30 of 30 sampling units are shared", "name the group column too")
     assert apart.notes == ()
 

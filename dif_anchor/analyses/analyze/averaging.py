@@ -18,7 +18,6 @@ from dif_anchor.text import counted
 Weights: TypeAlias = str | Mapping[Any, float]
 
 _HOW = "Give 'equal', 'size', or a mapping from cluster number to weight, such as {1: 2, 3: 1}."
-_HALVINGS = 60
 
 
 def average(analysis: Analysis, weights: Weights = "equal") -> pd.DataFrame:
@@ -40,8 +39,10 @@ def average(analysis: Analysis, weights: Weights = "equal") -> pd.DataFrame:
         "weights": ", ".join(f"{number}: {share:.3g}" for number, share in zip(used, shares, strict=True)),
         "left_out": left_out,
     }
-    (reference, *focal), df, rows = analysis.data.groups, analysis.models[0].design_df, []
+    reference, *focal = analysis.data.groups
+    rows = []
     for group, label in enumerate(focal, 1):
+        df = analysis.models[0].df_of(group)
         comparisons = [comparison(analysis.anchors[number - 1].estimates, group) for number in used]
         row: dict[str, Any] = {"group": label, "reference": reference, "n_clusters": len(used)}
         for quantity in QUANTITIES:
@@ -73,7 +74,7 @@ def _weights(anchors: Sequence[Anchor], weights: Weights) -> dict[int, float]:
     return {number: given[number] for number in sorted(given) if given[number] > 0}
 
 
-def _mix(values: Floats, errors: Floats, shares: Floats, df: int | None) -> dict[str, float]:
+def _mix(values: Floats, errors: Floats, shares: Floats, df: float | None) -> dict[str, float]:
     """By the ending of each column's name. Whatever needs errors is NaN without them."""
     mean = float(shares @ values)
     within, between = float(shares @ errors**2), float(shares @ (values - mean) ** 2)
@@ -88,7 +89,7 @@ def _mix(values: Floats, errors: Floats, shares: Floats, df: int | None) -> dict
     }
 
 
-def _mix_ratios(values: Floats, errors: Floats, shares: Floats, df: int | None) -> dict[str, float]:
+def _mix_ratios(values: Floats, errors: Floats, shares: Floats, df: float | None) -> dict[str, float]:
     """On the log scale, so that swapping the groups inverts the answer. The two variances stay on it."""
     logs = _mix(np.log(values), errors / values, shares, df)
     ratios = {end: math.exp(min(logs[end], 300)) for end in ("", "_lower", "_upper")}
@@ -96,15 +97,18 @@ def _mix_ratios(values: Floats, errors: Floats, shares: Floats, df: int | None) 
     return {"": ratios[""], "_se": ratios[""] * logs["_se"]} | ratios | variances
 
 
-def _interval(values: Floats, errors: Floats, shares: Floats, df: int | None) -> list[float]:
-    """The mixture's own quantiles, by bisection: it is often lopsided, or has several peaks."""
+def _interval(values: Floats, errors: Floats, shares: Floats, df: float | None) -> list[float]:
+    """The mixture's own quantiles: it is often lopsided, or has several peaks."""
+    # Imported here because it adds to every command's start.
+    from scipy.optimize import brentq
+
     if not (errors > 0).all():
         return [math.nan, math.nan]
+
+    def excess(point: float, tail: float) -> float:
+        distances = (point - values) / errors
+        return float(shares @ (ndtr(distances) if df is None else stdtr(df, distances))) - tail
+
     # Even with one degree of freedom, both ends lie within 13 errors of some cluster.
-    low, high = np.full(2, (values - 13 * errors).min()), np.full(2, (values + 13 * errors).max())
-    for _ in range(_HALVINGS):
-        middle = (low + high) / 2
-        distances = (middle[:, None] - values) / errors
-        below = (ndtr(distances) if df is None else stdtr(df, distances)) @ shares < (LEVEL / 2, 1 - LEVEL / 2)
-        low, high = np.where(below, middle, low), np.where(below, high, middle)
-    return [float(end) for end in high]
+    lowest, highest = (values - 13 * errors).min(), (values + 13 * errors).max()
+    return [brentq(excess, lowest, highest, args=(tail,), xtol=1e-14) for tail in (LEVEL / 2, 1 - LEVEL / 2)]

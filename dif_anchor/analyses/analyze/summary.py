@@ -53,7 +53,8 @@ def dif_chapter(analysis: Analysis) -> Chapter:
     tests, rows = invariance_tests(analysis), []
     columns = {"Log-likelihood": ("log_likelihood", 2), "AIC": ("aic", 1), "BIC": ("bic", 1), "Chi2": ("chi2", 1)}
     if analysis.data.design:
-        columns = {"Pseudo log-likelihood": ("log_likelihood", 2), "Wald": ("chi2", 1)}
+        statistic = "Rao-Scott chi2" if any("design_effect" in test for test in tests) else "Wald"
+        columns = {"Pseudo log-likelihood": ("log_likelihood", 2), statistic: ("chi2", 1)}
     for name, tied, test in zip(MODEL_NAMES, ("nothing", "slopes", "slopes, intercepts"), tests, strict=True):
         cells = (number(test[key], digits) for key, digits in (*columns.values(), ("df", 0)))
         rows.append((name, tied, *cells, p_text(test["p_value"])))

@@ -132,7 +132,9 @@ def effects_of(anchoring: Anchoring, adjustment: str) -> Effects:
         np.stack([columns[at] for columns, _ in by_group], axis=-2)[..., focal, items] for at in range(4)
     )
     df = np.bincount(data.owners)[items] + (not family_of(anchoring.model).unit_slopes)
-    chances, totals = p_values(chi2, df, fit.design_df), tuple(total for _, total in by_group)
+    design_df = None if fit.design_df is None else np.array([fit.df_of(group + 1) for group in focal], dtype=float)
+    chances = p_values(chi2, df, design_df)
+    totals = tuple(total for _, total in by_group)
     return Effects(adjustment, focal + 1, items, values, errors, unsigned, chi2, df, chances, totals)
 
 

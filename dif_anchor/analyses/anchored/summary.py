@@ -41,7 +41,8 @@ def item_dif_table(data: Dataset, effects: Effects) -> pd.DataFrame:
 
 
 def total_dif_table(anchoring: Anchoring, effects: Effects) -> pd.DataFrame:
-    (reference, *focal), reach = anchoring.data.groups, critical_value(anchoring.fit.design_df)
+    reference, *focal = anchoring.data.groups
+    reaches = [critical_value(anchoring.fit.df_of(group + 1)) for group in range(len(focal))]
     rows = [
         {
             "group": label,
@@ -55,7 +56,7 @@ def total_dif_table(anchoring: Anchoring, effects: Effects) -> pd.DataFrame:
             "unsigned_effect": total.unsigned,
             "unsigned_item_sum": total.unsigned_sum,
         }
-        for label, total in zip(focal, effects.totals, strict=True)
+        for label, total, reach in zip(focal, effects.totals, reaches, strict=True)
     ]
     return frame_of(rows)
 

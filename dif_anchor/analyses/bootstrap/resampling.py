@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Backend
@@ -20,6 +18,7 @@ from dif_anchor.method.anchoring import anchored_fit
 from dif_anchor.method.calibration import Calibration, calibrate, tie_items
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.comparison import QUANTITIES, comparison
+from dif_anchor.method.notes import FEW_DEGREES
 from dif_anchor.method.record import Analysis
 from dif_anchor.method.recording import estimates_of
 from dif_anchor.method.settings import Settings
@@ -32,11 +31,10 @@ from dif_anchor.text import counted, listing
 _REPLICATES_UNUSED = Note(
     "replicates_unused",
     "The bootstrap resampled the sampling units and did not use the replicate weights. It therefore ignores the "
-    "design's strata, which tends to widen its interval.",
+    "design's strata, which tends to widen its interval. Name them with strata= (--strata).",
 )
 # Below this, fewer than five resamples lie beyond each end of a 95% interval.
 _FEW_RESAMPLES = 200
-_FEW_UNITS = 30
 _MANY_FAILURES = 0.05
 MAX_RESAMPLES = 100_000
 # Resamples per task: enough to hide the cost of sending the data, few enough to keep the bar moving.
@@ -88,34 +86,39 @@ def scheme_for(responses: Responses) -> Scheme:
         halves = [own.argmin(axis=1) for sample in responses.samples if (own := sample.replicate_weights) is not None]
         description = f"one half of each of the {counted(len(zones), 'jackknife zone')}, counted twice"
         return _UnitScheme(_with_units(responses, halves), description, tuple(zones), copies=2)
-    if named := [sample.units for sample in responses.samples if sample.units is not None]:
-        present = np.unique(np.concatenate(named))
-        units = [np.searchsorted(present, own) for own in named]
-        description = f"the {counted(len(present), 'sampling unit')}, each kept whole"
-        notes = () if responses.replication is None else (_REPLICATES_UNUSED,)
-        return _UnitScheme(_with_units(responses, units), description, _linked_units(units), notes=notes)
-    if responses.replication is not None:
+    first = responses.samples[0]
+    if responses.replication is not None and first.units is None:
         raise DifAnchorError(
             "The bootstrap cannot follow replicate weights alone: they do not say which persons were sampled "
             "together, and resampling persons would overstate the precision. Name the school column with unit= "
             "(--unit), or give jackknife= (--jackknife) in place of replicate_weights=."
         )
+    if first.units is not None or first.strata is not None:
+        return _stratified(responses)
     return Scheme(responses, "persons within groups" if len(responses.samples) > 1 else "persons")
 
 
-def _with_units(responses: Responses, units: list[Indices]) -> Responses:
+def _stratified(responses: Responses) -> Scheme:
+    """Draws units within strata. Groups that share no unit are strata, so each keeps its number of units."""
+    first, units = responses.samples[0], responses.sampling_units
+    strata = tuple(np.split(units.strata.argsort(kind="stable"), units.stratum_sizes.cumsum()[:-1]))
+    what = "persons" if first.units is None else f"the {counted(len(units.strata), 'sampling unit')}, each kept whole"
+    if first.strata is None:
+        notes = () if responses.replication is None else (_REPLICATES_UNUSED,)
+        return _UnitScheme(_with_units(responses, units.of_persons), what, strata, notes=notes)
+    # A stratum of m units gets m - 1, so its weights rise by m / (m - 1) to keep its share of the population.
+    factors = (units.stratum_sizes / (units.stratum_sizes - 1))[units.strata]
+    pairs = zip(responses.samples, units.of_persons, strict=True)
+    samples = tuple(replace(sample, weights=sample.weights_or_ones * factors[own]) for sample, own in pairs)
+    return _UnitScheme(
+        _with_units(replace(responses, samples=samples), units.of_persons), f"{what}, within strata", strata
+    )
+
+
+def _with_units(responses: Responses, units: Sequence[Indices]) -> Responses:
     pairs = zip(responses.samples, units, strict=True)
     samples = tuple(replace(sample, units=own, replicate_weights=None) for sample, own in pairs)
     return replace(responses, samples=samples, replication=None)
-
-
-def _linked_units(units: list[Indices]) -> tuple[Indices, ...]:
-    """Groups that share no unit are separate samples, as countries are, and each keeps its number of units."""
-    groups = np.repeat(np.arange(len(units)), [len(own) for own in units])
-    nodes = len(units) + np.concatenate(units)
-    links = coo_array((np.ones(len(nodes)), (groups, nodes)), shape=(int(nodes.max()) + 1,) * 2)
-    count, labels = connected_components(links, directed=False)
-    return tuple(np.flatnonzero(labels[len(units) :] == label) for label in range(count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,10 +243,10 @@ def resampling_notes(
                 "Under significance=, clusters therefore look less stable than they would in new samples.",
             )
         )
-    if (df := analysis.models[0].design_df) is not None and df < _FEW_UNITS:
+    if (df := min(analysis.models[0].comparison_df[1:], default=FEW_DEGREES)) < FEW_DEGREES:
         yield Note(
             "resamples_doubtful",
-            f"The design has only {counted(df, 'degree')} of freedom, too few for a dependable bootstrap.",
+            f"The design has only {counted(round(df), 'degree')} of freedom, too few for a dependable bootstrap.",
         )
     if n_resamples < _FEW_RESAMPLES:
         yield Note(

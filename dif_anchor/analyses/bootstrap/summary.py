@@ -78,7 +78,7 @@ def selection_comparison(resampling: Resampling, group: int) -> dict[str, float]
     """One focal group under 'the largest cluster': the full sample's estimates, with the resamples' spread."""
     analysis = resampling.analysis
     row = comparison(analysis.anchors[0].estimates if analysis.anchors else None, group)
-    draws, df = resampling.differences[:, group - 1], analysis.models[0].design_df
+    draws, df = resampling.differences[:, group - 1], analysis.models[0].df_of(group)
     draws = draws[~np.isnan(draws[:, 0])]
     # With few units a variance is itself uncertain, so the percentiles move out as far as t lies beyond z.
     tail = LEVEL / 2 if df is None else float(ndtr(-critical_value(df)))

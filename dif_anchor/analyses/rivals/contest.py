@@ -137,7 +137,7 @@ class Configural:
             self._covariance(cells),
             sum(calibration.responses.persons.values()),
             calibration.layout.unit_slopes,
-            calibration.responses.design_df,
+            calibration.responses.effective_df(),
         )
 
     def positions(self, chosen: Flags) -> Cluster:

@@ -108,7 +108,7 @@ def _precision_of_contrasts(separate: Separate, covariance: Floats) -> Floats:
     if separate.design_df is not None and separate.design_df < n_contrasts:
         raise NoAnswerError(
             f"the lasso weighs {n_contrasts} contrasts at once, and the sample design has only "
-            f"{separate.design_df} degrees of freedom"
+            f"{separate.design_df:.0f} degrees of freedom"
         )
     centring = np.kron(np.eye(separate.n_kinds), np.eye(k) - 1 / k)
     variances, axes = np.linalg.eigh(centring @ covariance @ centring)

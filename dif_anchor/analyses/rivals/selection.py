@@ -32,7 +32,7 @@ class Separate:
     """Over `parameters`, row by row. Sampling units that span both groups make it dense."""
     persons: int
     unit_slopes: bool = False
-    design_df: int | None = None
+    design_df: float | None = None
 
     @property
     def n_items(self) -> int:
