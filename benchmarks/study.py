@@ -13,7 +13,7 @@ from benchmarks.evidence import FILES, arguments, publish, publishing, table
 from dif_anchor.method.defaults import INTERCEPT_RULES
 from dif_anchor.presentation.figures.style import save_figure
 from dif_anchor.simulation import Design, Study, run_study
-from dif_anchor.simulation.totals import PAIR, pooled
+from dif_anchor.simulation.result import PAIR, pooled
 
 CLEAR_DIF = {"a": (0.2, 0.5), "b": (0.5, 0.8)}
 SLOPES = {"The paper's": Design(), "0.6 to 2.2": Design(slope_range=(0.6, 2.2), slope_sd=float("inf"))}

@@ -23,7 +23,7 @@ _FAILED = (math.nan,) * len(OUTCOMES)
 
 
 @dataclass(frozen=True, eq=False)
-class Replication:
+class DataSetOutcomes:
     """`outcomes` is slope thresholds x intercept thresholds x `OUTCOMES`, NaN where a fit failed."""
 
     condition: Condition
@@ -32,7 +32,7 @@ class Replication:
     problems: tuple[str, ...]
 
 
-def replicate(study: Study, condition: Condition, number: int) -> Replication:
+def replicate(study: Study, condition: Condition, number: int) -> DataSetOutcomes:
     design, rng = study.design_of(condition), study.random_source(condition, number)
     data = generate(design, rng)
     # One lot per item settles ties, so that a pair's outcome does not depend on which others are in the grid.
@@ -43,13 +43,13 @@ def replicate(study: Study, condition: Condition, number: int) -> Replication:
         raise
     except DifAnchorError as error:
         shape = len(study.slope_thresholds), len(study.intercept_thresholds), len(OUTCOMES)
-        return Replication(condition, number, np.full(shape, np.nan), (str(error),))
+        return DataSetOutcomes(condition, number, np.full(shape, np.nan), (str(error),))
     problems = []
     if left_out := len(lots) - len(two_step.slopes.items):
         problems.append(f"{counted(left_out, 'item')} could not be clustered; the rest were analysed.")
     own_lots = [int(lots[item]) for item in two_step.calibration.responses.items]
     outcomes = _focus_outcomes(study, design, two_step, own_lots, problems)
-    return Replication(condition, number, outcomes, tuple(dict.fromkeys(problems)))
+    return DataSetOutcomes(condition, number, outcomes, tuple(dict.fromkeys(problems)))
 
 
 def _focus_outcomes(

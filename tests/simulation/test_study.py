@@ -19,7 +19,7 @@ from dif_anchor.method.defaults import INTERCEPT_RULES
 from dif_anchor.parallel import Workers
 from dif_anchor.simulation import Design, Study, generate, run_study
 from dif_anchor.simulation.outcomes import OUTCOMES, replicate
-from dif_anchor.simulation.totals import PAIR, pooled
+from dif_anchor.simulation.result import PAIR, pooled
 from tests.support import Meddling, has_note
 
 ONE_DIRECTION = {"c": [1], "d_slope": [1], "d_intercept": [1]}
