@@ -6,6 +6,9 @@ from typing import Self
 CODES = {
     # Files and tables
     "rows_above_header": "Rows above the header were skipped.",
+    "header_rows": "Several rows were read as the header.",
+    "reshaped": "Response strings, waves or counted patterns were laid out as a row per person and a column per item.",
+    "study": "What a study's preset has set.",
     "sheet_chosen": "One of several sheets or data frames was read.",
     "merged_cells": "The value of a merged cell was read for every row that it spans.",
     "columns_unused": "Columns were not taken as items.",
@@ -39,6 +42,7 @@ CODES = {
     "few_units": "A comparison has few degrees of freedom.",
     "uneven_weights": "Uneven weights leave a small effective sample.",
     "units_shared": "Sampling units occur in several groups.",
+    "units_missing": "Persons without a sampling unit each count as their own.",
     "replicates_built": "Replicates were built from jackknife zones.",
     "replicates_dependent": "The replicates give fewer degrees of freedom than their number.",
     "replicates_unused": "The replicate weights were not used.",

@@ -12,7 +12,7 @@ from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.notes import item_notes
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import fit_derivative, fit_from_curves
-from dif_anchor.reading.table import find_names
+from dif_anchor.reading.names import find_names
 
 
 def anchored_fit(calibration: Calibration, anchor: Cluster) -> Fit:

@@ -10,7 +10,7 @@ from dif_anchor.method.defaults import INTERCEPT_RULES, INTERCEPT_THRESHOLD, SLO
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Family
 from dif_anchor.reading.cells import as_list
-from dif_anchor.reading.table import find_names
+from dif_anchor.reading.names import find_names
 from dif_anchor.text import suggestion
 
 MAX_PAIRS = 10_000

@@ -24,8 +24,10 @@ class Declared:
 Value: TypeAlias = int | float | str | Declared | None
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?")
-# Empty, or what R, Python, Excel and databases write for empty. Never a code that a study chose.
-_EMPTY = {"", "na", "nan", "n/a", "#n/a", "<na>", "null", "#null!"}
+# Empty, or what R, Python, Excel, SAS, Stata and databases write for empty. Never a code that a study chose.
+_EMPTY = {"", ".", "na", "nan", "n/a", "#n/a", "<na>", "null", "#null!"}
+# R's integer NA, which reticulate and rpy2 pass on as a number.
+R_MISSING = -(2**31)
 _TRUTH = {"true": 1, "false": 0}
 
 
@@ -33,7 +35,9 @@ def value_of(cell: Any) -> Value:
     """1, 1.0, '1', ' 1,0' and TRUE are all 1. Other text is trimmed and case-folded; an empty cell is None."""
     if isinstance(cell, Real | np.bool_):
         number = float(cell)
-        return None if number != number else int(number) if number.is_integer() else number
+        if number != number or number == R_MISSING:
+            return None
+        return int(number) if number.is_integer() else number
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return None
     if isinstance(cell, Declared):
@@ -46,6 +50,8 @@ def value_of(cell: Any) -> Value:
 
 def label_of(cell: Any) -> str:
     """A cell as the name of a group, person or item: as typed, but 1.0 is '1'."""
+    if isinstance(cell, Real) and cell == R_MISSING:
+        return ""
     whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
     return str(int(cell)) if whole else str(cell).strip()
 

@@ -14,7 +14,8 @@ from dif_anchor.arrays import Indices
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Declared, Value, as_list, fold, value_of
-from dif_anchor.reading.table import Table, find_names
+from dif_anchor.reading.names import find_names
+from dif_anchor.reading.table import Table
 from dif_anchor.text import counted, listing
 
 NOT_AN_ITEM = "If the column is not an item, name the items with items= (--items)."

@@ -14,16 +14,9 @@ from dif_anchor.notes import Note
 from dif_anchor.reading.cells import as_list
 from dif_anchor.reading.codes import Cells, read_cells
 from dif_anchor.reading.groups import unify_spellings
+from dif_anchor.reading.names import find_name, find_names, refuse_repeated
 from dif_anchor.reading.roles import Roles
-from dif_anchor.reading.table import (
-    Table,
-    describe,
-    find_name,
-    find_names,
-    identifiers,
-    refuse_repeated,
-    required_identifiers,
-)
+from dif_anchor.reading.table import Table, describe, identifiers, required_identifiers
 from dif_anchor.text import counted, listing
 
 

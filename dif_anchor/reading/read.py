@@ -17,11 +17,12 @@ from dif_anchor.reading.covariate import assign_values, make_scale, with_covaria
 from dif_anchor.reading.groups import NO_GROUP, OTHER_GROUP, Grouping, assign_groups
 from dif_anchor.reading.keys import apply_key, make_key
 from dif_anchor.reading.layouts import Answers, read_long, read_wide
+from dif_anchor.reading.names import find_names
 from dif_anchor.reading.roles import Design, find_roles, is_name, make_design
 from dif_anchor.reading.sampling import Sampling, read_sampling
 from dif_anchor.reading.scoring import Scored, score
 from dif_anchor.reading.sources import files_of, load_source
-from dif_anchor.reading.table import Request, find_names, numbers
+from dif_anchor.reading.table import Request, numbers
 from dif_anchor.text import counted, listing
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.reading.cells import as_list, fold, value_of
-from dif_anchor.reading.table import Table, find_name, find_names, refuse_repeated
+from dif_anchor.reading.names import find_name, find_names, refuse_repeated
+from dif_anchor.reading.table import Table
 from dif_anchor.text import counted, listing
 
 # Each zone is used both ways, so every deviation is counted twice.

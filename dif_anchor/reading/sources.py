@@ -15,7 +15,8 @@ from dif_anchor.files import as_path
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import fold, label_of
 from dif_anchor.reading.formats import has_sheets, read_file
-from dif_anchor.reading.table import Request, Table, column_name, refuse_repeated
+from dif_anchor.reading.names import refuse_repeated
+from dif_anchor.reading.table import Request, Table, column_name
 
 
 def files_of(source: Any) -> tuple[Path, ...]:

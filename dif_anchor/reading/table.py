@@ -1,10 +1,8 @@
-"""A user's table: the choice of columns from it, and columns read as numbers or as identifiers."""
+"""A user's table, what a reader is asked for, and columns read as numbers or as identifiers."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -12,8 +10,9 @@ import pandas as pd
 
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.reading.cells import Declared, Value, fold, label_of, value_of
-from dif_anchor.text import counted, listing, suggestion
+from dif_anchor.reading.cells import R_MISSING, Declared, Value, fold, label_of, value_of
+from dif_anchor.reading.names import matches, rejoined
+from dif_anchor.text import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +21,8 @@ class Table:
 
     `row_word` and the frame's index tell the user where a row is: 'line 12', 'row 11'.
     `value_labels` maps a column's name to the labels of its codes. `unread` names the file's other columns.
-    `own_index` is set if the rows came with labels.
+    `own_index` is set if the rows came with labels. `descriptions` holds the columns' own labels, and `bundles` the
+    columns that stand for one matrix column of an R data frame.
     """
 
     frame: pd.DataFrame
@@ -32,6 +32,8 @@ class Table:
     value_labels: Mapping[str, Mapping[Value, str]] = field(default_factory=dict)
     unread: tuple[str, ...] = ()
     own_index: "pd.Index[Any] | None" = None
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    bundles: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def index(self) -> "pd.Index[Any]":
@@ -48,6 +50,17 @@ class Table:
         frame.insert(len(self.names), name, values, allow_duplicates=True)
         return replace(self, frame=frame, names=(*self.names, name))
 
+    def replacing(self, column: int, values: Any) -> "Table":
+        frame = self.frame.copy(deep=False)
+        frame.isetitem(column, values)
+        return replace(self, frame=frame)
+
+    def take(self, rows: Indices) -> "Table":
+        return replace(self, frame=self.frame.take(rows), own_index=self.index.take(rows))
+
+    def noting(self, *notes: str) -> "Table":
+        return replace(self, notes=(*self.notes, *notes))
+
     def place(self, row: int) -> str:
         return f"{self.row_word} {self.frame.index[row]}".strip()
 
@@ -57,6 +70,8 @@ class Request:
     """What a reader needs to know. `wanted` holds names and patterns; None means every column.
 
     `labels` are the columns that name something, such as groups and schools, and so are kept as typed.
+    `header` holds the rows of names, counted from 0: none if there are no names, and None if they are to be found.
+    `positions` gives each column's characters in text without separators.
     """
 
     encoding: str | None = None
@@ -64,18 +79,16 @@ class Request:
     group: str | None = None
     labels: tuple[str, ...] = ()
     wanted: tuple[str, ...] | None = None
+    header: tuple[int, ...] | None = None
+    positions: Mapping[str, slice] = field(default_factory=dict)
 
     def choose(self, names: Sequence[str]) -> tuple[list[int], tuple[str, ...]]:
         """The positions to read, and the names of the rest. One group's file need not hold all that is wanted."""
         if self.wanted is None:
             return list(range(len(names))), ()
-        plain = {fold(entry) for entry in self.wanted}
-        patterns = [entry for entry in plain if is_pattern(entry)]
-        chosen = {
-            at
-            for at, name in enumerate(map(fold, names))
-            if name in plain or any(fnmatchcase(name, pattern) for pattern in patterns)
-        } or set(range(min(len(names), 1)))
+        chosen = {at for entry in rejoined(self.wanted, names) for at in matches(entry, names)}
+        # One column still tells how many rows there are.
+        chosen = chosen or set(range(min(len(names), 1)))
         return sorted(chosen), tuple(name for at, name in enumerate(names) if name and at not in chosen)
 
 
@@ -85,56 +98,16 @@ def column_name(name: object) -> str:
     return "" if text.startswith(("Unnamed: ", "__index_level_")) else text
 
 
+def unbundled(entries: Sequence[Any], bundles: Mapping[str, tuple[str, ...]]) -> list[Any]:
+    """The entries, with each matrix column's name replaced by those of its columns."""
+    parts = {fold(name): columns for name, columns in bundles.items()}
+    return [part for entry in entries for part in parts.get(fold(entry), [entry])] if parts else list(entries)
+
+
 def numbered(frame: pd.DataFrame) -> pd.DataFrame:
     """A file's rows, counted from 1 as its own program shows them."""
     frame.index = pd.RangeIndex(1, len(frame) + 1)
     return frame
-
-
-def is_pattern(entry: str) -> bool:
-    return not set(entry).isdisjoint("*?[")
-
-
-def find_name(name: object, names: Sequence[str], role: str) -> int:
-    """The position of one name, in any letter case unless that is ambiguous."""
-    found = _matches(str(name).strip(), names, glob=False)
-    if not found:
-        raise DifAnchorError(f"There is no {role} {str(name)!r}. {suggestion(name, filter(None, names))}")
-    if len(found) > 1:
-        raise DifAnchorError(f"{len(found)} columns are named {str(name)!r}. Give each a name of its own.")
-    return found[0]
-
-
-def find_names(wanted: Sequence[object], names: Sequence[str], role: str) -> list[int]:
-    """The positions of names or glob patterns, in the order asked for, each once."""
-    unique = {name: position for position, name in enumerate(names)}
-    positions: list[int] = []
-    for entry in (str(entry).strip() for entry in wanted):
-        if entry in unique and len(unique) == len(names):
-            positions.append(unique[entry])
-        elif entry in unique or not is_pattern(entry):
-            positions.append(find_name(entry, names, role))
-        elif found := _matches(entry, names, glob=False) or _matches(entry, names, glob=True):
-            positions.extend(found)
-        else:
-            raise DifAnchorError(f"No {role} matches {entry!r}. There are {listing(filter(None, names), 12)}.")
-    return list(dict.fromkeys(positions))
-
-
-def refuse_repeated(names: Sequence[str]) -> None:
-    repeated = [name for name, count in Counter(names).items() if count > 1]
-    if repeated:
-        raise DifAnchorError(
-            f"More than one column is named {listing(map(repr, repeated))}. Give each a name of its own."
-        )
-
-
-def _matches(pattern: str, names: Sequence[str], glob: bool) -> list[int]:
-    folded = fold(pattern)
-    if glob:
-        return [at for at, name in enumerate(names) if name and fnmatchcase(fold(name), folded)]
-    exact = [at for at, name in enumerate(names) if name == pattern]
-    return exact or [at for at, name in enumerate(names) if fold(name) == folded]
 
 
 _THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}[,.]\d{3}\s*")
@@ -145,7 +118,7 @@ def numbers(table: Table, column: int, rows: Indices) -> Floats:
     cells = table.frame.iloc[:, column]
     if pd.api.types.is_numeric_dtype(cells):
         values: Floats = cells.to_numpy(dtype=np.float64, na_value=np.nan)[rows]
-        return values
+        return np.where(values == R_MISSING, np.nan, values)
     cell_of_row, found = pd.factorize(cells.take(rows))
     distinct = found.tolist()
     _refuse_unclear_marks(table.names[column], [cell for cell in distinct if isinstance(cell, str)])
@@ -157,7 +130,8 @@ def matching(table: Table, column: int, codes: Collection[Value]) -> Flags:
     """Which cells are empty, are declared missing by their file, or hold one of the codes."""
     cells = table.frame.iloc[:, column]
     if pd.api.types.is_numeric_dtype(cells):
-        return (cells.isna() | cells.isin([code for code in codes if isinstance(code, int | float)])).to_numpy()
+        numeric = [code for code in codes if isinstance(code, int | float)]
+        return (cells.isna() | cells.isin(numeric) | (cells == R_MISSING)).to_numpy(dtype=bool)
     cell_of_row, distinct = pd.factorize(cells)
     return np.array([*(_is_empty(cell) or value_of(cell) in codes for cell in distinct.tolist()), True])[cell_of_row]
 
@@ -210,4 +184,4 @@ def describe(cell: Any) -> str:
 
 
 def _is_empty(cell: Any) -> bool:
-    return isinstance(cell, Declared) or (isinstance(cell, str) and value_of(cell) is None)
+    return isinstance(cell, Declared) or (value_of(cell) is None if isinstance(cell, str) else cell == R_MISSING)

@@ -17,11 +17,13 @@ import pandas as pd
 from dif_anchor.arrays import Indices
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.reading.cells import fold
-from dif_anchor.reading.formats.opening import PREVIEW_ROWS, find_header, no_table, skipped_notes
-from dif_anchor.reading.table import Request, Table, column_name
+from dif_anchor.reading.formats.opening import PREVIEW_ROWS, find_header, read_header
+from dif_anchor.reading.table import Request, Table
+from dif_anchor.text import counted
 
 BLANK, ONLY_SEPARATORS, OPEN_QUOTE = 0, -1, -2
 _SEPARATORS = "\t;,| "
+_MOST_PREVIEW_LINES = 1000
 
 
 @contextmanager
@@ -49,6 +51,8 @@ class Body:
     @contextmanager
     def open(self) -> Iterator[TextIO]:
         with open_text(self.path, self.encoding) as file:
+            if self.first == 1 and file.read(1) != "\ufeff":
+                file.seek(0)
             for _ in range(self.first - 1):
                 file.readline()
             yield file
@@ -96,28 +100,57 @@ def read_delimited(path: Path, request: Request) -> Table:
     """Read a file. The group column, if named, marks the header."""
     encoding = request.encoding or "utf-8"
     with open_text(path, encoding) as file:
-        head = [line.removeprefix("\ufeff") for line in islice(file, PREVIEW_ROWS)]
+        head = _first_lines(file)
     try:
-        separator, rows = _preview(head, request.group)
-        header = _header(rows, request.group)
-        if header is None:
-            raise no_table(path)
-        names = [column_name(name) for name in _names(rows, header)]
+        separator, rows = _preview(head, request)
+        header = read_header(path, [cells for _, cells in rows], request, "line")
+        names = _with_unnamed(header.names, rows[header.end :])
         columns, unread = request.choose(names)
-        frame = _read(Body(path, encoding, separator, len(names), rows[header][0] + 1), names, columns, request)
+        first = rows[header.end - 1][0] + 1 if header.end else 1
+        frame = _read(Body(path, encoding, separator, len(names), first), names, columns, request)
     except (csv.Error, pd.errors.ParserError) as error:
         raise DifAnchorError(
             f"{path} is not a regular table: a quotation mark is never closed. Close it or remove it."
         ) from error
-    notes = skipped_notes(path, [cells for _, cells in rows[:header]], "line")
-    return Table(frame, tuple(names[at] for at in columns), "line", tuple(notes), unread=unread)
+    return Table(frame, tuple(names[at] for at in columns), "line", header.notes, unread=unread)
+
+
+def read_fixed(path: Path, request: Request) -> Table:
+    """Text whose columns lie at fixed positions. Blanks are kept: they are the gaps in a response string."""
+    skipped = max(request.header or [-1]) + 1
+    with open_text(path, request.encoding or "utf-8") as file:
+        lines = {number: line.strip("\ufeff\n\x1a") for number, line in enumerate(file, 1) if number > skipped}
+    lines = {number: line for number, line in lines.items() if line.strip()}
+    longest = max(map(len, lines.values()), default=0)
+    for name, span in request.positions.items():
+        if span.stop > longest:
+            raise DifAnchorError(
+                f"positions= (--positions) has {name!r} end at {span.stop}, but the longest line of {path} has "
+                f"{counted(longest, 'character')}."
+            )
+    columns = {
+        name: [line.ljust(span.stop)[span] for line in lines.values()] for name, span in request.positions.items()
+    }
+    return Table(pd.DataFrame(columns, index=list(lines), dtype=object), tuple(columns), "line")
+
+
+def _first_lines(file: TextIO) -> list[str]:
+    """Enough for `PREVIEW_ROWS` rows, although a question's text in quotes may run over many lines."""
+    lines, rows, quotes = [], 0, 0
+    for line in islice(file, _MOST_PREVIEW_LINES):
+        lines.append(line.removeprefix("\ufeff"))
+        quotes += line.count('"')
+        rows += quotes % 2 == 0
+        if rows == PREVIEW_ROWS:
+            break
+    return lines
 
 
 Rows = list[tuple[int, list[str]]]
 """Each row's last line number, and its cells."""
 
 
-def _preview(head: list[str], group: str | None) -> tuple[str, Rows]:
+def _preview(head: list[str], request: Request) -> tuple[str, Rows]:
     """The separator that splits the first lines most regularly, and those lines."""
 
     def split(separator: str) -> Rows:
@@ -127,20 +160,17 @@ def _preview(head: list[str], group: str | None) -> tuple[str, Rows]:
     def merit(candidate: tuple[str, Rows]) -> tuple[bool, bool, int]:
         rows = [cells for _, cells in candidate[1] if len(cells) > 1]
         width, lines = max(Counter(map(len, rows)).items(), key=lambda pair: pair[1], default=(0, 0))
-        header = _header(candidate[1], group)
-        fits = header is not None and abs(len(candidate[1][header][1]) - width) <= 1
+        header = (
+            request.header[0] if request.header else find_header([cells for _, cells in candidate[1]], request.group)
+        )
+        fits = header is not None and header < len(candidate[1]) and abs(len(candidate[1][header][1]) - width) <= 1
         return fits and lines > 1, candidate[0] != " " and lines > 1, lines * width
 
     return max(((separator, split(separator)) for separator in _SEPARATORS), key=merit)
 
 
-def _header(rows: Rows, group: str | None) -> int | None:
-    return find_header([cells for _, cells in rows], group)
-
-
-def _names(rows: Rows, header: int) -> list[str]:
-    names = rows[header][1]
-    below = [cells for _, cells in rows[header + 1 :] if any(cells)]
+def _with_unnamed(names: list[str], rows: Rows) -> list[str]:
+    below = [cells for _, cells in rows if any(cells)]
     if below and all(len(cells) > len(names) for cells in below):
         # One cell more in every row is R's row names if it is filled, and otherwise a closing separator.
         return ["", *names] if any(cells[-1] for cells in below) else [*names, ""]

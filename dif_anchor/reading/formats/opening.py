@@ -1,16 +1,30 @@
 """What the formats share: choosing a table, finding its header, and reporting a damaged file."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import accumulate, zip_longest
 from pathlib import Path
 
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
-from dif_anchor.reading.cells import fold
-from dif_anchor.reading.table import Request, find_name
+from dif_anchor.reading.cells import fold, value_of
+from dif_anchor.reading.names import find_name
+from dif_anchor.reading.table import Request, column_name
 from dif_anchor.text import counted, listing
 
 PREVIEW_ROWS = 60
+WITHOUT_HEADER = (
+    "If the file has no names, give header=False (--header none) and call the columns by their numbers, as in "
+    "--group 9 --items 1-8. Columns that nothing separates need positions= (--positions sex=7,answers=9-16)."
+)
+# A name, and what stands below it, in the current and the older exports of Qualtrics.
+_QUALTRICS = {
+    ("startdate", "start date"),
+    ("responseid", "response id"),
+    ("v1", "responseid"),
+}
 
 
 def damaged(path: Path, kind: str, cause: str) -> DifAnchorError:
@@ -50,6 +64,74 @@ def choose_sheet(
     )
 
 
+@dataclass(frozen=True)
+class Header:
+    """The columns' names, and the first row of data among the rows in which they were found."""
+
+    names: list[str]
+    end: int
+    notes: tuple[str, ...] = ()
+
+
+def read_header(path: Path, rows: Sequence[Sequence[str]], request: Request, noun: str) -> Header:
+    """From a table's first rows. Columns without names are called by their numbers."""
+    if not any(map(any, rows)):
+        raise no_table(path)
+    if request.header == ():
+        return Header([str(at + 1) for at in range(max(map(len, rows)))], 0)
+    held = request.header or _header_rows(path, rows, request.group)
+    if held[-1] >= len(rows):
+        raise DifAnchorError(f"header= (--header) names {noun} {held[-1] + 1}, which is not among {path}'s first.")
+    notes = []
+    if skipped := sum(map(any, rows[: held[0]])):
+        notes.append(
+            Note("rows_above_header", f"Skipped {counted(skipped, noun)} above the column names in {path.name}.")
+        )
+    if len(held) > 1:
+        notes.append(Note("header_rows", f"Read {len(held)} rows of {path.name} as its header."))
+    return Header([column_name(name) for name in _names([rows[at] for at in held])], held[-1] + 1, tuple(notes))
+
+
+def _header_rows(path: Path, rows: Sequence[Sequence[str]], group: str | None) -> tuple[int, ...]:
+    """The row of names, and those that a survey tool writes below it."""
+    signed = [at for at, cells in enumerate(rows[1:3], 1) if _is_survey_header(rows[0], cells)]
+    if signed:
+        return tuple(range(signed[-1] + 1))
+    first = find_header(rows, group) or 0
+    filled = [cell for cell in rows[first] if cell]
+    if len(set(filled)) < len(filled) and sum(not isinstance(value_of(cell), str) for cell in filled) > len(filled) / 2:
+        raise DifAnchorError(
+            f"{path} begins with answers ({listing(filled, 5)}), not with column names. {WITHOUT_HEADER}"
+        )
+    return (first,)
+
+
+def _is_survey_header(names: Sequence[str], cells: Sequence[str]) -> bool:
+    above, below = list(map(fold, names)), list(map(fold, cells))
+    if any(cell.startswith('{"importid"') for cell in below) or _QUALTRICS.intersection(
+        zip(above, below, strict=False)
+    ):
+        return True
+    # SurveyMonkey's second row holds the answer options, and nothing under the respondent's number.
+    return (
+        [name.replace(" ", "") for name in above[:2]] == ["respondentid", "collectorid"] and any(below) and not below[0]
+    )
+
+
+def _names(rows: Sequence[Sequence[str]]) -> Sequence[str]:
+    """The first row's. Where a question spans several columns, the second row tells them apart."""
+    first = rows[0]
+    if len(rows) == 1 or (all(first) and len(set(first)) == len(first)):
+        return first
+    pairs = list(zip_longest(first, rows[1], fillvalue=""))
+    questions = list(accumulate((upper for upper, _ in pairs), lambda before, own: own or before))
+    spans = Counter(questions)
+    return [
+        question if question and spans[question] == 1 else " - ".join(filter(None, (question, lower)))
+        for question, (_, lower) in zip(questions, pairs, strict=True)
+    ]
+
+
 def find_header(rows: Sequence[Sequence[str]], group: str | None) -> int | None:
     """The first row that is about as full as the fullest, preferring one that names the group column."""
     filled = [sum(map(bool, cells)) for cells in rows]
@@ -61,12 +143,3 @@ def find_header(rows: Sequence[Sequence[str]], group: str | None) -> int | None:
 
 def no_table(path: Path) -> DifAnchorError:
     return DifAnchorError(f"{path} holds no table. It needs a row of column names, then a row per person.")
-
-
-def skipped_notes(path: Path, above: Sequence[Sequence[str]], noun: str) -> list[str]:
-    count = sum(map(any, above))
-    return (
-        [Note("rows_above_header", f"Skipped {counted(count, noun)} above the column names in {path.name}.")]
-        if count
-        else []
-    )

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks, through calamine."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,8 @@ import pandas as pd
 
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import label_of
-from dif_anchor.reading.formats.opening import PREVIEW_ROWS, choose_sheet, find_header, no_table, reading, skipped_notes
-from dif_anchor.reading.table import Request, Table, column_name
+from dif_anchor.reading.formats.opening import PREVIEW_ROWS, choose_sheet, find_header, no_table, read_header, reading
+from dif_anchor.reading.table import Request, Table
 from dif_anchor.text import counted
 
 
@@ -22,15 +23,18 @@ def read_workbook(path: Path, request: Request) -> Table:
         if not headers:
             raise no_table(path)
         chosen, notes = choose_sheet(path, {name: previews[name][at] for name, at in headers.items()}, request, "sheet")
-        sheet, preview, header = sheets[chosen], previews[chosen], headers[chosen]
-        names = [column_name(name) for name in preview[header]]
-        columns, unread = request.choose(names)
+        sheet = sheets[chosen]
+        top = sheet.start[0]
+        if request.header:
+            # The user counts the empty rows above the used area too.
+            request = replace(request, header=tuple(max(row - top, 0) for row in request.header))
+        header = read_header(path, previews[chosen], request, "row")
+        columns, unread = request.choose(header.names)
         cells = _cells(sheet, columns)
-        merged = _fill_merged(sheet, cells, columns, header) if _knows_merged_cells(path) else []
-    first_row = sheet.start[0] + header + 2
-    frame = pd.DataFrame(cells[header + 1 :], index=range(first_row, sheet.start[0] + len(cells) + 1), dtype=object)
-    notes += (*skipped_notes(path, preview[:header], "row"), *merged)
-    return Table(frame, tuple(names[at] for at in columns), "row", notes, unread=unread)
+        merged = _fill_merged(sheet, cells, columns, header.end - 1) if _knows_merged_cells(path) else []
+    frame = pd.DataFrame(cells[header.end :], index=range(top + header.end + 1, top + len(cells) + 1), dtype=object)
+    names = tuple(header.names[at] for at in columns)
+    return Table(frame, names, "row", (*notes, *header.notes, *merged), unread=unread)
 
 
 def _sheets(path: Path, wanted: str | None) -> dict[str, Any]:
