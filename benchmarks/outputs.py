@@ -10,7 +10,7 @@ from pathlib import Path
 import dif_anchor as da
 from benchmarks.evidence import publish, table
 from benchmarks.timing import duration, timed
-from dif_anchor.report.completion import complete
+from dif_anchor.report.extras import complete
 from dif_anchor.simulation import Design, generate
 from dif_anchor.threads import one_blas_thread
 

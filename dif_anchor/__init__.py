@@ -7,10 +7,11 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.version import __version__
 
 if TYPE_CHECKING:
-    from dif_anchor.analyses.analyze.result import Result, analyze, load
+    from dif_anchor.analyses.analyze.result import Result, analyze
     from dif_anchor.analyses.anchored.result import AnchoredResult, fit_anchored
     from dif_anchor.analyses.bootstrap.result import BootstrapResult, bootstrap
     from dif_anchor.analyses.diagnosis.result import Diagnosis, diagnose
+    from dif_anchor.analyses.loading import load
     from dif_anchor.analyses.pairs import PairsResult, analyze_pairs
     from dif_anchor.analyses.rivals.result import RivalsResult, compare_anchors
     from dif_anchor.analyses.sweep import SweepResult, sweep
@@ -49,7 +50,8 @@ _HOMES = {
     "analyses.diagnosis.result": ("Diagnosis", "diagnose"),
     "analyses.pairs": ("PairsResult", "analyze_pairs"),
     "analyses.bootstrap.result": ("BootstrapResult", "bootstrap"),
-    "analyses.analyze.result": ("Result", "analyze", "load"),
+    "analyses.analyze.result": ("Result", "analyze"),
+    "analyses.loading": ("load",),
     "analyses.rivals.result": ("RivalsResult", "compare_anchors"),
     "analyses.sweep": ("SweepResult", "sweep"),
     "analyses.validation.result": ("ValidationResult", "validate"),

@@ -1,32 +1,46 @@
 """`analyze_pairs` and its result."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from dif_anchor.analyses.analyze.noise import noise_check
 from dif_anchor.analyses.analyze.result import Result
+from dif_anchor.analyses.base import BaseResult
 from dif_anchor.backend import Backend, get_backend
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.data.survey import replicate_rank
 from dif_anchor.errors import BackendUnavailableError, DifAnchorError, NotFoundError
+from dif_anchor.files import PathLike
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.comparison import LEVEL, invariance_tests
 from dif_anchor.method.record import Analysis, Dataset
 from dif_anchor.method.settings import Settings, make_settings
-from dif_anchor.notes import Note, prefixed
+from dif_anchor.notes import Note, coded, prefixed
 from dif_anchor.presentation.document import Block, Chapter, named
-from dif_anchor.presentation.export import as_json
-from dif_anchor.presentation.tables import estimates_table, memberships_table
+from dif_anchor.presentation.publication import Drawers, plotted
+from dif_anchor.presentation.tables import (
+    audit_table,
+    estimates_table,
+    invariance_table,
+    items_table,
+    memberships_table,
+    named_fits,
+    parameters_table,
+    relative_dif_table,
+)
 from dif_anchor.presentation.wording import WITHOUT_WEAK, criteria, direction, introduction, joint_conclusion, standings
 from dif_anchor.reading.cells import label_of
-from dif_anchor.report.pairs_outputs import PairsOutputs
 from dif_anchor.text import counted, listing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def analyze_each(
@@ -95,8 +109,10 @@ def all_groups(analyses: Sequence[Analysis]) -> Dataset:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PairsResult(PairsOutputs, Mapping[str, Result]):
+class PairsResult(BaseResult, Mapping[str, Result]):
     """A `Result` for each focal group against the reference: `pairs["Japan"]`."""
+
+    kind = "pairs"
 
     records: Mapping[str, Analysis]
     failures: tuple[str, ...] = ()
@@ -134,16 +150,41 @@ class PairsResult(PairsOutputs, Mapping[str, Result]):
             note if len(own) == len(self) else prefixed(f"For {listing(own, 12)}: ", note)
             for note, own in groups.items()
         )
-        return *self.failures, *named
+        return *coded(self.failures, "pair_failed"), *named
 
-    def to_json(self) -> str:
-        """The clusters, estimates and notes of every pair, for other programs."""
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw how far each group's standing moves with the anchor; with a path, also save it as PNG, PDF or SVG."""
+        return plotted(self._figures()["comparison"], path, self._inputs)
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return next(iter(self.records.values())).data.files
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        stacked: dict[str, Callable[[Analysis], pd.DataFrame]] = {
+            "items": items_table,
+            "invariance": invariance_table,
+            "parameters": lambda pair: parameters_table(pair.data, named_fits(pair)),
+            "relative_dif": relative_dif_table,
+            "audit": lambda pair: audit_table(pair.data),
+        }
+        tables = {"estimates": self.estimates, "memberships": self.memberships}
+        for name, table_of in stacked.items():
+            table = pd.concat(map(table_of, self.records.values()), keys=list(self.records), names=["pair"])
+            tables[name] = table if table.index.names[1] else table.droplevel(1)
+        return tables
+
+    def _figures(self) -> Drawers:
+        from dif_anchor.presentation.figures.standings import pairs_figure
+
+        return {"comparison": lambda: pairs_figure(self.records)}
+
+    def _views(self) -> dict[str, Any]:
         pairs = {
-            group: {"provenance": asdict(result.provenance), "clusters": result.clusters, "notes": result.notes}
+            group: {"provenance": result.provenance, "clusters": result.clusters, "notes": result.notes}
             for group, result in self.items()
         }
-        settings = asdict(next(iter(self.records.values())).settings)
-        return as_json({"settings": settings, "pairs": pairs, "estimates": self.estimates, "notes": self.notes})
+        return {"settings": next(iter(self.records.values())).settings, "pairs": pairs, "estimates": self.estimates}
 
     def _blocks(self) -> list[Block]:
         return pairs_blocks(list(self.records.values()))

@@ -3,25 +3,26 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TypeAlias
+from pathlib import Path
+from typing import Any, Self, TypeAlias
 
 import pandas as pd
 
 from dif_anchor.analyses.analyze.noise import noise_check
 from dif_anchor.analyses.analyze.result import Result
-from dif_anchor.analyses.summarised import Summarised
+from dif_anchor.analyses.base import BaseResult
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import NotFoundError
 from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.defaults import SWEEP_INTERCEPT_THRESHOLDS, SWEEP_SLOPE_THRESHOLDS
-from dif_anchor.method.record import Analysis
-from dif_anchor.method.settings import THRESHOLD_DIGITS, Criterion, make_settings, threshold_grid
+from dif_anchor.method.record import Analysis, Anchor, Margin, SlopeCluster
+from dif_anchor.method.settings import THRESHOLD_DIGITS, Criterion, Settings, make_settings, threshold_grid
 from dif_anchor.presentation.document import Block, Chapter, Grid
-from dif_anchor.presentation.export import as_json, grounds
 from dif_anchor.presentation.tables import cluster_rows, memberships_table
 from dif_anchor.presentation.wording import OVERVIEW, WEAK, WITHOUT_WEAK, direction, introduction, overview
+from dif_anchor.saved.conversion import restored
 from dif_anchor.text import listing
 
 
@@ -59,9 +60,60 @@ Pair: TypeAlias = tuple[float, float]
 _PAIR_NAMES = ["slope_threshold", "intercept_threshold"]
 
 
+def _at(settings: Settings, pair: Pair) -> Settings:
+    return replace(settings, slopes=Criterion(pair[0]), intercepts=Criterion(pair[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class _SweepPoint:
+    """What depends on the thresholds. `anchors` are positions in `_PackedSweep.anchors`."""
+
+    thresholds: Pair
+    steps: tuple[SlopeCluster, ...]
+    anchors: tuple[int, ...]
+    margins: tuple[Margin | None, Margin | None]
+    left_out: tuple[tuple[str, str], ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _PackedSweep:
+    """A sweep as it is saved: each fit once, however many pairs of thresholds lead to it."""
+
+    first: Analysis
+    anchors: tuple[Anchor, ...]
+    points: tuple[_SweepPoint, ...]
+
+    @classmethod
+    def of(cls, records: Mapping[Pair, Analysis]) -> Self:
+        anchors = {anchor.items: anchor for record in records.values() for anchor in record.anchors}
+        positions = {items: position for position, items in enumerate(anchors)}
+        points = []
+        for pair, record in records.items():
+            own = tuple(positions[anchor.items] for anchor in record.anchors)
+            points.append(_SweepPoint(pair, record.steps, own, record.margins, record.left_out, record.notes))
+        return cls(next(iter(records.values())), tuple(anchors.values()), tuple(points))
+
+    def unpacked(self) -> dict[Pair, Analysis]:
+        return {
+            point.thresholds: replace(
+                self.first,
+                settings=_at(self.first.settings, point.thresholds),
+                steps=point.steps,
+                anchors=tuple(self.anchors[position] for position in point.anchors),
+                margins=point.margins,
+                left_out=point.left_out,
+                notes=point.notes,
+            )
+            for point in self.points
+        }
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class SweepResult(Summarised, Mapping[Pair, Result]):
+class SweepResult(BaseResult, Mapping[Pair, Result]):
     """A `Result` for each pair of thresholds: `sweep_result[0.2, 0.4]`."""
+
+    kind = "sweep"
 
     records: Mapping[Pair, Analysis]
 
@@ -95,22 +147,37 @@ class SweepResult(Summarised, Mapping[Pair, Result]):
         """The notes that hold at every pair. Each pair's result has its own as well."""
         return tuple(note for note in self._first.notes if all(note in each.notes for each in self.records.values()))
 
-    def to_json(self) -> str:
-        """The clusters, estimates and notes at every pair, for other programs."""
+    @property
+    def _first(self) -> Analysis:
+        return next(iter(self.records.values()))
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return self._first.data.files
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"estimates": self.estimates, "memberships": self.memberships}
+
+    def _views(self) -> dict[str, Any]:
         first = self._first
-        settings = {name: getattr(first.settings, name) for name in ("model", "intercept_rule", "tied_items")}
         pairs = [
             dict(zip(_PAIR_NAMES, pair, strict=True)) | {"clusters": result.clusters, "notes": result.notes}
             for pair, result in self.items()
         ]
-        return as_json(
-            grounds(settings, first.provenance, first.data)
-            | {"pairs": pairs, "estimates": self.estimates, "notes": self.notes}
-        )
+        return {
+            "settings": {name: getattr(first.settings, name) for name in ("model", "intercept_rule", "tied_items")},
+            "provenance": first.provenance,
+            "data": first.data,
+            "pairs": pairs,
+            "estimates": self.estimates,
+        }
 
-    @property
-    def _first(self) -> Analysis:
-        return next(iter(self.records.values()))
+    def _contents(self) -> _PackedSweep:
+        return _PackedSweep.of(self.records)
+
+    @classmethod
+    def _from_contents(cls, saved: object) -> Self:
+        return cls(restored(saved, _PackedSweep).unpacked())
 
     def _blocks(self) -> list[Block]:
         return sweep_blocks(self.records)
@@ -130,9 +197,4 @@ def sweep(
     settings = make_settings(model=model, intercept_rule=intercept_rule, tied_items=tied_items)
     slopes, intercepts = threshold_grid(slope_thresholds, intercept_thresholds)
     analyzer = Analyzer(calibrate(responses, settings.model, backend))
-    return SweepResult(
-        {
-            pair: analyzer.analyze(replace(settings, slopes=Criterion(pair[0]), intercepts=Criterion(pair[1])))
-            for pair in product(slopes, intercepts)
-        }
-    )
+    return SweepResult({pair: analyzer.analyze(_at(settings, pair)) for pair in product(slopes, intercepts)})

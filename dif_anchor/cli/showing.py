@@ -7,10 +7,10 @@ import click
 from dif_anchor.presentation.document import printable
 
 if TYPE_CHECKING:
-    from dif_anchor.analyses.summarised import Summarised
+    from dif_anchor.analyses.base import BaseResult
 
 
-def show(result: "Summarised", as_json: bool) -> None:
+def show(result: "BaseResult", as_json: bool) -> None:
     click.echo(result.to_json().rstrip() if as_json else str(result.summary(notes=False)))
     show_notes(result.notes)
 

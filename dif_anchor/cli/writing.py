@@ -11,7 +11,7 @@ import dif_anchor
 from dif_anchor.cli import options
 from dif_anchor.files import as_path, check_folder, check_target
 from dif_anchor.presentation.document import printable
-from dif_anchor.report.target import check_ending
+from dif_anchor.presentation.publication import check_report_ending
 from dif_anchor.text import listing
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dif_anchor.analyses.anchored.result import AnchoredResult
     from dif_anchor.analyses.pairs import PairsResult
     from dif_anchor.data.responses import Responses
-    from dif_anchor.report.companions import Companions
+    from dif_anchor.report.extras import Companions
 
 SECTIONS = ("anchored", "sweep", "bootstrap", "rivals", "diagnosis")
 _section = click.Choice([*SECTIONS, "all"], case_sensitive=False)
@@ -77,7 +77,7 @@ class Outputs:
 
             figure_format(self.plot)
         if self.report is not None:
-            check_ending(self.report)
+            check_report_ending(self.report)
         shaping = self.anchor, self.with_, self.without, self.resamples, self.seed
         if any(value is not None for value in shaping) and (pairs or not self._reports):
             what = "--anchor, --with, --without, --resamples and --seed"
@@ -134,8 +134,7 @@ class Outputs:
         self, result: "Result", responses: "Responses", backend: str, own: "list[AnchoredResult]"
     ) -> "Companions":
         from dif_anchor.reading.cells import as_list
-        from dif_anchor.report.companions import TOPICS
-        from dif_anchor.report.completion import complete
+        from dif_anchor.report.extras import TOPICS, complete
 
         wishes = self._wishes()
         resampling = {"n_resamples": self.resamples, "seed": self.seed}

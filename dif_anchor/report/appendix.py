@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from dif_anchor.method.record import Analysis
-from dif_anchor.presentation.document import Bullets, Heading
+from dif_anchor.method.record import Analysis, Dataset
+from dif_anchor.presentation.document import Bullets, Grid, Heading
+from dif_anchor.presentation.tables import persons_table
 from dif_anchor.presentation.wording import criteria
 from dif_anchor.report.extras import Extras
 from dif_anchor.report.methods import cited_in, methods_paragraphs
-from dif_anchor.report.parts import Aside, Facts, Part, References, Section
+from dif_anchor.report.page import Aside, Facts, Part, References, Section
 
 DIGEST = "SHA-256 of the responses"
 
@@ -15,6 +16,11 @@ DIGEST = "SHA-256 of the responses"
 def notes_parts(notes: Sequence[str]) -> list[Part]:
     heading = Heading("Notes on what was dropped, merged, recoded or doubtful")
     return [heading, Bullets(notes) if notes else "There are none."]
+
+
+def persons_grid(data: Dataset) -> Grid:
+    rows = [(status[0].upper() + status[1:], f"{count:,}") for status, count in persons_table(data).to_numpy()]
+    return Grid(("Rows of the input", "Count"), rows, "lr")
 
 
 def provenance_facts(analysis: Analysis, extras: Extras) -> dict[str, str]:

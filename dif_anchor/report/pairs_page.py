@@ -12,9 +12,9 @@ from dif_anchor.method.comparison import LEVEL, invariance_tests
 from dif_anchor.method.record import Analysis
 from dif_anchor.presentation.figures.standings import pairs_figure
 from dif_anchor.presentation.wording import introduction
-from dif_anchor.report import appendix, grids, opening
+from dif_anchor.report import appendix, opening
 from dif_anchor.report.extras import Extras
-from dif_anchor.report.parts import Aside, Facts, Fold, Page, Part, Picture, Section
+from dif_anchor.report.page import Aside, Facts, Fold, Page, Part, Picture, Section
 from dif_anchor.text import counted
 
 _ONE_PAIR = (
@@ -42,7 +42,7 @@ def pairs_page(analyses: Mapping[str, Analysis], notes: Sequence[str]) -> Page:
         Section(
             "Data",
             "What went into the analysis?",
-            [*described, grids.persons_grid(data), *appendix.notes_parts(notes)],
+            [*described, appendix.persons_grid(data), *appendix.notes_parts(notes)],
         ),
         appendix.methods_section(first, Extras(absent={"pair": _ONE_PAIR}), facts, paired=True),
     ]

@@ -1,13 +1,11 @@
 """Whether a record that was read from a file is one that an analysis could have made."""
 
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any
 
 import numpy as np
 
-from dif_anchor.arrays import Floats
+from dif_anchor.backend import Covariance
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.defaults import INTERCEPT_RULES
 from dif_anchor.method.record import Analysis, Dataset, Estimates
@@ -18,39 +16,38 @@ from dif_anchor.model.families import FAMILIES
 _LARGEST = 1e15
 
 
-def require_sound(analysis: Analysis) -> None:
-    """Raises a `ValueError` or `TypeError` that names the first part that is wrong."""
-    _require_type(analysis, Analysis, "the result")
-    for part, holds in _promises(analysis):
+def require_sound(record: object) -> None:
+    """Raises a `ValueError` that names the first part that is wrong. The schema has checked the types."""
+    for part, holds in _promises(record):
         if not holds:
             raise ValueError(f"its {part} are impossible")
 
 
-def _require_type(value: Any, kind: Any, name: str) -> None:
-    # What NumPy's name for arrays stands for differs between its releases.
-    kind = np.ndarray if kind == Floats else kind
-    origin, parts = get_origin(kind) or kind, get_args(kind)
-    allowed: Any = int | float if origin is float else origin
-    if origin is UnionType:
-        if value is not None:
-            _require_type(value, parts[0], name)
-    elif not isinstance(value, allowed) or (type(value) is bool) != (kind is bool):
-        raise TypeError(f"{name} holds {value!r:.30}")
-    elif origin is tuple:
-        for entry, own in zip(value, parts[:1] * len(value) if parts[-1] is ... else parts, strict=True):
-            _require_type(entry, own, name)
-    elif is_dataclass(value):
-        kinds = get_type_hints(kind)
-        for field in fields(value):
-            _require_type(getattr(value, field.name), kinds[field.name], field.name)
-    elif origin is str:
-        value.encode()
-    elif origin is int and not 0 <= value < _LARGEST and name != "categories":
-        raise ValueError(f"{name} holds {value}")
+def _promises(record: object) -> Iterator[tuple[str, object]]:
+    """Each may rely on those before it, and on those of the record's parts."""
+    match record:
+        case Analysis():
+            yield from _of_analysis(record)
+        case Dataset():
+            yield from _of_data(record)
+        case Estimates():
+            yield "estimates", _has_matching_shapes(record)
+        case Covariance(blocks, left, right):
+            yield "covariances", blocks.shape == (*left.shape[:2], left.shape[1]) and left.shape == right.shape
 
 
-def _promises(analysis: Analysis) -> Iterator[tuple[str, object]]:
-    """Each may rely on those before it."""
+def _has_matching_shapes(fit: Estimates) -> bool:
+    n_groups, n_boundaries = fit.intercepts.shape
+    return (
+        fit.slopes.ndim == 2
+        and len(fit.slopes) == len(fit.means) == len(fit.variances) == n_groups
+        and fit.d.shape == fit.d_errors.shape == fit.intercepts.shape
+        and fit.item_covariances.shape == (n_groups, n_boundaries, 2, 2)
+        and fit.moment_covariances.shape == (n_groups, 3, 3)
+    )
+
+
+def _of_analysis(analysis: Analysis) -> Iterator[tuple[str, object]]:
     settings, data, covariance = analysis.settings, analysis.data, analysis.configural_covariance
     yield "settings", settings.model in FAMILIES and settings.intercept_rule in INTERCEPT_RULES
     for criterion, margin in zip((settings.slopes, settings.intercepts), analysis.margins, strict=True):
@@ -58,11 +55,16 @@ def _promises(analysis: Analysis) -> Iterator[tuple[str, object]]:
         yield "settings", 0 <= given < np.inf and criterion.n_clusters != 0 and 0 < (criterion.significance or 0.5) < 1
         yield "margins", margin is None or (criterion.threshold is not None and 0 <= margin.lower <= margin.upper)
         yield "margins", margin is None or _within([margin.lower, 0 if margin.upper == np.inf else margin.upper])
-    yield from _of_data(data)
+    yield "estimates", analysis.models[0] is not None
     yield "tied items", _names_items(settings, data)
     for fit in filter(None, (*analysis.models, *(anchor.estimates for anchor in analysis.anchors))):
+        yield "estimates", fit.slopes.shape == (len(data.groups), len(data.calibrated))
+        yield "estimates", fit.intercepts.shape[1] == len(data.owners)
         yield "estimates", _is_fit(fit, analysis.models[0], data)
     if covariance is not None:
+        narrowest = len(data.calibrated) + len(data.owners) + 2
+        yield "covariances", covariance.blocks.shape == (len(data.groups), *2 * covariance.left.shape[1:2])
+        yield "covariances", covariance.left.shape[0] == len(data.groups) and covariance.left.shape[1] >= narrowest
         yield "covariances", _within(covariance.blocks, _LARGEST**2) and _within(covariance.left)
         yield "covariances", covariance.blocks.diagonal(0, 1, 2).min() > -1e-6
     sloped = [item for step in analysis.steps for item in step.items]
@@ -71,6 +73,8 @@ def _promises(analysis: Analysis) -> Iterator[tuple[str, object]]:
     yield "slope clusters", sloped and sorted(sloped) == sorted(usable)
     yield "clusters", sorted([*anchored, *dict(analysis.left_out)]) == sorted(data.items)
     for step in analysis.steps:
+        shape = len(step.items), len(data.groups) - 1
+        yield "slope clusters", step.slope_dif.shape == step.intercept_dif.shape == shape
         yield "slope clusters", step.items and step.tied_item in (None, *step.items)
         yield "slope clusters", _within(step.slope_dif) and _within(step.intercept_dif[~np.isnan(step.intercept_dif)])
     for anchor in analysis.anchors:
@@ -85,7 +89,7 @@ def _of_data(data: Dataset) -> Iterator[tuple[str, object]]:
     if covariate is not None:
         reach = np.array([covariate.lowest, covariate.highest], dtype=float) - covariate.origin
         yield "covariate's values", covariate.step > 0 and reach[0] < reach[1] and _within(reach, 1e6 * covariate.step)
-        yield "covariate's values", covariate.groups == data.groups
+        yield "groups", len(data.groups) == 2
     yield "items", len(set(data.items)) == n_items and set(dict(data.domains)) <= set(data.items)
     yield "items", data.calibrated == tuple(item for item in data.items if item in data.calibrated)
     yield "counts", min(data.persons) > 0

@@ -6,7 +6,7 @@ import pytest
 import dif_anchor as da
 from dif_anchor.backend import Capabilities
 from dif_anchor.presentation.document import Grid
-from dif_anchor.report import completion, opening
+from dif_anchor.report import extras, opening
 from dif_anchor.report.analysis_page import analysis_page
 from dif_anchor.report.extras import Extras
 from dif_anchor.report.methods import cited_in, methods_paragraphs
@@ -133,13 +133,15 @@ def test_a_report_never_replaces_the_responses(csv_file, tmp_path):
             result.report(csv_file, **further)
 
 
-def test_what_would_take_long_is_left_out_unless_asked_for(responses, monkeypatch):
-    monkeypatch.setattr(completion, "PATIENCE", 0)
+def test_which_sections_a_report_gets_follows_a_plain_rule(responses):
     record = da.analyze(responses, slope_threshold=0.25, intercept_rule="difficulty").record
-    found = completion.complete(record, responses, {"sweep": True, "bootstrap": True}, resampling={"n_resamples": 2})
+    assert set(extras.complete(record, responses, {})["absent"]) == {"bootstrap"}
+    found = extras.complete(record, responses, {"sweep": True, "bootstrap": True}, resampling={"n_resamples": 2})
     assert found["sweep"][0.25, 0.4].settings == found["bootstrap"].result.settings == record.settings
-    assert set(found["absent"]) == {"anchored", "rivals", "diagnosis"}
-    assert "--with rivals" in found["absent"]["rivals"]
+    slow = extras.complete(record, responses, {}, backend=Meddling(capabilities=Capabilities(slow=True)))
+    assert set(slow["absent"]) == {"anchored", "sweep", "bootstrap", "rivals"}
+    assert len(slow["anchored"]) == 1
+    assert "--with rivals" in slow["absent"]["rivals"]
 
 
 def test_many_groups_and_a_covariate(tmp_path):
@@ -147,7 +149,7 @@ def test_many_groups_and_a_covariate(tmp_path):
     ages = da.read_responses(over_age(800), covariate="age", origin=50, step=20)
     for responses, words in ((groups, "5 groups compared with G00"), (ages, "The trait over age under each cluster")):
         result = da.analyze(responses, **THRESHOLDS)
-        further = completion.complete(result.record, responses, {"sweep": False}, resampling={"n_resamples": 2})
+        further = extras.complete(result.record, responses, {"sweep": False}, resampling={"n_resamples": 2})
         text = Page(result.report(tmp_path / "report.html", **further)).text
         assert words in text
         assert "Those methods cover only two groups and binary items" in text
@@ -161,7 +163,7 @@ def test_failed_fits_and_no_clusters_still_make_a_page(result, tmp_path):
     record = result.record
     failed = replace(record, anchors=tuple(replace(anchor, estimates=None) for anchor in record.anchors))
     assert "fit failed" in Page(da.Result(failed).report(tmp_path / "report.html")).text
-    page = analysis_page(replace(record, steps=(), anchors=()), Extras(), ())
+    page = analysis_page(replace(record, steps=(), anchors=()), Extras(), (), {})
     assert "no cluster" in page.answers[opening.ANCHOR]
     assert not page.clusters
 

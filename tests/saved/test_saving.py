@@ -23,6 +23,15 @@ def test_a_saved_result_opens_whole(frame, tmp_path):
     assert len(loaded.plot().axes) == 3
 
 
+def assert_holds(newer, older):
+    """Equal, but for keys that only the newer has."""
+    if isinstance(older, dict):
+        for key, entry in older.items():
+            assert_holds(newer[key], entry)
+    else:
+        assert newer == older
+
+
 @pytest.mark.parametrize("kind", ["two_groups", "three_groups", "covariate"])
 def test_format_version_1_opens_with_the_tables_that_it_stored(kind):
     path = Path(__file__).with_name("format_1") / f"{kind}.json"
@@ -30,8 +39,8 @@ def test_format_version_1_opens_with_the_tables_that_it_stored(kind):
     for name in ("estimates", "items", "invariance"):
         expected = pd.DataFrame(stored[name])
         pd.testing.assert_frame_equal(pd.DataFrame(reopened[name])[expected.columns], expected)
-    for name in ("clusters", "notes", "fits", "configural_covariance", "provenance", "margins", "slope_clusters"):
-        assert reopened[name] == stored[name]
+    for name in ("clusters", "fits", "configural_covariance", "provenance", "margins", "slope_clusters"):
+        assert_holds(reopened[name], stored[name])
 
 
 def test_the_saved_form_is_strict_json_without_paths_or_persons(csv_file, frame):
@@ -46,7 +55,7 @@ def test_the_saved_form_is_strict_json_without_paths_or_persons(csv_file, frame)
     [
         (lambda text: text[:500], "damaged"),
         (lambda text: "[1]", "not a saved result"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "Upgrade"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 99'), "Upgrade"),
         (lambda text: text.replace('"means": [', '"means": [1, '), "damaged"),
         (lambda text: text.replace('"fits"', '"other"'), "damaged"),
     ],

@@ -1,22 +1,26 @@
-"""`analyze`, its result, and `load`."""
+"""`analyze` and its result."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from dif_anchor.analyses.analyze.averaging import Weights, average
 from dif_anchor.analyses.analyze.noise import NoiseCheck, noise_check
 from dif_anchor.analyses.analyze.summary import analysis_blocks
+from dif_anchor.analyses.base import BaseResult
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.files import PathLike, as_path, write_text
+from dif_anchor.files import PathLike, check_folder
 from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.record import Analysis, Provenance
 from dif_anchor.method.settings import Settings, make_settings
 from dif_anchor.presentation.document import Block
+from dif_anchor.presentation.publication import plotted
 from dif_anchor.presentation.tables import (
     audit_table,
     cluster_tests_table,
@@ -29,13 +33,30 @@ from dif_anchor.presentation.tables import (
     persons_table,
     relative_dif_table,
 )
-from dif_anchor.report.analysis_outputs import Outputs
-from dif_anchor.saved.format import decode, encode
+from dif_anchor.saved.conversion import restored
+from dif_anchor.text import listing, suggestion
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TABLES = (
+    "estimates",
+    "items",
+    "invariance",
+    "parameters",
+    "relative_dif",
+    "margins",
+    "cluster_tests",
+    "audit",
+    "persons",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Outputs):
+class Result(BaseResult):
     """The item clusters, and the group comparison under each. Differences are focal minus reference."""
+
+    kind = "analysis"
 
     record: Analysis
 
@@ -129,13 +150,67 @@ class Result(Outputs):
         """
         return average(self.record, weights)
 
-    def to_json(self) -> str:
-        """The saved form. It holds no person's data."""
-        return encode(self.record)
+    def plot(
+        self, path: PathLike | None = None, kind: str = "clusters", *, cluster: int | None = None, **companions: Any
+    ) -> "Figure":
+        """Draw one figure; with a path, also save it as PNG, PDF or SVG.
 
-    def save(self, path: PathLike) -> None:
-        """Write the saved form, which `load` opens without any backend."""
-        write_text(path, self.to_json, self.record.data.files)
+        Args:
+            path: Where to save it.
+            kind: "clusters", "comparison", "item_pairs", "item_curves" or "test_curves"; with a covariate, "trend";
+                and given the further results that `report` takes, "sweep", "bootstrap", "rivals" or "item_fit".
+            cluster: The anchor of the curves. Default: the largest cluster that links the groups.
+        """
+        known = self._publication(companions, self._known(cluster)).figures
+        if kind not in known:
+            hint = suggestion(kind, known) if known else "No items could be clustered; see the notes."
+            raise DifAnchorError(f"This result has no figure {kind!r}. {hint}")
+        return plotted(known[kind], path, self._inputs)
+
+    def figures(self, *, cluster: int | None = None, **companions: Any) -> dict[str, "Figure"]:
+        """Every figure that `plot` can draw, by its kind."""
+        known = self._publication(companions, self._known(cluster)).figures
+        return {kind: draw() for kind, draw in known.items()}
+
+    def report(self, path: PathLike, **companions: Any) -> Path:
+        """Write one HTML page that needs no other file, and return its path.
+
+        A result holds no responses, so some sections need further results from the same data: `sweep=`, `bootstrap=`,
+        `diagnosis=`, `rivals=` (from `compare_anchors`) and `anchored=` (from `fit_anchored`; one or a list).
+        With `responses=`, the usual ones are computed. The page says what it lacks.
+        """
+        return self._publication(companions).write_report(path)
+
+    def export(self, folder: PathLike, **companions: Any) -> list[Path]:
+        """Write the report, the summary, the saved result, every figure, and every table as CSV and in one workbook.
+
+        Takes the keywords of `report`, and returns the files' paths.
+        """
+        check_folder(folder)
+        return self._publication(companions).write_folder(folder)
+
+    def _known(self, cluster: int | None) -> int | None:
+        numbers = range(1, len(self.record.anchors) + 1)
+        if cluster is not None and cluster not in numbers:
+            raise DifAnchorError(f"There is no cluster {cluster!r}. The clusters are {listing(numbers) or 'none'}.")
+        return None if cluster is None else int(cluster)
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return self.record.data.files
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {name: getattr(self, name) for name in _TABLES}
+
+    def _views(self) -> dict[str, Any]:
+        return {"estimates": self.estimates, "invariance": self.invariance, "items": self.items}
+
+    def _contents(self) -> Analysis:
+        return self.record
+
+    @classmethod
+    def _from_contents(cls, saved: object) -> Self:
+        return cls(restored(saved, Analysis))
 
     def _blocks(self) -> list[Block]:
         return analysis_blocks(self.record)
@@ -180,14 +255,3 @@ def analyze(
         tied_items=tied_items,
     )
     return Result(Analyzer(calibrate(responses, settings.model, backend)).analyze(settings))
-
-
-def load(path: PathLike) -> Result:
-    """Open what `Result.save` wrote."""
-    try:
-        text = as_path(path).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise DifAnchorError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except UnicodeError as error:
-        raise DifAnchorError(f"{path} is not UTF-8 text. Give a file that result.save() or --save wrote.") from error
-    return Result(decode(text, str(path)))

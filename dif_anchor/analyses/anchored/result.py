@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -17,7 +18,7 @@ from dif_anchor.analyses.anchored.summary import (
     total_dif_table,
     with_row_numbers,
 )
-from dif_anchor.analyses.summarised import Summarised
+from dif_anchor.analyses.base import BaseResult
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike, write_folder
@@ -26,14 +27,16 @@ from dif_anchor.method.record import Anchor
 from dif_anchor.method.settings import choice
 from dif_anchor.model.families import family_of
 from dif_anchor.presentation.document import Block
-from dif_anchor.presentation.export import as_json, grounds, table_writers, with_notes
+from dif_anchor.presentation.export import table_writers, with_notes
 from dif_anchor.presentation.tables import comparison_rows, frame_of, parameters_table
 from dif_anchor.reading.cells import as_list
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AnchoredResult(Summarised):
+class AnchoredResult(BaseResult):
     """The group comparison under one chosen anchor, and the other items' DIF. Differences are focal minus reference."""
+
+    kind = "anchored"
 
     record: Anchoring
     adjust: str = "holm"
@@ -79,16 +82,10 @@ class AnchoredResult(Summarised):
     def notes(self) -> tuple[str, ...]:
         return (*self.record.notes, *effect_notes(self.record, self.effects))
 
-    def to_json(self) -> str:
-        """The tables and notes, for other programs."""
-        record = self.record
-        described = grounds({"model": record.model, "adjust": self.adjust}, record.provenance, record.data)
-        return as_json({**described, "anchor": self.anchor, **self._tables(), "notes": self.notes})
-
     def export(self, folder: PathLike, responses: Responses | None = None) -> list[Path]:
         """Write the tables as CSV files and one workbook; given responses, also their scores. Returns the paths."""
         tables = with_notes(self._tables() | {"anchor": pd.DataFrame({"item": self.anchor})}, self.notes)
-        writers, inputs = table_writers(tables), self.record.data.files
+        writers, inputs = table_writers(tables), self._inputs
         if responses is not None:
             scores, inputs = self.scores(responses), (*inputs, *responses.files)
             # Persons stay out of the workbook, which is built in memory and is what people pass on.
@@ -97,6 +94,16 @@ class AnchoredResult(Summarised):
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         return {name: getattr(self, name) for name in ("estimates", "item_dif", "test_dif", "parameters")}
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return self.record.data.files
+
+    def _views(self) -> dict[str, Any]:
+        record = self.record
+        settings = {"model": record.model, "adjust": self.adjust}
+        grounds = {"settings": settings, "provenance": record.provenance, "data": record.data}
+        return {**grounds, "anchor": self.anchor, **self._tables()}
 
     def _blocks(self) -> list[Block]:
         return anchoring_blocks(self.record, self.effects)

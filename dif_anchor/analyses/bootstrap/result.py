@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from dif_anchor.analyses.analyze.result import Result
+from dif_anchor.analyses.base import BaseResult
 from dif_anchor.analyses.bootstrap.resampling import Resampling, resample
 from dif_anchor.analyses.bootstrap.summary import (
     bootstrap_blocks,
@@ -17,7 +18,6 @@ from dif_anchor.analyses.bootstrap.summary import (
     selection_table,
     stability_table,
 )
-from dif_anchor.analyses.summarised import Summarised
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike, Writer, text_writer, write_folder
@@ -25,15 +25,18 @@ from dif_anchor.method.record import Provenance
 from dif_anchor.method.settings import make_settings
 from dif_anchor.parallel import Workers
 from dif_anchor.presentation.document import Block
-from dif_anchor.presentation.export import as_json, grounds_of, table_writers
+from dif_anchor.presentation.export import table_writers, with_notes
+from dif_anchor.presentation.publication import Drawers, plotted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BootstrapResult(Summarised):
+class BootstrapResult(BaseResult):
     """How stable the clusters are, and an interval that includes the choice of the anchor."""
+
+    kind = "bootstrap"
 
     record: Resampling
 
@@ -94,33 +97,40 @@ class BootstrapResult(Summarised):
         return {name: getattr(self, name) for name in names}
 
     def plot(self, path: PathLike | None = None) -> "Figure":
-        """Draw the co-clustering and the resampled differences; with a path, also save them as PNG, PDF or SVG."""
-        from dif_anchor.analyses.bootstrap.figure import bootstrap_figure
-        from dif_anchor.presentation.figures.style import save_figure
-
-        figure = bootstrap_figure(self.record)
-        if path is not None:
-            save_figure(figure, path, self.record.analysis.data.files)
-        return figure
+        """Draw the co-clustering beside the resampled differences; with a path, also save it as PNG, PDF or SVG."""
+        return plotted(self._figures()["bootstrap"], path, self._inputs)
 
     def export(self, folder: PathLike) -> list[Path]:
         """Write every table as CSV and into one workbook, the figure and the JSON. Returns the files' paths."""
         others: dict[str, Writer] = {"bootstrap.png": self.plot, "bootstrap.json": text_writer(self.to_json)}
-        return write_folder(folder, table_writers(self.tables()) | others, self.record.analysis.data.files)
+        return write_folder(folder, table_writers(with_notes(self.tables(), self.notes)) | others, self._inputs)
 
-    def to_json(self) -> str:
-        """The settings, tables and notes, for other programs."""
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return self.record.analysis.data.files
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return self.tables()
+
+    def _figures(self) -> Drawers:
+        from dif_anchor.analyses.bootstrap.figure import bootstrap_figure
+
+        return {"bootstrap": lambda: bootstrap_figure(self.record)}
+
+    def _views(self) -> dict[str, Any]:
         record, analysis = self.record, self.record.analysis
-        described = {
-            **grounds_of(analysis),
+        return {
+            "settings": analysis.settings,
+            "provenance": analysis.provenance,
+            "data": analysis.data,
             "n_resamples": record.n_resamples,
             "n_failed": self.n_failed,
             "seed": record.seed,
             "resampled": record.scheme,
             "clusters": self.result.clusters,
+            **self.tables(),
+            "co_clustering": self.co_clustering.to_dict("index"),
         }
-        matrix = {"co_clustering": self.co_clustering.to_dict("index")}
-        return as_json(described | self.tables() | matrix | {"notes": self.notes})
 
     def _blocks(self) -> list[Block]:
         return bootstrap_blocks(self.record)

@@ -2,24 +2,28 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from dif_anchor.analyses.base import BaseResult
 from dif_anchor.analyses.diagnosis.item_fit import Checks, check_model
 from dif_anchor.analyses.diagnosis.summary import dependent_pairs_table, diagnosis_blocks, item_fit_table, q3_table
-from dif_anchor.analyses.summarised import Summarised
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike
 from dif_anchor.method import defaults
 from dif_anchor.model.families import family_of
 from dif_anchor.presentation.document import Block
-from dif_anchor.presentation.export import as_json, export_tables, grounds, with_notes
+from dif_anchor.presentation.export import export_tables, with_notes
+from dif_anchor.presentation.publication import Drawers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis(Summarised):
+class Diagnosis(BaseResult):
     """Whether the item model holds within each group."""
+
+    kind = "diagnosis"
 
     record: Checks
 
@@ -42,18 +46,26 @@ class Diagnosis(Summarised):
     def notes(self) -> tuple[str, ...]:
         return self.record.notes
 
-    def to_json(self) -> str:
-        """The settings, tables and notes, for other programs."""
-        record = self.record
-        settings = {name: getattr(record, name) for name in ("model", "rmsd_threshold", "q3_threshold")}
-        return as_json({**grounds(settings, record.provenance, record.data), **self._tables(), "notes": self.notes})
-
     def export(self, folder: PathLike) -> list[Path]:
         """Write the tables and notes as CSV files and one workbook. Returns the files' paths."""
-        return export_tables(folder, with_notes(self._tables(), self.notes), self.record.data.files)
+        return export_tables(folder, with_notes(self._tables(), self.notes), self._inputs)
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         return {"item_fit": self.item_fit, "dependent_pairs": self.dependent_pairs, "q3": self.q3}
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return self.record.data.files
+
+    def _figures(self) -> Drawers:
+        from dif_anchor.analyses.diagnosis.figure import item_fit_figure
+
+        return {"item_fit": lambda: item_fit_figure(self.record, {})}
+
+    def _views(self) -> dict[str, Any]:
+        record = self.record
+        settings = {name: getattr(record, name) for name in ("model", "rmsd_threshold", "q3_threshold")}
+        return {"settings": settings, "provenance": record.provenance, "data": record.data, **self._tables()}
 
     def _blocks(self) -> list[Block]:
         return diagnosis_blocks(self.record)

@@ -1,16 +1,17 @@
 """`compare_anchors` and its result."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from dif_anchor.analyses.analyze.result import Result
+from dif_anchor.analyses.base import BaseResult
 from dif_anchor.analyses.rivals.catalogue import RANKINGS
 from dif_anchor.analyses.rivals.contest import Rivalry, chosen_methods, require_scope, run_rivals
 from dif_anchor.analyses.rivals.summary import anchors_of, membership_table, rivalry_blocks, rivals_table
-from dif_anchor.analyses.summarised import Summarised
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike
@@ -18,15 +19,17 @@ from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.record import Provenance
 from dif_anchor.method.settings import choice, make_settings
 from dif_anchor.presentation.document import Block
-from dif_anchor.presentation.export import as_json, grounds_of
+from dif_anchor.presentation.publication import Drawers, plotted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RivalsResult(Summarised):
+class RivalsResult(BaseResult):
     """The group comparison under each usual way of choosing anchors. Differences are focal minus reference."""
+
+    kind = "rivals"
 
     record: Rivalry
 
@@ -60,27 +63,30 @@ class RivalsResult(Summarised):
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Draw a forest plot of methods and clusters; with a path, also save it as PNG, PDF or SVG."""
+        return plotted(self._figures()["rivals"], path, self._inputs)
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return self.record.analysis.data.files
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"estimates": self.estimates, "items": self.items, "cluster_estimates": self.analysis.estimates}
+
+    def _figures(self) -> Drawers:
         from dif_anchor.analyses.rivals.figure import rivals_figure
-        from dif_anchor.presentation.figures.style import save_figure
 
-        figure = rivals_figure(self.record)
-        if path is not None:
-            save_figure(figure, path, self.record.analysis.data.files)
-        return figure
+        return {"rivals": lambda: rivals_figure(self.record)}
 
-    def to_json(self) -> str:
-        """The tables and notes, for other programs."""
+    def _views(self) -> dict[str, Any]:
         analysis = self.analysis
-        return as_json(
-            {
-                **grounds_of(self.record.analysis, forward_ranking=self.record.forward_ranking),
-                "anchors": self.anchors,
-                "estimates": self.estimates,
-                "clusters": analysis.clusters,
-                "cluster_estimates": analysis.estimates,
-                "notes": self.notes,
-            }
-        )
+        return {
+            "settings": asdict(analysis.settings) | {"forward_ranking": self.record.forward_ranking},
+            "provenance": analysis.provenance,
+            "data": analysis.record.data,
+            "anchors": self.anchors,
+            "clusters": analysis.clusters,
+            **self._tables(),
+        }
 
     def _blocks(self) -> list[Block]:
         return rivalry_blocks(self.record)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import pandas as pd
 
 from dif_anchor.analyses.analyze.result import Result, analyze
-from dif_anchor.analyses.summarised import Summarised
+from dif_anchor.analyses.base import BaseResult
 from dif_anchor.analyses.validation.differences import GAP_COLUMNS, TOLERANCE, Pair, close_calls, differences, gap_rows
 from dif_anchor.backend import Backend, get_backend
 from dif_anchor.data.responses import Responses
@@ -17,7 +18,6 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.record import Analysis
 from dif_anchor.notes import prefixed
 from dif_anchor.presentation.document import Block, Bullets, Grid, Heading, named
-from dif_anchor.presentation.export import as_json, describe_data
 from dif_anchor.reading.cells import as_list
 from dif_anchor.text import counted, listing
 
@@ -87,8 +87,10 @@ def _close_calls(sentences: Sequence[str]) -> list[Block]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ValidationResult(Summarised):
+class ValidationResult(BaseResult):
     """The same analysis on two backends. `results` and `seconds` are in the order of the backends."""
+
+    kind = "validation"
 
     results: tuple[Result, Result]
     seconds: tuple[float, float]
@@ -128,29 +130,32 @@ class ValidationResult(Summarised):
             )
         )
 
-    def to_json(self) -> str:
-        """The verdict and its grounds, for other programs."""
+    @property
+    def _pair(self) -> Pair:
+        return self.results[0].record, self.results[1].record
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return self._pair[0].data.files
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"gaps": self.gaps}
+
+    def _views(self) -> dict[str, Any]:
         runs = [
             asdict(result.provenance) | {"seconds": seconds, "clusters": result.clusters}
             for result, seconds in zip(self.results, self.seconds, strict=True)
         ]
-        return as_json(
-            {
-                "agree": self.agree,
-                "tolerance": TOLERANCE,
-                "differences": self.differences,
-                "close_calls": self.close_calls,
-                "gaps": self.gaps,
-                "runs": runs,
-                "settings": asdict(self._pair[0].settings),
-                "data": describe_data(self._pair[0].data),
-                "notes": self.notes,
-            }
-        )
-
-    @property
-    def _pair(self) -> Pair:
-        return self.results[0].record, self.results[1].record
+        return {
+            "agree": self.agree,
+            "tolerance": TOLERANCE,
+            "differences": self.differences,
+            "close_calls": self.close_calls,
+            "gaps": self.gaps,
+            "runs": runs,
+            "settings": self._pair[0].settings,
+            "data": self._pair[0].data,
+        }
 
     def _blocks(self) -> list[Block]:
         gaps = gap_rows(self._pair)

@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -128,6 +128,15 @@ def figure_format(path: PathLike) -> str:
     if kind not in FORMATS:
         raise DifAnchorError(f"Cannot tell the format of {path}. The known endings are {listing(FORMATS)}.")
     return kind
+
+
+def laid_out(draw: Callable[[], Figure]) -> Figure:
+    """The layout takes most of the time of saving, and one does for all formats."""
+    figure = draw()
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    return figure
 
 
 def write_figure(figure: Figure, path: Path) -> None:

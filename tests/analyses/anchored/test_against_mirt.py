@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import dif_anchor as da
-from dif_anchor.presentation.export import as_json
+from dif_anchor.saved.format import as_json
 from tests.analyses.anchored.cases import ANCHOR, MODELS, diagnosed_fit, draw_frame, read
 from tests.needs_r import require_r, rscript
 

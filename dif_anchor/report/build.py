@@ -1,31 +1,76 @@
-"""Which figures a result has, by name. None is drawn until it is called."""
+"""The report and the folder of any result, built above all analyses."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import partial
-from typing import TypeAlias
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from dif_anchor.analyses.analyze.figures import cluster_figure, group_clusters_figure, trend_figure
+from dif_anchor.analyses.analyze.result import Result
+from dif_anchor.analyses.base import BaseResult
 from dif_anchor.analyses.bootstrap.figure import bootstrap_figure
 from dif_anchor.analyses.diagnosis.figure import item_fit_figure
+from dif_anchor.analyses.pairs import PairsResult
 from dif_anchor.analyses.rivals.figure import rivals_figure
 from dif_anchor.method.comparison import is_dependable
 from dif_anchor.method.record import Analysis, Anchor
+from dif_anchor.presentation.document import Heading
+from dif_anchor.presentation.export import with_notes
 from dif_anchor.presentation.figures import curves, forest, standings
 from dif_anchor.presentation.figures.item_pairs import item_pairs_figure
+from dif_anchor.presentation.publication import Drawers, Publication
 from dif_anchor.presentation.tables import cluster_numbers
 from dif_anchor.presentation.wording import named_anchors
-from dif_anchor.report.extras import Extras
-
-Drawers: TypeAlias = dict[str, Callable[[], Figure]]
+from dif_anchor.report.analysis_page import analysis_page
+from dif_anchor.report.appendix import notes_parts
+from dif_anchor.report.extras import Extras, extras_of
+from dif_anchor.report.page import Page, Part, Picture, Section, render
+from dif_anchor.report.pairs_page import pairs_page
 
 _MOST_SWEEP_ROWS = 100
 
 
-def drawers(analysis: Analysis, extras: Extras, cluster: int | None = None) -> Drawers:
+def publication_of(result: BaseResult, companions: Mapping[str, Any], cluster: int | None) -> Publication:
+    """A kind of result without a page of its own gets one from its summary and its figures."""
+    extras, figures, inputs, saved_name = Extras(), result._figures(), result._inputs, "result.json"
+    if isinstance(result, Result):
+        extras = extras_of(result.record, companions)
+        figures |= _analysis_figures(result.record, extras, cluster)
+        # A loaded result has forgotten its files.
+        inputs += getattr(companions.get("responses"), "files", ())
+        page = partial(analysis_page, result.record, extras, result.notes, figures)
+    elif isinstance(result, PairsResult):
+        page, saved_name = partial(pairs_page, result.records, result.notes), "pairs.json"
+    else:
+        page = partial(_summary_page, result, figures)
+    return Publication(
+        page=lambda: render(page()),
+        texts={"summary.txt": lambda: f"{result.summary()}\n", saved_name: result.to_json},
+        tables=lambda: with_notes({**result._tables(), **extras.tables}, [*result.notes, *extras.notes]),
+        figures=figures,
+        inputs=inputs,
+    )
+
+
+def _summary_page(result: BaseResult, figures: Drawers) -> Page:
+    """The summary's first chapter opens the page, with the figures, and each further one is a section."""
+    chapters: list[tuple[str, list[Part]]] = []
+    for block in result.summary(notes=False).blocks:
+        if isinstance(block, Heading):
+            chapters.append((block.text, []))
+        else:
+            chapters[-1][1].append(block)
+    (title, opening), *later = chapters
+    sections = [Section(f"Part {number}", *chapter) for number, chapter in enumerate(later, 1)]
+    sections.append(Section("Notes", "What should a reader know?", notes_parts(result.notes)))
+    return Page(title, "", {}, [*opening, *map(Picture, figures.values())], sections)
+
+
+def _analysis_figures(analysis: Analysis, extras: Extras, cluster: int | None) -> Drawers:
     """`cluster` is the anchor of the curves, in place of the default."""
-    found, single = Drawers(), len(analysis.data.groups) == 2
+    found: Drawers = {}
+    single = len(analysis.data.groups) == 2
     if analysis.steps:
         found["clusters"] = partial(cluster_figure if single else group_clusters_figure, analysis)
         found["item_pairs"] = partial(item_pairs_figure, analysis)
@@ -33,7 +78,7 @@ def drawers(analysis: Analysis, extras: Extras, cluster: int | None = None) -> D
         found["comparison"] = partial(_comparison_figure, analysis, extras)
     if analysis.anchors and analysis.data.covariate:
         found["trend"] = partial(trend_figure, analysis, analysis.data.covariate)
-    if chosen := _of_cluster(analysis, cluster) if cluster else default_anchor(analysis, extras):
+    if chosen := _of_cluster(analysis, cluster) if cluster else _default_anchor(analysis, extras):
         found["item_curves"] = partial(curves.item_curves_figure, analysis, chosen)
         found["test_curves"] = partial(curves.total_curves_figure, analysis, chosen)
     if extras.sweep and single and len(extras.sweep) <= _MOST_SWEEP_ROWS:
@@ -47,7 +92,7 @@ def drawers(analysis: Analysis, extras: Extras, cluster: int | None = None) -> D
     return found
 
 
-def default_anchor(analysis: Analysis, extras: Extras) -> curves.Chosen | None:
+def _default_anchor(analysis: Analysis, extras: Extras) -> curves.Chosen | None:
     """The first that was given, or else the largest cluster that links the groups. The figures' titles name it."""
     for each in extras.anchored:
         return curves.Chosen(each.name, Anchor(each.anchoring.anchor, each.anchoring.fit), each.cluster)

@@ -1,0 +1,71 @@
+"""What every result can do: save itself, and write a report and a folder of files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+
+from dif_anchor.files import PathLike, write_text
+from dif_anchor.notes import code_of
+from dif_anchor.presentation.document import Summarised
+from dif_anchor.presentation.publication import Drawers, Publication
+from dif_anchor.saved.conversion import restored
+from dif_anchor.saved.format import encode
+
+
+class BaseResult(Summarised):
+    """A kind of result is a frozen dataclass that has an entry in `saved.schema.KINDS` and in `loading.py`.
+
+    Its summary, `_tables` and `_figures` make its report and its folder, unless `report.build` has a page for it.
+    """
+
+    kind: ClassVar[str]
+
+    def to_json(self) -> str:
+        """The saved form, with tables for other programs. It holds no person's data."""
+        notes = {"notes": self.notes, "note_codes": [code_of(note) for note in self.notes]}
+        return encode(self.kind, self._contents(), self._views() | notes)
+
+    def save(self, path: PathLike) -> None:
+        """Write the saved form, which `load` opens without the data or a backend."""
+        write_text(path, self.to_json, self._inputs)
+
+    def report(self, path: PathLike) -> Path:
+        """Write one HTML page that needs no other file, and return its path."""
+        return self._publication().write_report(path)
+
+    def export(self, folder: PathLike) -> list[Path]:
+        """Write the report, the summary, the saved result, every figure and every table. Returns the files' paths."""
+        return self._publication().write_folder(folder)
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        """The files that the result was made from, which no output may overwrite."""
+        return ()
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        """By a name that does for a file and for a sheet."""
+        return {}
+
+    def _figures(self) -> Drawers:
+        return {}
+
+    def _views(self) -> dict[str, Any]:
+        """The keys of the JSON that are there for other programs."""
+        return dict(self._tables())
+
+    def _contents(self) -> object:
+        """The dataclass whose fields are saved."""
+        return self
+
+    @classmethod
+    def _from_contents(cls, saved: object) -> Self:
+        result: Self = restored(saved, cls)
+        return result
+
+    def _publication(self, companions: Mapping[str, Any] | None = None, cluster: int | None = None) -> Publication:
+        # The one import that runs upwards: the report draws on all analyses.
+        from dif_anchor.report.build import publication_of
+
+        return publication_of(self, companions or {}, cluster)

@@ -1,0 +1,293 @@
+"""Format 2 of saved results: every part that a file holds, with its name and type.
+
+A released format never changes. The classes here stand apart from the records that results use, which
+`conversion.py` matches with them by the names of their fields. A record with a field that is not listed here cannot
+be saved, so nothing is lost in silence, and a renamed field cannot change the file.
+
+A field that format 1 lacks needs a default here, or a value from `upgrade.py`.
+"""
+
+from typing import Annotated, TypeAlias
+
+from msgspec import Meta, Struct
+
+Count: TypeAlias = Annotated[int, Meta(ge=0, lt=10**15)]
+Number: TypeAlias = float | None
+"""null stands for a missing or infinite number."""
+Vector: TypeAlias = list[Number]
+Matrix: TypeAlias = list[Vector]
+Array3: TypeAlias = list[Matrix]
+Array4: TypeAlias = list[Array3]
+
+
+class Saved(Struct, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class SavedWithNotes(Saved, kw_only=True):
+    notes: list[str]
+    note_codes: list[str]
+    """The code of each of `notes`."""
+
+
+# What all results are made from
+
+
+class SavedProvenance(Saved):
+    package_version: str
+    backend: str
+    backend_version: str
+    exact: bool
+    data_sha256: str
+
+
+class SavedCovariate(Saved):
+    name: str
+    origin: float
+    step: float
+    lowest: float
+    highest: float
+
+
+class SavedDataset(Saved):
+    groups: list[str]
+    samples: list[str]
+    persons: list[Count]
+    items: list[str]
+    categories: list[list[int]]
+    category_scores: list[list[Count]]
+    calibrated: list[str]
+    owners: list[Count]
+    answered: list[list[Count]]
+    score_sums: list[list[int | float]]
+    exclusions: list[tuple[str, Count]]
+    domains: list[tuple[str, str]]
+    design: str
+    covariate: SavedCovariate | None
+
+
+class SavedDesignEffects(Saved):
+    mean: Number
+    df: Number
+    denominator_df: Number
+
+
+class SavedEstimates(Saved):
+    slopes: Matrix
+    intercepts: Matrix
+    means: Vector
+    variances: Vector
+    item_covariances: Array4
+    moment_covariances: Array3
+    d: Matrix
+    d_errors: Matrix
+    log_likelihood: Number
+    n_parameters: Count
+    design_df: Count | None
+    wald: Number
+    design_effects: SavedDesignEffects | None = None
+    group_df: Vector = []
+    comparison_df: Vector = []
+
+
+class SavedCovariance(Saved):
+    """Between groups g and h it is `left[g] @ right[h].T`, and within a group that plus `blocks[g]`."""
+
+    blocks: Array3
+    left: Array3
+    right: Array3
+
+
+# analyze
+
+
+class SavedCriterion(Saved):
+    threshold: float | None
+    n_clusters: Count | None
+    significance: float | None
+
+
+class SavedSettings(Saved):
+    model: str
+    slopes: SavedCriterion
+    intercepts: SavedCriterion
+    intercept_rule: str
+    tied_items: list[str]
+
+
+class SavedTest(Saved):
+    chi2: float
+    df: Count
+    p_value: float
+
+
+class SavedMargin(Saved):
+    lower: float
+    upper: Number
+
+
+class SavedSlopeCluster(Saved):
+    items: list[str]
+    slope_dif: Matrix
+    intercept_dif: Matrix
+    tied_item: str | None
+    failed: bool
+    test: SavedTest | None
+
+
+class SavedAnchor(Saved):
+    items: list[str]
+    estimates: SavedEstimates | None
+    test: SavedTest | None
+
+
+class SavedConfiguralCovariance(Saved):
+    """`factor` serves as both `left` and `right`."""
+
+    blocks: Array3
+    factor: Array3
+
+
+class SavedAnalysis(SavedWithNotes):
+    settings: SavedSettings
+    provenance: SavedProvenance
+    data: SavedDataset
+    clusters: dict[str, list[str]]
+    left_out: dict[str, str]
+    slope_clusters: list[SavedSlopeCluster]
+    cluster_tests: list[SavedTest | None]
+    margins: tuple[SavedMargin | None, SavedMargin | None]
+    fits: dict[str, SavedEstimates | None]
+    configural_covariance: SavedConfiguralCovariance | None
+
+
+# analyze_pairs, sweep and validate
+
+
+class SavedPairs(Saved):
+    records: dict[str, SavedAnalysis]
+    failures: list[str]
+
+
+class SavedSweepPoint(SavedWithNotes):
+    thresholds: tuple[float, float]
+    steps: list[SavedSlopeCluster]
+    anchors: list[Count]
+    margins: tuple[SavedMargin | None, SavedMargin | None]
+    left_out: list[tuple[str, str]]
+
+
+class SavedSweep(Saved):
+    first: SavedAnalysis
+    anchors: list[SavedAnchor]
+    points: list[SavedSweepPoint]
+
+
+class SavedResult(Saved):
+    record: SavedAnalysis
+
+
+class SavedValidation(Saved):
+    results: tuple[SavedResult, SavedResult]
+    seconds: tuple[float, float]
+
+
+# fit_anchored
+
+
+class SavedAnchoring(SavedWithNotes):
+    model: str
+    provenance: SavedProvenance
+    data: SavedDataset
+    anchor: list[str]
+    fit: SavedEstimates
+    covariance: SavedCovariance | None
+    boundary_weights: Vector
+
+
+class SavedAnchored(Saved):
+    record: SavedAnchoring
+    adjust: str
+
+
+# bootstrap
+
+
+class SavedResampling(SavedWithNotes):
+    analysis: SavedAnalysis
+    n_resamples: Count
+    seed: int
+    scheme: str
+    numbers: list[Count]
+    labels: list[list[Count]]
+    differences: Array3
+    failures: list[tuple[Count, str]]
+
+
+class SavedBootstrap(Saved):
+    record: SavedResampling
+
+
+# compare_anchors
+
+
+class SavedRival(Saved):
+    method: str
+    anchor: SavedAnchor
+    cluster: Count | None
+    n_in_cluster: Count
+
+
+class SavedRivalry(SavedWithNotes):
+    analysis: SavedAnalysis
+    rivals: list[SavedRival]
+    forward_ranking: str
+
+
+class SavedRivals(Saved):
+    record: SavedRivalry
+
+
+# diagnose
+
+
+class SavedItemPairs(Saved):
+    first: list[Count]
+    second: list[Count]
+    persons: list[Count]
+    q3: Vector
+    noise: Vector
+
+
+class SavedGroupCheck(Saved):
+    label: str
+    items: list[Count]
+    answered: list[Count]
+    rmsd: Vector
+    pairs: SavedItemPairs
+
+
+class SavedChecks(SavedWithNotes):
+    model: str
+    provenance: SavedProvenance
+    data: SavedDataset
+    rmsd_threshold: float
+    q3_threshold: float
+    groups: list[SavedGroupCheck]
+
+
+class SavedDiagnosis(Saved):
+    record: SavedChecks
+
+
+KINDS: dict[str, type[Saved]] = {
+    "analysis": SavedAnalysis,
+    "pairs": SavedPairs,
+    "sweep": SavedSweep,
+    "validation": SavedValidation,
+    "anchored": SavedAnchored,
+    "bootstrap": SavedBootstrap,
+    "rivals": SavedRivals,
+    "diagnosis": SavedDiagnosis,
+}
+"""By a file's `kind`, what its `contents` are. Those of an analysis stand at the top level, as in format 1."""
