@@ -19,6 +19,7 @@ from benchmarks.timing import timed
 from dif_anchor.analyses.diagnosis.item_fit import check_group
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.method.posterior import Population
+from dif_anchor.simulation.drawing import answer_binary
 
 FOCAL_MEAN = 0.5
 
@@ -28,7 +29,8 @@ def draw_items(rng, n_items):
 
 
 def draw_scores(rng, slopes, intercepts, traits):
-    columns = [rng.random(len(traits)) < expit(a * traits - b) for a, b in zip(slopes, intercepts.T, strict=True)]
+    """Item by item, so that a million persons take little memory."""
+    columns = [answer_binary(rng, *item, traits)[:, 0] for item in zip(slopes, intercepts.T, strict=True)]
     return np.array(columns, dtype=np.int8).T
 
 

@@ -1,33 +1,22 @@
-"""Try to break the package, and count the outcomes for docs/evidence.md. The status is 1 if anything broke.
+"""What becomes of awkward input, and of input at the size limits. The status is 1 if anything broke.
 
-python -m benchmarks.robustness data|mirt|saved|options|writing|limits [--first SEED] [--seeds N]
+python -m benchmarks.robustness data|mirt|saved|options|writing [--first SEED] [--seeds N]
+python -m benchmarks.robustness limits
 """
 
-import argparse
 import resource
-import signal
 import subprocess
 import sys
-import tempfile
 import time
-import traceback
-import warnings
-from collections import Counter
-from contextlib import chdir
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 import dif_anchor as da
-from benchmarks import evidence
-from dif_anchor.simulation import Design, generate
-from tests.ordered import draw, draw_items
-from tests.robustness import fuzzing, writing
-from tests.robustness.awkward import make_case
-from tests.robustness.checks import against_mirt, examine
+from benchmarks.evidence import arguments, publish, table
+from dif_anchor.simulation.drawing import TrueItem, answer, random_items
 
-HANG_SECONDS = 120
 MEMORY = 6 * 2**30
 # Groups, items, categories and persons per group.
 SHAPES = (
@@ -36,110 +25,39 @@ SHAPES = (
 )
 
 
-def data(seeds):
-    for seed in seeds or range(5000):
-        yield f"seed {seed}", partial(examine, make_case(seed), Path())
-
-
-def mirt(seeds):
-    for seed in seeds or range(20):
-        yield f"seed {seed}", partial(against_mirt, make_case(seed))
-
-
-def saved(seeds):
-    def use(text, draw):
-        return ["loaded and reported" if draw else "loaded"] if fuzzing.use_saved(text, Path(), draw) else ["refused"]
-
-    for seed in seeds or range(400):
-        text, change = fuzzing.spoiled(seed)
-        yield change, partial(use, text, seed % 4 == 0)
-
-
-def options(_):
-    def call(function):
-        with warnings.catch_warnings(action="error"):
-            try:
-                function()
-            except da.DifAnchorError:
-                return ["calls refused"]
-        return ["calls accepted"]
-
-    for name, function in fuzzing.odd_calls(_small_file()):
-        yield name, partial(call, function)
-    for words in fuzzing.odd_commands(Path("data.csv").resolve()):
-        yield ascii(words), lambda words=words: [f"commands with status {fuzzing.run_command(words)}"]
-
-
-def disks(_):
-    def stop(words, folder, how):
-        return [f"{how.name}: {'unchanged' if writing.interrupt(words, folder, how) else 'whole'}"]
-
-    _small_file()
-    for number, (name, words) in enumerate(writing.WRITERS.items()):
-        yield f"{name}, full", lambda words=words, name=name: writing.fill_disk(words, Path(name)) or ["full disk"]
-        yield f"{name}, stopped", partial(stop, words, Path(f"{name}2"), (signal.SIGINT, signal.SIGTERM)[number % 2])
-
-
-def limits(seeds):
-    def run(number):
-        capped = partial(resource.setrlimit, resource.RLIMIT_AS, (MEMORY, MEMORY))
-        code = f"from benchmarks.robustness import try_shape; try_shape(*{SHAPES[number]})"
-        subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], preexec_fn=capped, check=True)
-        return ["shapes"]
-
-    for number in seeds or range(len(SHAPES)):
-        yield SHAPES[number], partial(run, number)
-
-
-def try_shape(groups, items, categories, persons):
+def try_shape(shape):
+    groups, n_items, categories, persons = shape
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     rng, labels = np.random.default_rng(0), np.repeat(np.arange(groups), persons)
-    slopes, intercepts = draw_items(rng, "grm", [categories] * items)
-    scores = draw(rng, "grm", slopes, [own / categories**0.5 for own in intercepts], rng.normal(size=len(labels)))
+    items = [TrueItem(one.slope, one.intercepts / categories**0.5) for one in random_items(rng, [categories] * n_items)]
+    scores = answer(rng, items, rng.normal(size=len(labels))).astype(np.int8)
     start = time.process_time()
     try:
         result = da.analyze(da.read_responses(scores, labels), model="grm", n_slope_clusters=1, n_intercept_clusters=2)
         outcome = f"{len(result.record.data.calibrated)} items analysed"
     except da.DifAnchorError as error:
         outcome = str(error)[:110]
-    peak, seconds = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, time.process_time() - start
-    print(f"{groups} groups, {items} items, {categories} categories: {seconds:.1f} s, {peak:.1f} GB, {outcome}")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return groups, n_items, categories, f"{time.process_time() - start:.1f} s", f"{peak:.1f} GB", outcome
 
 
-def _small_file():
-    frame = generate(Design(set_sizes=(2, 1, 1, 1), persons=(500, 500)), seed=3).frame()
-    frame.to_csv("data.csv", index=False)
-    return frame
+def limits():
+    # A process for each shape, so that each has its own peak.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        print(table(("Groups", "Items", "Categories", "Time", "Memory", "Outcome"), pool.map(try_shape, SHAPES)))
 
 
-def _hang(*_):
-    raise TimeoutError(f"more than {HANG_SECONDS} s of processor time")
-
-
-def main():
-    parts = {"data": data, "mirt": mirt, "saved": saved, "options": options, "writing": disks, "limits": limits}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--seeds", type=int, default=0)
-    arguments, counts, slowest = parser.parse_args(evidence.arguments()), Counter(), (0.0, "")
-    signal.signal(signal.SIGPROF, _hang)
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for name, trial in parts[arguments.part](range(arguments.first, arguments.first + arguments.seeds)):
-            start = time.process_time()
-            signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
-            try:
-                counts.update(trial())
-            except Exception as error:
-                counts["FAULTS"] += 1
-                place = traceback.extract_tb(error.__traceback__)[-1]
-                print(name, f"{Path(place.filename).name}:{place.lineno}", ascii(error)[-400:], flush=True)
-            slowest = max(slowest, (time.process_time() - start, str(name)))
-    signal.setitimer(signal.ITIMER_PROF, 0)
-    outcomes = "; ".join(f"{name}: {count:,}" for name, count in sorted(counts.items()))
-    evidence.publish(f"robustness-{arguments.part}", outcomes)
-    print(f"{time.process_time():.0f} s in this process; the slowest was {slowest[1]}, with {slowest[0]:.1f} s")
-    return bool(counts["FAULTS"])
+def campaign(words):
+    """Publish the counts of the test suite's own long run. One that found a fault is only printed."""
+    command = [sys.executable, "-m", "tests.robustness.campaign", *words]
+    run = subprocess.run(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, text=True)
+    if run.returncode:
+        sys.exit(run.stdout)
+    publish(f"robustness-{words[0]}", run.stdout)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    if arguments() == ["limits"]:
+        limits()
+    else:
+        campaign(arguments())

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, softmax
 
 import dif_anchor as da
 from dif_anchor.simulation import Design, generate
-
-BOOKLETS = 7
+from dif_anchor.simulation.drawing import in_booklets, with_gaps
+from dif_anchor.simulation.scenarios import TRUE_MODELS
 
 
 @dataclass(frozen=True)
@@ -54,36 +53,26 @@ class Shape:
         intercepts = rng.normal(0, 0.8, (self.items, 1)) + 1.1 * (
             np.arange(self.categories - 1) - self.categories / 2 + 1
         )
+        kind = TRUE_MODELS[self.model][0]
         sets, parts = np.arange(self.items) * 4 // self.items, []
         for group in range(self.groups):
             shifts = rng.uniform(0.5, 1, 2) * rng.choice([-1, 1], 2) * bool(group)
-            traits = rng.normal(0.5 * np.sin(2 * group), 1, (self.persons, 1))
-            own_slopes, own_intercepts = (
-                slopes * np.exp(0.5 * shifts[0] * (sets > 1)),
-                intercepts + 0.8 * shifts[1] * (sets % 2)[:, None],
-            )
-            parts.append(
-                np.column_stack(
-                    [self._answers(rng, a * traits - b) for a, b in zip(own_slopes, own_intercepts, strict=True)]
-                )
-            )
-        scores = np.concatenate(parts)
-        if self.missing or self.booklets:
-            blocks = (np.arange(self.items) - np.arange(len(scores))[:, None]) % BOOKLETS
-            gaps = ~np.isin(blocks, (0, 1, 3)) if self.booklets else rng.random(scores.shape) < self.missing
-            scores = np.where(gaps, np.nan, scores)
+            traits = rng.normal(0.5 * np.sin(2 * group), 1, self.persons)
+            items = [
+                kind(slope, own).with_dif(0.8 * shifts[1] * (its_set % 2), 0.5 * shifts[0] * (its_set > 1))
+                for slope, own, its_set in zip(slopes, intercepts, sets, strict=True)
+            ]
+            parts.append(np.column_stack([item.scores(traits, rng.random(self.persons)) for item in items]))
+        scores = np.concatenate(parts).astype(int)
+        if self.booklets:
+            scores = in_booklets(scores)
+        elif self.missing:
+            scores = with_gaps(rng, scores, self.missing)
         frame = pd.DataFrame(scores, columns=self.names).assign(group=np.arange(len(scores)) // self.persons)
         return frame.assign(weight=rng.lognormal(0, 0.5, len(frame))) if self.weighted else frame
 
     def read(self, source):
         return da.read_responses(source, "group", items="item*", weights="weight" if self.weighted else None)
-
-    def _answers(self, rng, logits):
-        if self.model == "gpcm":
-            reached = 1 - softmax(np.pad(logits, ((0, 0), (1, 0))).cumsum(axis=1), axis=1).cumsum(axis=1)[:, :-1]
-        else:
-            reached = expit(logits)
-        return (rng.random((len(logits), 1)) < reached).sum(axis=1)
 
 
 SHAPES = (

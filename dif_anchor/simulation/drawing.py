@@ -37,30 +37,29 @@ class TrueItem:
         """Persons x category boundaries."""
         return np.subtract.outer(self.slope * traits - self.shift, np.atleast_1d(self.intercepts))
 
-    def chances_to_reach(self, traits: Floats) -> Floats:
-        """Persons x category boundaries: P(score >= k) for k from 1."""
-        return expit(self.logits(traits))
-
     def chances(self, traits: Floats) -> Floats:
         """Persons x categories: P(score = k) for k from 0."""
-        return -np.diff(self._with_guessing(traits), prepend=1, append=0, axis=1)
+        chances = (1 - self.guessing) * self._chances_without_guessing(traits)
+        chances[:, -1] += self.guessing
+        return chances
 
     def scores(self, traits: Floats, luck: Floats) -> Floats:
         """Each person's score, given a uniform random number. A lower number gives a higher score."""
-        reached: Floats = (luck[:, None] < self._with_guessing(traits)).sum(axis=1, dtype=float)
+        to_reach = self.chances(traits)[:, :0:-1].cumsum(axis=1)
+        reached: Floats = (luck[:, None] < to_reach).sum(axis=1, dtype=float)
         return reached
 
-    def _with_guessing(self, traits: Floats) -> Floats:
-        return self.guessing + (1 - self.guessing) * self.chances_to_reach(traits)
+    def _chances_without_guessing(self, traits: Floats) -> Floats:
+        return -np.diff(expit(self.logits(traits)), prepend=1, append=0, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
 class TruePartialCreditItem(TrueItem):
     """log(P(score = k) / P(score = k - 1)) = slope * trait - intercepts[k] - shift."""
 
-    def chances_to_reach(self, traits: Floats) -> Floats:
+    def _chances_without_guessing(self, traits: Floats) -> Floats:
         log_odds = np.pad(self.logits(traits), ((0, 0), (1, 0))).cumsum(axis=1)
-        return softmax(log_odds, axis=1)[:, :0:-1].cumsum(axis=1)[:, ::-1]
+        return softmax(log_odds, axis=1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import dif_anchor as da
 from tests.support import draw_scores, has_note, partition
@@ -117,19 +115,25 @@ def test_too_few_usable_items_are_refused_with_their_causes(frame):
         analyze(frame.iloc[:, :4].assign(item03=1))
 
 
-@given(st.integers(0, 10_000), st.sampled_from([4, 10, 25]), st.sampled_from([40, 200]), st.sampled_from([0, 0.4]))
-def test_awkward_data_ends_in_a_result_or_a_clear_refusal(seed, n_items, persons, missing):
+def extreme_responses(seed, n_items, persons, missing):
     rng = np.random.default_rng(seed)
     slopes, intercepts = rng.lognormal(0, 0.6, n_items), rng.normal(0, 1.5, n_items)
     scores = np.vstack([draw_scores(rng, slopes, intercepts, persons, mean, missing=missing) for mean in (0, 1.5)])
-    try:
-        result = da.analyze(da.read_responses(scores, np.repeat([1, 2], persons), missing=-1))
-    except da.DifAnchorError as error:
-        refusal = str(error)
-    else:
-        assert (result.items["cluster"].isna() == (result.items["note"] != "")).all()
-        assert sum(map(len, partition(result))) == result.items["cluster"].count()
-        assert result.parameters.query("fit == 'configural'")["slope"].abs().max() <= 10.001
-        assert "nan" not in result.summary()
-        return
-    assert "usable item" in refusal or "positive slope" in refusal
+    return da.read_responses(scores, np.repeat([1, 2], persons), missing=-1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("n_items", "persons", "missing"), [(10, 200, 0), (10, 200, 0.4), (25, 40, 0), (25, 200, 0.4)])
+def test_extreme_items_and_small_groups_end_in_a_whole_result(seed, n_items, persons, missing):
+    result = da.analyze(extreme_responses(seed, n_items, persons, missing))
+    assert (result.items["cluster"].isna() == (result.items["note"] != "")).all()
+    assert sum(map(len, partition(result))) == result.items["cluster"].count() > 0
+    assert result.parameters.query("fit == 'configural'")["slope"].abs().max() <= 10.001
+    assert "nan" not in result.summary()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("n_items", [4, 25])
+def test_extreme_items_with_gaps_in_small_groups_are_refused(seed, n_items):
+    with pytest.raises(da.DifAnchorError, match="usable item"):
+        da.analyze(extreme_responses(seed, n_items, 40, 0.4))

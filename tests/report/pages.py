@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 
+from dif_anchor.simulation.drawing import answer_binary
 from tests.support import draw_scores
 
 ODD_NAMES = ("<b>x</b>", "$x_{$", "=1+1", '</svg><script>alert("{{ 7 }}")</script>', "a, b", "_" + "long" * 30)
@@ -42,5 +43,5 @@ def over_age(persons=2000):
     rng = np.random.default_rng(6)
     age = rng.uniform(20, 80, persons)
     trend = np.outer((age - 50) / 20, [0.4, 0.4, 0.4, 0.4, -0.6, -0.6])
-    chances = 1 / (1 + np.exp(-1.5 * (rng.normal(size=(persons, 1)) + trend)))
-    return pd.DataFrame((rng.random(chances.shape) < chances).astype(int)).add_prefix("item").assign(age=age)
+    scores = answer_binary(rng, 1.5, 0, rng.normal(size=(persons, 1)) + trend)
+    return pd.DataFrame(scores, dtype=int).add_prefix("item").assign(age=age)

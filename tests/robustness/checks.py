@@ -31,10 +31,15 @@ def examine(case, folder):
         counts += check_fits(responses, result)
         check_accounts(result)
         turn = case.seed // 5
-        for period, check in EXTRAS.items():
+        for check, period in EXTRAS.items():
             if turn % period == period // 2:
-                counts[check.__name__] += 1
-                check(case, responses, result, rng, folder)
+                try:
+                    check(case, responses, result, rng, folder)
+                    counts[check.__name__] += 1
+                except da.DifAnchorError:
+                    if check in ALWAYS_POSSIBLE:
+                        raise
+                    counts[f"{check.__name__}, refused"] += 1
     return counts
 
 
@@ -142,22 +147,21 @@ def _same_fits(result, other, cause):
 def anchored(case, responses, result, rng, folder):
     """Also checks an error: a step along a column of the covariance must change only that parameter's gradient."""
     items = rng.choice(result.record.data.calibrated, rng.integers(1, 4), replace=False).tolist()
-    with suppress(da.DifAnchorError):
-        found = da.fit_anchored(responses, items, model=case.settings["model"])
-        record, book = found.record, Textbook(responses, found.record.data, case.settings["model"])
-        rows, slots = rows_of(record.fit), book.slots([*map(record.data.calibrated.index, items)])
-        check_maximum(book, "the anchored fit", record.fit, slots)
-        if responses.design_df is None:
-            column = np.asarray(record.covariance)[-2].reshape(rows.shape)
-            size = 1e-5 / np.abs(column).max()
-            low, high = (book.evaluate(rows + sign * size * column, slots)[1] for sign in (-1, 1))
-            step = np.zeros(len(low))
-            step[slots[slots >= 0]] = column[slots >= 0]
-            ratio = step @ (low - high) / (2 * size) / column[-1, -2]
-            assert abs(ratio - 1) < 0.01 or column[-1, -2] > 1, f"the mean's variance is off by {ratio:.3f}"
-        assert str(found.summary())
-        assert found.item_dif is not None
-        assert np.isfinite(found.scores(responses).select_dtypes(float).dropna().to_numpy()).all()
+    found = da.fit_anchored(responses, items, model=case.settings["model"])
+    record, book = found.record, Textbook(responses, found.record.data, case.settings["model"])
+    rows, slots = rows_of(record.fit), book.slots([*map(record.data.calibrated.index, items)])
+    check_maximum(book, "the anchored fit", record.fit, slots)
+    if responses.design_df is None:
+        column = np.asarray(record.covariance)[-2].reshape(rows.shape)
+        size = 1e-5 / np.abs(column).max()
+        low, high = (book.evaluate(rows + sign * size * column, slots)[1] for sign in (-1, 1))
+        step = np.zeros(len(low))
+        step[slots[slots >= 0]] = column[slots >= 0]
+        ratio = step @ (low - high) / (2 * size) / column[-1, -2]
+        assert abs(ratio - 1) < 0.01 or column[-1, -2] > 1, f"the mean's variance is off by {ratio:.3f}"
+    assert str(found.summary())
+    assert found.item_dif is not None
+    assert np.isfinite(found.scores(responses).select_dtypes(float).dropna().to_numpy()).all()
 
 
 def saved(case, responses, result, rng, folder):
@@ -167,23 +171,35 @@ def saved(case, responses, result, rng, folder):
     assert loaded.estimates.equals(result.estimates)
     for table in ("items", "parameters", "relative_dif", "invariance", "margins", "cluster_tests"):
         assert getattr(loaded, table).equals(getattr(result, table)), f"{table} changed on loading"
-    with suppress(da.DifAnchorError):
-        loaded.average()
 
 
-def other_calls(case, responses, result, rng, folder):
-    model = {"model": case.settings["model"]}
-    for call in (
-        lambda: da.sweep(responses, [0.1, 0.5], [0.2, 0.8], **model),
-        lambda: da.bootstrap(responses, 3, progress=False, **case.settings),
-        lambda: da.diagnose(responses, **model),
-        lambda: da.compare_anchors(responses, **case.settings),
-        lambda: da.analyze_pairs(responses, **case.settings),
-    ):
-        with suppress(da.DifAnchorError):
-            found = call()
-            assert str(found.summary())
-            assert found.to_json()
+def averaged(case, responses, result, rng, folder):
+    assert len(result.average())
+
+
+def swept(case, responses, result, rng, folder):
+    _shows(da.sweep(responses, [0.1, 0.5], [0.2, 0.8], model=case.settings["model"]))
+
+
+def resampled(case, responses, result, rng, folder):
+    _shows(da.bootstrap(responses, 3, progress=False, **case.settings))
+
+
+def diagnosed(case, responses, result, rng, folder):
+    _shows(da.diagnose(responses, model=case.settings["model"]))
+
+
+def compared(case, responses, result, rng, folder):
+    _shows(da.compare_anchors(responses, **case.settings))
+
+
+def paired(case, responses, result, rng, folder):
+    _shows(da.analyze_pairs(responses, **case.settings))
+
+
+def _shows(found):
+    assert str(found.summary())
+    assert found.to_json()
 
 
 def reported(case, responses, result, rng, folder):
@@ -191,4 +207,7 @@ def reported(case, responses, result, rng, folder):
 
 
 # How often each further check runs: on every so-manyth data set of each model.
-EXTRAS = {11: any_order, 12: any_reference, 13: anchored, 29: saved, 59: other_calls, 331: reported}
+EXTRAS = {any_order: 11, any_reference: 12, anchored: 13, saved: 29, averaged: 29, reported: 331}
+EXTRAS |= dict.fromkeys((swept, resampled, diagnosed, compared, paired), 59)
+# Of data that were analysed, these may never end in a refusal.
+ALWAYS_POSSIBLE = (any_order, any_reference, saved, reported)

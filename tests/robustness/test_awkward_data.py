@@ -1,4 +1,4 @@
-"""A quick part of benchmarks/robustness.py, and the right answers to what it has found."""
+"""A quick part of campaign.py, and the right answers to what it has found."""
 
 from dataclasses import replace
 
@@ -12,15 +12,44 @@ from dif_anchor.method.calibration import calibrate, tie_items
 from dif_anchor.model.logistic import PartialCredit
 from tests.ordered import chances
 from tests.robustness.awkward import make_case
-from tests.robustness.checks import against_mirt, check_fits, check_maximum, examine
+from tests.robustness.checks import EXTRAS, against_mirt, check_fits, check_maximum, compared, examine, reported
 from tests.robustness.textbook import Textbook, rows_of
 from tests.support import draw_scores, has_note
 
+# What becomes of each case. A new kind of trouble needs seeds here: those below must keep their data.
+ANALYSED = (1, 2, 4, 8, 9, 11, 13, 14, 15, 16, 17, 18, 19, 21, 22, 24, 43, 70, 371)
+FAILED_FITS = {43: 1}
+REFUSED = {
+    0: r"q03 \(the slope runs to 0 .* only 2 usable items",
+    3: r"q01 \(all who answered it in B gave the same answer\), .* only 2 usable items",
+    6: "A cluster of 6 items cannot be tested",
+    12: "A cluster of 5 items cannot be tested",
+    **dict.fromkeys((5, 7, 10, 20, 23, 145, 2110), "the estimates diverge .* only 2 usable items"),
+}
 
-@pytest.mark.parametrize("seed", [*range(25), 43, 70, 145, 371, 2110])
-def test_awkward_data_ends_in_a_maximum_a_note_or_a_refusal(seed, tmp_path):
+
+@pytest.mark.parametrize("seed", ANALYSED)
+def test_awkward_data_is_analysed_and_each_fit_is_a_maximum(seed, tmp_path):
     counts = examine(make_case(seed), tmp_path)
-    assert counts["fits verified"] or not counts["analysed"]
+    assert counts["analysed"], counts
+    assert counts["fits verified"] >= 4
+    assert counts["fits failed, with a note"] == FAILED_FITS.get(seed, 0)
+
+
+@pytest.mark.parametrize("seed", REFUSED)
+def test_hopeless_data_is_refused_by_its_cause(seed):
+    case = make_case(seed)
+    with pytest.raises(da.DifAnchorError, match=REFUSED[seed]):
+        da.analyze(case.read(), **case.settings)
+
+
+@pytest.mark.parametrize("check", EXTRAS, ids=lambda check: check.__name__)
+def test_awkward_data_passes_each_further_check(check, tmp_path):
+    # The rival methods take only binary items in two groups, and a report takes a second.
+    for seed in (21,) if check in (compared, reported) else (1, 19, 21):
+        case = make_case(seed)
+        responses = case.read()
+        check(case, responses, da.analyze(responses, **case.settings), np.random.default_rng(seed), tmp_path)
 
 
 @pytest.mark.r

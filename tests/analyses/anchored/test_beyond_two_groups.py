@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
 
 import dif_anchor as da
+from dif_anchor.simulation.drawing import answer_binary
 from tests.analyses.anchored.cases import ANCHOR, as_frame, draw_frame, plain_score, read
 
 
@@ -51,7 +51,7 @@ def ages():
     traits = 0.5 * x + np.exp(0.1 * x) * rng.normal(size=len(x))
     logits = 1.6 * traits[:, None] - np.linspace(-1, 1, 16) - 0.6 * np.outer(x, np.arange(16) == 5)
     logits[:, 8] = 2 - 3 * (traits - 0.5 * x) ** 2
-    scores = 1 * (rng.random(logits.shape) < expit(logits))
+    scores = 1 * answer_binary(rng, 1, 0, logits)
     scores[::2, 7] = scores[::2, 6]
     return as_frame(scores).assign(age=age)
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
 
 import dif_anchor as da
 from dif_anchor.method import posterior
+from dif_anchor.simulation.drawing import answer_binary
 from tests import ordered
 from tests.analyses.anchored.cases import MODELS, as_frame, diagnosed_fit, draw_frame, plain_posterior, read
 from tests.support import has_note
@@ -58,7 +58,7 @@ def test_trouble_is_found_in_the_group_that_has_it():
     frame, traits, rng = long_test(1)
     focal = frame["group"] == "B"
     frame["q2"] = frame["q2"].mask(focal & (rng.random(3000) < 0.5), frame["q1"])
-    frame["q9"] = frame["q9"].mask(~focal, 1.0 * (rng.random(3000) < expit(2 - 3 * traits**2)))
+    frame["q9"] = frame["q9"].mask(~focal, 1.0 * answer_binary(rng, -3, -2, traits**2)[:, 0])
     diagnosis = da.diagnose(read(frame))
     assert diagnosis.dependent_pairs[["group", "item", "other_item"]].to_numpy().tolist() == [["B", "q1", "q2"]]
     assert diagnosis.item_fit.query("misfit")[["group", "item"]].to_numpy().tolist() == [["A", "q9"]]
