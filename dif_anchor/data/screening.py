@@ -19,7 +19,8 @@ def merge_unused_categories(responses: Responses) -> tuple[Responses, dict[str, 
         return responses, {}, {}
     used = np.array([sample.category_counts() > 0 for sample in responses.samples])
     scores, categories = [sample.scores.copy(order="K") for sample in responses.samples], list(responses.categories)
-    merged, notes = {}, {}
+    merged = {}
+    notes: dict[str, str] = {}
     for item in ordered:
         codes, name, groups = categories[item], responses.items[item], np.flatnonzero(used[:, item].any(axis=1))
         own = used[groups, item, : len(codes)]

@@ -87,7 +87,8 @@ def _by_reason(code: str, sentence: str, reasons: Mapping[str, str]) -> list[str
 
 
 def rule_notes(settings: Settings) -> list[str]:
-    rule, notes = settings.intercept_rule, []
+    rule = settings.intercept_rule
+    notes: list[str] = []
     if rule in ("supplement", "measurement_invariance"):
         notes.append(
             Note(

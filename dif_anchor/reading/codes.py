@@ -171,7 +171,7 @@ def _notes(changes: Counter[tuple[Value, Value]], rules: Rules) -> list[str]:
             declared.append(f"{value.code!r} ({counted(count, 'time')})")
         else:
             totals[_written(value), new] += count
-    notes = [
+    notes: list[str] = [
         Note(
             "codes_missing" if new is None else "codes_recoded",
             f"Read {_describe(old)} as {'no response' if new is None else new} ({counted(count, 'time')}).",

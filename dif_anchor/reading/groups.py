@@ -92,7 +92,8 @@ def unify_spellings(texts: list[str], sizes: Indices, chosen: list[str], noun: s
     for text, size in zip(texts, sizes.tolist(), strict=True):
         counts = spellings.setdefault(_identity(text), {})
         counts[text] = counts.get(text, 0) + size
-    unified, notes = dict[str, str](), []
+    unified: dict[str, str] = {}
+    notes: list[str] = []
     for counts in spellings.values():
         if len(counts) > 1 and len(spellings) > 1 and len(counts.keys() & chosen) < 2:
             label = min(counts, key=lambda text: (-counts[text], text))

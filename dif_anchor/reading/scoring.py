@@ -144,7 +144,7 @@ def _refuse_many_categories(items: Sequence[str], ordered: Sequence[tuple[int, .
 
 
 def _category_notes(items: Sequence[str], ordered: Sequence[tuple[int, ...]]) -> list[str]:
-    notes = []
+    notes: list[str] = []
     for own in dict.fromkeys(ordered):
         if len(own) > 1 and own != tuple(range(len(own))):
             names = [item for item, other in zip(items, ordered, strict=True) if other == own]

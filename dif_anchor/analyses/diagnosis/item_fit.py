@@ -149,7 +149,7 @@ def _threshold(name: str, value: object) -> float:
 
 
 def _doubts(group: GroupCheck, names: tuple[str, ...], model: str) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if sparse := [names[item] for item in group.items[group.answered < _FEW_ANSWERS]]:
         notes.append(
             Note(
