@@ -24,5 +24,6 @@ answer_json <- function(case, folder) {
   answer <- do.call(two_step, c(list(data[-1], data$group), case$options))
   answer$invariance <- cbind(model = rownames(answer$invariance), answer$invariance, row.names = NULL)
   answer$engine <- jsonlite::unbox(paste("mirt", utils::packageVersion("mirt")))
+  answer$script_md5 <- unname(tools::md5sum(file.path(folder, c("two_step.R", "cases.R", "cases.json"))))
   jsonlite::toJSON(answer, digits = 6, pretty = TRUE)
 }

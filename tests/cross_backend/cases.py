@@ -1,5 +1,6 @@
 """The cases of r_reference/, and what it means for two answers to agree."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 
@@ -33,6 +34,13 @@ def read_answer(name, folder=REFERENCE / "answers"):
     stored = json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))
     sets = (stored[key] for key in ("slope_clusters", "tied_items", "clusters", "left_out"))
     return Answer(*sets, pd.DataFrame(stored["invariance"]), pd.DataFrame(stored["estimates"]))
+
+
+def made_by_this_script(name):
+    """Whether the stored answer comes from the script and the cases as they are now."""
+    stored = json.loads((REFERENCE / "answers" / f"{name}.json").read_text(encoding="utf-8"))
+    sources = (REFERENCE / file for file in ("two_step.R", "cases.R", "cases.json"))
+    return stored.get("script_md5") == [hashlib.md5(file.read_bytes()).hexdigest() for file in sources]
 
 
 def case_file(data, scratch):

@@ -9,14 +9,25 @@ from click.testing import CliRunner
 import dif_anchor as da
 from dif_anchor.cli import main
 from dif_anchor_mirt import MirtBackend
-from tests.cross_backend.cases import CASES, REFERENCE, analyze_case, answer_of, assert_agree, case_file, read_answer
+from tests.cross_backend.cases import (
+    CASES,
+    REFERENCE,
+    analyze_case,
+    answer_of,
+    assert_agree,
+    case_file,
+    made_by_this_script,
+    read_answer,
+)
 from tests.needs_r import rscript
 
 pytestmark = pytest.mark.r
 # These two take the others' paths through R, and test_stored_answers.py holds the native backend to them.
 LIVE = [name for name in CASES if name not in ("four_sets", "given_tied_item")]
 # For the rest, the script's stored answer stands in, which keeps CI within its time.
-RERUN = [name for name in LIVE if CASES[name]["data"] in ("uneven", "fims")]
+RERUN = [name for name in LIVE if CASES[name]["data"] == "uneven"]
+if not made_by_this_script("fims"):
+    RERUN.append("fims")
 
 
 @dataclass(frozen=True, kw_only=True)

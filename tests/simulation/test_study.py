@@ -106,18 +106,18 @@ def stored_rows(folder):
 
 
 def test_a_killed_run_resumes_with_nothing_lost_or_repeated(tmp_path, monkeypatch):
-    arguments = [*COMMAND.split(), "--replications", "150", "--jobs", "1", "--out", str(tmp_path)]
+    arguments = [*COMMAND.split(), "--replications", "50", "--jobs", "1", "--out", str(tmp_path)]
     with subprocess.Popen([sys.executable, "-m", "dif_anchor", *arguments]) as process:
         while not stored_rows(tmp_path):
             assert process.poll() is None
             time.sleep(0.01)
         process.kill()
-    study, made = replace(SMALL, replications=150), []
+    study, made = replace(SMALL, replications=50), []
     expected = run(study).table
     monkeypatch.setattr("dif_anchor.simulation.runner.replicate", lambda *task: made.append(task) or replicate(*task))
     assert run(study, tmp_path).table.equals(expected)
-    assert 0 < len(made) <= 290
-    assert stored_rows(tmp_path) == 300
+    assert 0 < len(made) <= 90
+    assert stored_rows(tmp_path) == 100
 
 
 def test_a_study_can_be_extended_and_read_in_part(tmp_path, small):

@@ -15,12 +15,13 @@ at_parameters <- function(case, fit) {
   multipleGroup(data, 1, case$group, itemtype = type, pars = table, TOL = NaN, verbose = FALSE)
 }
 
-over_focal <- function(model, fit, items, size) {
+over_focal <- function(model, fit, items) {
   groups <- lapply(1:2, extract.group, x = model)
   theta <- matrix(seq(-9, 9, by = 0.002) * sqrt(fit$variances[2]) + fit$means[2])
   weights <- dnorm(theta, fit$means[2], sqrt(fit$variances[2]))
   curves <- lapply(groups, expected.test, Theta = theta, which.items = items, mins = FALSE)
-  weighted.mean(size(curves[[2]] - curves[[1]]), weights)
+  gap <- curves[[2]] - curves[[1]]
+  c(signed = weighted.mean(gap, weights), unsigned = weighted.mean(abs(gap), weights))
 }
 
 wald_tests <- function(case) {
@@ -40,11 +41,11 @@ answer <- function(case) {
   configural <- at_parameters(case, case$configural)
   quantiles <- qnorm(ppoints(sum(case$group == "B")), case$anchored$means[2], sqrt(case$anchored$variances[2]))
   sample <- empirical_ES(anchored, matrix(quantiles))
-  sets <- c(as.list(4:7), list(1:7))
+  effects <- sapply(c(as.list(4:7), list(1:7)), over_focal, model = anchored, fit = case$anchored)
   list(
     scores = unname(fscores(anchored, full.scores.SE = TRUE, quadpts = 201, theta_lim = c(-12, 12))),
-    signed = sapply(sets, over_focal, model = anchored, fit = case$anchored, size = identity),
-    unsigned = sapply(sets, over_focal, model = anchored, fit = case$anchored, size = abs),
+    signed = effects["signed", ],
+    unsigned = effects["unsigned", ],
     sids = sample$SIDS[4:7],
     uids = sample$UIDS[4:7],
     totals = empirical_ES(anchored, matrix(quantiles), DIF = FALSE)$Value[1:3],
