@@ -2,8 +2,8 @@
 
 import os
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -33,6 +33,8 @@ def check_target(path: PathLike, inputs: Iterable[Path] = ()) -> Path:
         raise DifAnchorError(f"Cannot write {path}: its folder does not exist. Create the folder first.")
     if target.exists() and not target.is_file():
         raise DifAnchorError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
+    if not os.access(target.parent, os.W_OK):
+        raise DifAnchorError(f"Cannot write {path}: its folder may not be written to. Choose another.")
     if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
         raise DifAnchorError(f"{path} holds the responses, so it will not be overwritten. Choose another name.")
     return target
@@ -49,16 +51,32 @@ def make_folder(folder: Path) -> Path:
 @contextmanager
 def replacing(path: PathLike, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a draft path that takes the place of `path` only if the block finishes."""
+    with _replacing_all([check_target(path, inputs)], path) as (draft,):
+        yield draft
+
+
+@contextmanager
+def _replacing_all(targets: Sequence[Path], name: PathLike) -> Iterator[list[Path]]:
+    drafts = [target.with_name(f".{uuid.uuid4().hex}{target.suffix}") for target in targets]
     try:
-        target = check_target(path, inputs)
-        draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+        yield drafts
         try:
-            yield draft
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+            _move(drafts, targets)
+        except (KeyboardInterrupt, SystemExit):
+            # Told to stop halfway: finishing takes a moment, and leaves no mixture of old and new files.
+            _move(drafts, targets)
+            raise
     except OSError as error:
-        raise DifAnchorError(f"Cannot write {path}: {error.strerror or error}. Nothing was changed.") from error
+        raise DifAnchorError(f"Cannot write {name}: {error.strerror or error}. Nothing was changed.") from error
+    finally:
+        for draft in filter(Path.exists, drafts):
+            draft.unlink()
+
+
+def _move(drafts: Sequence[Path], targets: Sequence[Path]) -> None:
+    for draft, target in zip(drafts, targets, strict=True):
+        if draft.exists():
+            draft.replace(target)
 
 
 def write_text(path: PathLike, make: Callable[[], str], inputs: Iterable[Path] = ()) -> None:
@@ -74,8 +92,11 @@ def text_writer(make: Callable[[], str]) -> Writer:
 def check_folder(folder: PathLike) -> Path:
     """The real path of an output folder, which need not exist yet."""
     target = as_path(folder).resolve()
-    if not next(path for path in (target, *target.parents) if path.exists()).is_dir():
+    nearest = next(path for path in (target, *target.parents) if path.exists())
+    if not nearest.is_dir():
         raise DifAnchorError(f"Cannot write into {folder}: a file is in the way. Give the name of a folder.")
+    if not os.access(nearest, os.W_OK):
+        raise DifAnchorError(f"Cannot write into {folder}: {nearest} may not be written to. Choose another.")
     return target
 
 
@@ -83,13 +104,14 @@ def write_folder(folder: PathLike, writers: Mapping[str, Writer], inputs: Iterab
     """No file takes its place until all are written. Other files in the folder are left alone."""
     target, inputs = check_folder(folder), tuple(inputs)
     new_folders = [path for path in (target, *target.parents) if not path.exists()]
-    with ExitStack() as undo:
+    try:
         make_folder(target)
-        for path in reversed(new_folders):
-            undo.callback(path.rmdir)
-        with ExitStack() as pending:
-            drafts = [pending.enter_context(replacing(target / name, inputs)) for name in writers]
+        with _replacing_all([check_target(target / name, inputs) for name in writers], folder) as drafts:
             for write, draft in zip(writers.values(), drafts, strict=True):
                 write(draft)
-        undo.pop_all()
+    except BaseException:
+        for path in new_folders:
+            with suppress(OSError):
+                path.rmdir()
+        raise
     return [target / name for name in writers]

@@ -1,5 +1,8 @@
 """Running many independent tasks, on this machine or on a Dask cluster."""
 
+import os
+import threading
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,6 +20,7 @@ Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
 _CONNECT_SECONDS = 10
+_WATCH_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,8 @@ class Workers:
         with ExitStack() as stack:
             if self.scheduler is None:
                 jobs = min(self.n_jobs, cpu_count())
-                stack.enter_context(parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1))
+                watch = {"initializer": _end_with_parent, "initargs": (os.getpid(),)}
+                stack.enter_context(parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1, **watch))
             else:
                 stack.enter_context(_connect(self.scheduler))
                 stack.enter_context(parallel_config("dask", n_jobs=-1))
@@ -48,6 +53,18 @@ class Workers:
                 # joblib warns that it cancels the rest, which after an error or Ctrl-C is the point.
                 with warnings.catch_warnings(action="ignore", category=UserWarning):
                     answers.close()
+
+
+def _end_with_parent(parent: int) -> None:
+    """Run in each worker, which would otherwise outlive a parent that is killed. An orphan gets a new parent."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_WATCH_SECONDS)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _quietly(function: Callable[[Task], Answer], task: Task) -> Answer:

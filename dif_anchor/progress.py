@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import timedelta
 
@@ -63,7 +63,9 @@ def _logger(things: str, total: int, done_before: int) -> Callable[[int], None]:
         done, now = done + more, time.monotonic()
         if now - logged >= _LOG_SECONDS or done == total:
             left = timedelta(seconds=round((now - started) * (total - done) / (done - done_before)))
-            print(f"{done:,} of {total:,} {things}, time left {left}", file=sys.stderr, flush=True)
+            # That nobody reads the log any more is no reason to stop.
+            with suppress(OSError):
+                print(f"{done:,} of {total:,} {things}, time left {left}", file=sys.stderr, flush=True)
             logged = now
 
     return advance

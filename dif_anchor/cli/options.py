@@ -52,4 +52,3 @@ rule = together(
     intercept_rule,
     listed("--tied-items", help="Items whose intercept step 2 ties, at most one per slope cluster."),
 )
-json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the summary.")

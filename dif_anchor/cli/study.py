@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from dif_anchor.cli import options
-from dif_anchor.cli.showing import show_notes
+from dif_anchor.cli.console import say, say_notes
 
 
 def _numbers(name: str, text: str, default: str, kind: Any = click.FLOAT) -> options.Decorator:
@@ -61,6 +61,6 @@ def simulate(out: str, n_jobs: int, scheduler: str | None, figures: bool, items:
     result = run_study(
         Study(design=Design(**given), **of_study), out, n_jobs=n_jobs, scheduler=scheduler, figures=figures
     )
-    click.echo(str(result.summary(notes=False)))
-    show_notes(result.notes)
-    click.echo(f"\nThe results for every condition and threshold are in {out}.", err=True)
+    say(str(result.summary(notes=False)))
+    say_notes(result.notes)
+    say(f"\nThe results for every condition and threshold are in {out}.", err=True)

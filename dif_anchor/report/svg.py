@@ -11,7 +11,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from dif_anchor.presentation.figures.style import margin_for
+from dif_anchor.presentation.figures.style import DRAWING, margin_for
 
 # matplotlib escapes < and > in text, so these find its own markup and never a user's name.
 _TAG = re.compile(r"<[^>]+>")
@@ -38,7 +38,7 @@ def inline(draw: Callable[[], Figure], salt: str) -> Drawing:
     """The title and the note are taken out, for the page to set. `salt` keeps ids apart from other figures'."""
     text = io.StringIO()
     settings: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": salt}
-    with matplotlib.style.context("default"), matplotlib.rc_context(settings), warnings.catch_warnings():
+    with DRAWING, matplotlib.style.context("default"), matplotlib.rc_context(settings), warnings.catch_warnings():
         # The browser draws the letters, with fonts of its own.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure = draw()

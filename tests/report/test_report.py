@@ -1,6 +1,8 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import matplotlib
 import pytest
 
 import dif_anchor as da
@@ -184,3 +186,21 @@ def test_a_noise_check_that_no_count_could_exceed_is_no_evidence_against_dif(res
     assert answers[opening.NOISE].startswith("Their number cannot tell")
     assert "says nothing about DIF either way" in text
     assert "no evidence of DIF" not in text
+
+
+def test_reports_made_in_threads_equal_serial_ones_and_leave_the_settings_alone(responses, tmp_path):
+    rivals = da.compare_anchors(responses, methods="gini")
+    settings, serial = dict(matplotlib.rcParams.copy()), rivals.report(tmp_path / "serial.html").read_text()
+    with ThreadPoolExecutor(3) as pool:
+        paths = list(pool.map(rivals.report, [tmp_path / f"{number}.html" for number in range(3)]))
+    assert {path.read_text() for path in paths} == {serial}
+    assert dict(matplotlib.rcParams.copy()) == settings
+
+
+@pytest.mark.parametrize("kind", ["sweep", "bootstrap", "diagnosis", "rivals"])
+def test_a_result_without_a_page_of_its_own_reports_its_summary_and_figures(full, tmp_path, kind):
+    result = full.further[kind]
+    path = result.report(tmp_path / "report.html")
+    page = squeezed(Page(path).text)
+    assert all(squeezed(block) in page for block in result.summary().blocks if isinstance(block, str))
+    assert path.read_text().count("<figure>") == len(result._figures())

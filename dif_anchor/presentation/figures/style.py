@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib import rcParams, rcParamsDefault
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
@@ -64,19 +66,25 @@ class NotebookFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
-        self.savefig(image, format="png")
+        with DRAWING:
+            self.savefig(image, format="png")
         return image.getvalue()
+
+
+# matplotlib's settings belong to the whole process, so threads take turns at drawing and saving.
+DRAWING = threading.RLock()
 
 
 @contextmanager
 def styled() -> Iterator[None]:
     """Our style, wherever the user's matplotlib settings make no choice of their own. Also a decorator."""
     ours: dict[Any, Any] = _STYLE | {"font.family": _fonts()}
-    unset = {key: value for key, value in ours.items() if matplotlib.rcParams[key] == matplotlib.rcParamsDefault[key]}
-    # TeX would run a name as code.
-    unset["text.usetex"] = False
-    with matplotlib.rc_context(unset):
-        yield
+    with DRAWING:
+        unset = {key: value for key, value in ours.items() if rcParams[key] == rcParamsDefault[key]}
+        # TeX would run a name as code.
+        unset["text.usetex"] = False
+        with matplotlib.rc_context(unset):
+            yield
 
 
 @cache
@@ -134,14 +142,15 @@ def laid_out(draw: Callable[[], Figure]) -> Figure:
     """The layout takes most of the time of saving, and one does for all formats."""
     figure = draw()
     if engine := figure.get_layout_engine():
-        engine.execute(figure)
+        with DRAWING:
+            engine.execute(figure)
     figure.set_layout_engine(None)
     return figure
 
 
 def write_figure(figure: Figure, path: Path) -> None:
     # Journals refuse the Type 3 fonts that matplotlib embeds by default.
-    with matplotlib.rc_context({"pdf.fonttype": 42, "text.usetex": False}):
+    with DRAWING, matplotlib.rc_context({"pdf.fonttype": 42, "text.usetex": False}):
         figure.savefig(path, format=figure_format(path), dpi=min(200, _MOST_PIXELS / figure.get_figheight()))
 
 
