@@ -71,7 +71,8 @@ def mix_up(scores: Scores, slopes: Floats, intercepts: Floats, covariance: Float
     allowed = _SHORTFALL_PER_ITEM * len(columns) + _SHORTFALL_PER_ANSWER * np.count_nonzero(scores >= 0)
     if whole and evidence.shortfall > allowed:
         return _OTHER_RESPONSES
-    return _wrong_covariance(covariance, columns, evidence.information)
+    readings = _covariance_readings(slopes, intercepts, covariance)
+    return _wrong_covariance(readings, covariance, columns, evidence.information)
 
 
 def _wrong_curves(scores: Scores, slopes: Floats, intercepts: Floats, given: _Evidence) -> str | None:
@@ -84,17 +85,29 @@ def _wrong_curves(scores: Scores, slopes: Floats, intercepts: Floats, given: _Ev
     return problem if gain > _LEAST_GAIN and readings[problem].shortfall < _SHARE_LEFT * gain else None
 
 
-def _wrong_covariance(covariance: Floats, columns: list[int], information: Floats) -> str | None:
-    size = len(covariance) // 2
-    kept = np.concatenate([columns, np.add(columns, size)])
+def _covariance_readings(slopes: Floats, intercepts: Floats, covariance: Floats) -> dict[str, Floats]:
+    size = len(slopes)
     order = np.arange(2 * size).reshape(size, 2).T.ravel()
+    in_order = np.ix_(order, order)
     signs = np.repeat([1, -1], size)
-    in_order = covariance[np.ix_(order, order)]
     readings = {
-        _INTERLEAVED: in_order,
+        _INTERLEAVED: covariance[in_order],
         _UNTURNED: covariance * np.outer(signs, signs),
-        f"{_INTERLEAVED}. It also {_UNTURNED}": in_order * np.outer(signs, signs),
+        f"{_INTERLEAVED}. It also {_UNTURNED}": covariance[in_order] * np.outer(signs, signs),
     }
+    # The delta method never leaves all slopes uncorrelated with their intercepts, as a table of errors does.
+    if slopes.all() and np.isfinite(covariance).all() and covariance.diagonal(size).any():
+        # from_difficulties() has applied the delta method to the wrong order: undo it, sort, and apply it again.
+        jacobian = np.diag(np.concatenate([np.ones(size), slopes])) + np.diag(intercepts / slopes, -size)
+        of_difficulties = np.linalg.solve(jacobian, np.linalg.solve(jacobian, covariance).T)
+        readings[f"{_INTERLEAVED}, or all difficulties"] = jacobian @ of_difficulties[in_order] @ jacobian.T
+    return readings
+
+
+def _wrong_covariance(
+    readings: dict[str, Floats], covariance: Floats, columns: list[int], information: Floats
+) -> str | None:
+    kept = np.concatenate([columns, np.add(columns, len(covariance) // 2)])
     mismatches = {problem: _mismatch(own[np.ix_(kept, kept)], information) for problem, own in readings.items()}
     problem = min(mismatches, key=mismatches.__getitem__)
     given = _mismatch(covariance[np.ix_(kept, kept)], information)

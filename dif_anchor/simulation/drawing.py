@@ -35,7 +35,8 @@ class TrueItem:
 
     def logits(self, traits: Floats) -> Floats:
         """Persons x category boundaries."""
-        return np.subtract.outer(self.slope * traits - self.shift, np.atleast_1d(self.intercepts))
+        logits: Floats = np.subtract.outer(self.slope * traits - self.shift, np.atleast_1d(self.intercepts))
+        return logits
 
     def chances(self, traits: Floats) -> Floats:
         """Persons x categories: P(score = k) for k from 0."""

@@ -56,6 +56,15 @@ def test_a_mistake_is_refused_by_its_cause(data, right, cause):
         da.analyze(data.responses, backend=from_calibrations(right | {"B": wrong}))
 
 
+def test_the_order_of_a_covariance_of_difficulties_is_checked(data, right):
+    a, b = right["B"].slopes, right["B"].intercepts
+    jacobian = np.block([[np.eye(N_ITEMS), np.zeros((N_ITEMS, N_ITEMS))], [np.diag(-b / a**2), np.diag(1 / a)]])
+    covariance = interleaved(jacobian @ right["B"].covariance @ jacobian.T)
+    wrong = GroupEstimates.from_difficulties(a, b / a, covariance, items=data.responses.items)
+    with pytest.raises(da.DifAnchorError, match=r"runs item by item .* all difficulties"):
+        da.analyze(data.responses, backend=from_calibrations(right | {"B": wrong}))
+
+
 def test_exchanged_groups_are_refused(data, right):
     with pytest.raises(da.DifAnchorError, match="Check the groups' labels"):
         da.analyze(data.responses, backend=from_calibrations({"A": right["B"], "B": right["A"]}))

@@ -15,8 +15,7 @@ at_parameters <- function(case, fit) {
   multipleGroup(data, 1, case$group, itemtype = type, pars = table, TOL = NaN, verbose = FALSE)
 }
 
-over_focal <- function(model, fit, items) {
-  groups <- lapply(1:2, extract.group, x = model)
+over_focal <- function(groups, fit, items) {
   theta <- matrix(seq(-9, 9, by = 0.002) * sqrt(fit$variances[2]) + fit$means[2])
   weights <- dnorm(theta, fit$means[2], sqrt(fit$variances[2]))
   curves <- lapply(groups, expected.test, Theta = theta, which.items = items, mins = FALSE)
@@ -41,7 +40,8 @@ answer <- function(case) {
   configural <- at_parameters(case, case$configural)
   quantiles <- qnorm(ppoints(sum(case$group == "B")), case$anchored$means[2], sqrt(case$anchored$variances[2]))
   sample <- empirical_ES(anchored, matrix(quantiles))
-  effects <- sapply(c(as.list(4:7), list(1:7)), over_focal, model = anchored, fit = case$anchored)
+  groups <- lapply(1:2, extract.group, x = anchored)
+  effects <- sapply(c(as.list(4:7), list(1:7)), over_focal, groups = groups, fit = case$anchored)
   list(
     scores = unname(fscores(anchored, full.scores.SE = TRUE, quadpts = 201, theta_lim = c(-12, 12))),
     signed = effects["signed", ],
