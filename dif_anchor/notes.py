@@ -48,6 +48,8 @@ CODES = {
     "replicates_unused": "The replicate weights were not used.",
     # Items and fits
     "item_removed": "An item was removed from all fits.",
+    "trait_direction": "Which items the trait rises with, where some run the other way.",
+    "direction_doubtful": "The sign of every difference rests on which items are reverse-keyed.",
     "item_unclustered": "An item is in no cluster.",
     "thin_link": "Few items or persons connect groups or booklets.",
     "fit_failed": "A model could not be fitted.",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.comparison import LEVEL, invariance_tests
 from dif_anchor.method.record import Analysis, Dataset
-from dif_anchor.method.settings import Settings, make_settings
+from dif_anchor.method.settings import AnalysisOptions, Settings, make_settings, spelled_out
 from dif_anchor.notes import Note, coded, prefixed
 from dif_anchor.presentation.document import Block, Chapter, named
 from dif_anchor.presentation.publication import Drawers, plotted
@@ -190,9 +190,12 @@ class PairsResult(BaseResult, Mapping[str, Result]):
         return pairs_blocks(list(self.records.values()))
 
 
-def analyze_pairs(responses: Responses, *, backend: str | Backend = "native", **settings: Any) -> PairsResult:
+@spelled_out
+def analyze_pairs(
+    responses: Responses, *, backend: str | Backend = "native", **options: Unpack[AnalysisOptions]
+) -> PairsResult:
     """`analyze` each group against the reference, with the same keywords.
 
     With many groups few items behave alike in all of them, while each pair still has clusters of some size.
     """
-    return PairsResult(*analyze_each(responses, make_settings(**settings), backend))
+    return PairsResult(*analyze_each(responses, make_settings(**options), backend))

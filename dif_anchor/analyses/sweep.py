@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, Unpack
 
 import pandas as pd
 
@@ -18,7 +18,15 @@ from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.defaults import SWEEP_INTERCEPT_THRESHOLDS, SWEEP_SLOPE_THRESHOLDS
 from dif_anchor.method.record import Analysis, Anchor, Margin, SlopeCluster
-from dif_anchor.method.settings import THRESHOLD_DIGITS, Criterion, Settings, make_settings, threshold_grid
+from dif_anchor.method.settings import (
+    THRESHOLD_DIGITS,
+    Criterion,
+    RuleOptions,
+    Settings,
+    make_settings,
+    spelled_out,
+    threshold_grid,
+)
 from dif_anchor.presentation.document import Block, Chapter, Grid
 from dif_anchor.presentation.tables import cluster_rows, memberships_table
 from dif_anchor.presentation.wording import OVERVIEW, WEAK, WITHOUT_WEAK, direction, introduction, overview
@@ -183,18 +191,17 @@ class SweepResult(BaseResult, Mapping[Pair, Result]):
         return sweep_blocks(self.records)
 
 
+@spelled_out
 def sweep(
     responses: Responses,
     slope_thresholds: Iterable[float] = SWEEP_SLOPE_THRESHOLDS,
     intercept_thresholds: Iterable[float] = SWEEP_INTERCEPT_THRESHOLDS,
     *,
-    model: str = "2pl",
-    intercept_rule: str = "paper",
-    tied_items: Iterable[str] | None = None,
     backend: str | Backend = "native",
+    **options: Unpack[RuleOptions],
 ) -> SweepResult:
     """`analyze` at every pair of thresholds, making each distinct fit only once."""
-    settings = make_settings(model=model, intercept_rule=intercept_rule, tied_items=tied_items)
+    settings = make_settings(**options)
     slopes, intercepts = threshold_grid(slope_thresholds, intercept_thresholds)
     analyzer = Analyzer(calibrate(responses, settings.model, backend))
     return SweepResult({pair: analyzer.analyze(_at(settings, pair)) for pair in product(slopes, intercepts)})

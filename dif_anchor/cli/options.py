@@ -38,7 +38,7 @@ criteria = together(
         "--significance",
         type=float,
         metavar="LEVEL",
-        help="In place of both thresholds: split until no cluster's Wald test rejects at this level.",
+        help="Each step that has no threshold or number splits until no cluster's test rejects at this level.",
     ),
 )
 intercept_rule = click.option(

@@ -1,40 +1,22 @@
-"""The whole method: global tests, both steps, and the comparison under every cluster."""
+"""Running the paper's procedure on one calibration, and recording what it found with its notes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from dif_anchor.backend import CONFIGURAL, Constraints, SurveyFitter
-from dif_anchor.errors import FitError
-from dif_anchor.method.anchoring import anchored_fit
-from dif_anchor.method.calibration import Calibration, tie_items, tie_slopes
+from dif_anchor.method.anchoring import anchor_positions
+from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.clustering import Cluster
-from dif_anchor.method.comparison import rao_scott
+from dif_anchor.method.comparison import is_weak
 from dif_anchor.method.notes import calibration_notes, item_notes, rule_notes, scattering_notes, weakness_notes
+from dif_anchor.method.paper import Outcome, Split, TwoStep, compare_under, global_models, numbered
 from dif_anchor.method.record import Analysis, Anchor, Estimates, SlopeCluster
-from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
+from dif_anchor.method.recording import dataset_of, provenance_of
+from dif_anchor.method.relative_dif import FittedDif
 from dif_anchor.method.settings import Settings
-from dif_anchor.method.two_step import Split, TwoStep
-from dif_anchor.notes import Note, coded
+from dif_anchor.notes import Note
 from dif_anchor.text import listing
-
-
-@dataclass(frozen=True, eq=False)
-class _Outcome:
-    """A fit's estimates and the backend's notes on it, or why it failed."""
-
-    estimates: Estimates | None
-    remarks: tuple[str, ...] = ()
-    failure: str | None = None
-
-    def notes(self, subject: str) -> list[str]:
-        return (
-            [Note("fit_failed", f"The fit of {subject} failed, so it has no estimates: {self.failure}.")]
-            if self.failure
-            else [*coded(self.remarks, "backend")]
-        )
 
 
 class Analyzer:
@@ -42,98 +24,62 @@ class Analyzer:
 
     def __init__(self, calibration: Calibration) -> None:
         self._calibration = calibration
-        self._two_step = TwoStep(calibration)
-        self._described = provenance_of(calibration), dataset_of(calibration)
-        self._notes, self._left_out = calibration_notes(calibration), item_notes(calibration)
-        self._anchored: dict[Cluster, _Outcome] = {}
+        self._dif = FittedDif(calibration)
+        self._two_step = TwoStep(self._dif)
+        self._provenance = provenance_of(calibration)
+        self._data = dataset_of(calibration)
+        self._notes = [*calibration_notes(calibration), *self._untested_notes()]
+        self._unfit = item_notes(calibration)
+        self._comparisons: dict[tuple[Cluster, bool], Outcome] = {}
 
     def analyze(self, settings: Settings) -> Analysis:
-        configural, metric, scalar = self._models
-        splits = self._two_step.splits(settings)
-        clusters = sorted((each for split in splits for each in split.clusters), key=lambda each: (-len(each), each[0]))
+        configural, metric, scalar = self._global_models
+        tied = anchor_positions(self._calibration, settings.tied_items, "item to tie")
+        splits = self._two_step.splits(settings, tied)
+        clusters = numbered(splits)
+        outcomes = [self._compare(cluster, settings) for cluster in clusters]
+
+        omissions = list(self._omissions(splits))
+        left_out = self._unfit | {name: note for items, note in omissions for name in self._names(items)}
         notes = [
             *self._notes,
             *rule_notes(settings),
             *metric.notes("the metric model"),
             *scalar.notes("the scalar model"),
+            *(note for _, note in omissions),
+            *_comparison_notes(outcomes),
+            *scattering_notes(self._calibration, clusters),
+            *self._joining_notes(splits, clusters, settings),
         ]
-        left_out = dict(self._left_out)
-        for items, note in (entry for split in splits for entry in self._omissions(split)):
-            notes.append(Note("item_unclustered", note))
-            left_out |= dict.fromkeys(self._names(items), note)
-        anchors, tests = [], {cluster: test for split in splits for cluster, test in split.tests.items()}
-        for number, cluster in enumerate(clusters, 1):
-            outcome = self._anchor(cluster)
-            anchors.append(Anchor(self._names(cluster), outcome.estimates, tests.get(cluster)))
-            notes += [
-                *outcome.notes(f"cluster {number}"),
-                *weakness_notes(f"Cluster {number}", outcome.estimates),
-            ]
-        notes += scattering_notes(self._calibration, clusters)
-        if settings.intercept_rule == "paper" and settings.intercepts.significance is None:
-            notes += self._joining_notes(splits, clusters, settings)
+        tests = {cluster: split.test(cluster) for split in splits for cluster in split.clusters}
         return Analysis(
             settings,
-            *self._described,
+            self._provenance,
+            self._data,
             models=(configural, metric.estimates, scalar.estimates),
             configural_covariance=self._calibration.configural.factored_covariance,
             steps=tuple(self._describe(split, settings) for split in splits),
-            anchors=tuple(anchors),
+            anchors=tuple(
+                Anchor(self._names(cluster), outcome.estimates, tests[cluster])
+                for cluster, outcome in zip(clusters, outcomes, strict=True)
+            ),
             margins=self._two_step.margins(settings, splits),
-            left_out=tuple(left_out.items()),
+            left_out=tuple((item, str(note)) for item, note in left_out.items()),
             notes=tuple(dict.fromkeys(notes)),
         )
 
     @cached_property
-    def _models(self) -> tuple[Estimates, _Outcome, _Outcome]:
-        shared = np.flatnonzero(self._calibration.responses.seen.all(axis=0)).tolist()
-        configural = estimates_of(self._calibration, self._calibration.configural, CONFIGURAL)
-        metric, scalar = (self._global(ties, configural) for ties in (tie_slopes(shared), tie_items(shared)))
-        return configural, metric, scalar
+    def _global_models(self) -> tuple[Estimates, Outcome, Outcome]:
+        return global_models(self._calibration)
 
-    def _global(self, constraints: Constraints, configural: Estimates) -> _Outcome:
-        outcome = self._attempt(constraints)
-        if outcome.estimates is None or configural.design_df is None:
-            return outcome
-        df = configural.n_parameters - outcome.estimates.n_parameters
-        fitter = self._calibration.fitter
-        if df == 0:
-            return outcome
-        try:
-            if not isinstance(fitter, SurveyFitter):
-                raise FitError(f"the backend {self._calibration.backend.name!r} gives no design effects")
-            sums = fitter.design_effects(self._calibration.applicable(constraints))
-        except FitError as error:
-            remark = Note("no_errors", f"A global test has no p-value under the sample design, as {error}.")
-            return replace(outcome, remarks=(*outcome.remarks, remark))
-        effects = rao_scott(*sums, df, configural.design_df)
-        return replace(outcome, estimates=replace(outcome.estimates, design_effects=effects))
+    def _compare(self, cluster: Cluster, settings: Settings) -> Outcome:
+        key = cluster, settings.tie_all_slopes
+        if key not in self._comparisons:
+            self._comparisons[key] = compare_under(self._calibration, cluster, tie_all_slopes=settings.tie_all_slopes)
+        return self._comparisons[key]
 
-    def _omissions(self, split: Split) -> Iterator[tuple[Cluster, str]]:
-        """The items of a slope cluster that are in no final one, with the reason."""
-        for item in sorted(set(split.items) - set(split.members)):
-            reason = (
-                f"its category boundaries shift by different amounts, {self._two_step.spreads[item]:.2f} logits apart"
-            )
-            yield (item,), f"Left {self._names((item,))[0]} out of every cluster: {reason}."
-        if split.failure:
-            names = listing(self._names(split.members), len(split.members))
-            yield split.members, f"Left {names} out of every cluster: with their slopes tied, {split.failure}."
-
-    def _anchor(self, cluster: Cluster) -> _Outcome:
-        if cluster not in self._anchored:
-            self._anchored[cluster] = self._attempt(tie_items(cluster), cluster)
-        return self._anchored[cluster]
-
-    def _attempt(self, constraints: Constraints, anchor: Cluster | None = None) -> _Outcome:
-        try:
-            fit = anchored_fit(self._calibration, anchor) if anchor else self._calibration.fit(constraints, errors=True)
-        except FitError as error:
-            return _Outcome(None, failure=str(error))
-        return _Outcome(estimates_of(self._calibration, fit, constraints), fit.notes)
-
-    def _names(self, items: Cluster) -> tuple[str, ...]:
-        return tuple(self._calibration.responses.items[item] for item in items)
+    def _names(self, items: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self._dif.names[item] for item in items)
 
     def _describe(self, split: Split, settings: Settings) -> SlopeCluster:
         step, slopes = split.step, self._two_step.slopes
@@ -141,22 +87,60 @@ class Analyzer:
         intercept_dif = np.full_like(slope_dif, np.nan)
         if step is not None:
             intercept_dif[np.searchsorted(split.items, split.members)] = step.arrangement.values
-        tied = None if step is None or step.tied is None else self._calibration.responses.items[step.tied]
+        tied = None if step is None or step.tied is None else self._dif.names[step.tied]
         test = self._two_step.slope_test(split.items, settings)
         return SlopeCluster(self._names(split.items), slope_dif, intercept_dif, tied, split.failure is not None, test)
 
-    def _joining_notes(self, splits: Sequence[Split], clusters: list[Cluster], settings: Settings) -> Iterator[str]:
-        """The paper's values carry each item's slope, and so can part items that imply the same mean."""
+    def _omissions(self, splits: Sequence[Split]) -> Iterator[tuple[Sequence[int], Note]]:
+        """The items of slope clusters that are in no final one, with the reason."""
+        if uneven := sorted(item for split in splits for item in set(split.items) - set(split.members)):
+            names = listing(self._names(uneven), len(uneven))
+            sizes = listing((f"{self._dif.unevenness[item]:.2f}" for item in uneven), len(uneven))
+            untested = "" if self._calibration.errors else ", judged by size alone"
+            reason = f"the category boundaries shift by different amounts, about {sizes} logits apart{untested}"
+            yield uneven, Note("item_unclustered", f"Left {names} out of every cluster: {reason}.")
         for split in splits:
-            if len(split.clusters) > 1:
-                other = self._two_step.step(split.items, split.members, "difficulty")
-                for joined in other.arrangement.partition(settings.intercepts):
-                    numbers = sorted(clusters.index(each) + 1 for each in split.clusters if set(each) <= set(joined))
+            if split.failure:
+                names = listing(self._names(split.members), len(split.members))
+                reason = f"with their slopes tied, {split.failure}"
+                yield split.members, Note("item_unclustered", f"Left {names} out of every cluster: {reason}.")
+
+    def _untested_notes(self) -> list[str]:
+        if not self._dif.untested:
+            return []
+        sentence = (
+            f"The design has too few sampling units or replicates to test whether the category boundaries of "
+            f"{listing(self._names(self._dif.untested))} shift alike. They are taken to do so."
+        )
+        return [Note("item_untested", sentence)]
+
+    def _joining_notes(self, splits: Sequence[Split], clusters: list[Cluster], settings: Settings) -> list[str]:
+        """The paper's values carry each item's slope, and so can part items that imply the same mean."""
+        if settings.intercept_rule != "paper":
+            return []
+        sets = []
+        for split in splits:
+            if split.n_clusters > 1:
+                other = self._two_step.intercept_step(split.items, split.members, "difficulty")
+                for joined in map(set, other.arrangement.partition(settings.intercepts)):
+                    numbers = sorted(clusters.index(each) + 1 for each in split.clusters if joined.issuperset(each))
                     if len(numbers) > 1:
-                        yield (
-                            Note(
-                                "clusters_alike",
-                                f"Clusters {listing(numbers, len(numbers))} imply much the same group difference: "
-                                "intercept_rule='difficulty' would join them.",
-                            )
-                        )
+                        sets.append(numbers)
+        if not sets:
+            return []
+        first, *others = (listing(numbers, len(numbers)) for numbers in sorted(sets))
+        likewise = f" (so do {'; '.join(others)})" if others else ""
+        sentence = (
+            f"Clusters {first} imply much the same group difference{likewise}: "
+            "intercept_rule='difficulty' would join them."
+        )
+        return [Note("clusters_alike", sentence)]
+
+
+def _comparison_notes(outcomes: Sequence[Outcome]) -> list[str]:
+    notes = [note for number, outcome in enumerate(outcomes, 1) for note in outcome.notes(f"cluster {number}")]
+    weak = [number for number, outcome in enumerate(outcomes, 1) if is_weak(outcome.estimates)]
+    if weak:
+        subject = f"Cluster {weak[0]}" if len(weak) == 1 else f"Each of the clusters {listing(weak, len(weak))}"
+        notes += weakness_notes(subject, outcomes[weak[0] - 1].estimates)
+    return notes

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TypeAlias
@@ -31,21 +31,22 @@ class Arrangement(ABC):
     def rows(self, items: Sequence[int]) -> list[int]:
         return [self._rows[item] for item in items]
 
-    def partition(self, criterion: Criterion, rejects: Callable[[Cluster], bool] | None = None) -> Partition:
-        """Clusters from the lowest values to the highest. A significance criterion needs the test, `rejects`."""
-        return self._split(self.count(criterion, rejects))
+    def partition(self, criterion: Criterion) -> Partition:
+        """Under a threshold or a number of clusters."""
+        return self.into(self.count(criterion))
 
-    def count(self, criterion: Criterion, rejects: Callable[[Cluster], bool] | None = None) -> int:
+    def count(self, criterion: Criterion) -> int:
         """How many clusters `partition` gives."""
-        if criterion.n_clusters is not None:
-            return min(criterion.n_clusters, len(self.items))
         if criterion.threshold is not None:
             return self._fewest(criterion.threshold)
-        assert rejects is not None
-        k = 1
-        while k < len(self.items) and any(map(rejects, self._split(k))):
-            k += 1
-        return k
+        assert criterion.n_clusters is not None
+        return min(criterion.n_clusters, len(self.items))
+
+    def into(self, k: int) -> Partition:
+        """The best k clusters, from the lowest values to the highest."""
+        if k not in self._splits:
+            self._splits[k] = self._best(k)
+        return self._splits[k]
 
     def margin(self, threshold: float) -> tuple[float, float]:
         """The thresholds that give the same partition: from the first up to, but not including, the second."""
@@ -58,11 +59,6 @@ class Arrangement(ABC):
         while self._widest(k) > threshold:
             k += 1
         return k
-
-    def _split(self, k: int) -> Partition:
-        if k not in self._splits:
-            self._splits[k] = self._best(k)
-        return self._splits[k]
 
     @cached_property
     def _rows(self) -> dict[int, int]:

@@ -3,6 +3,7 @@
 SLOPE_THRESHOLD = 0.2
 INTERCEPT_THRESHOLD = 0.4
 INTERCEPT_RULES = ("paper", "difficulty", "supplement", "measurement_invariance")
+RULES_WITH_TIED_ITEM = ("paper", "supplement")
 SWEEP_SLOPE_THRESHOLDS = (0.1, 0.2, 0.3, 0.4)
 SWEEP_INTERCEPT_THRESHOLDS = (0.2, 0.4, 0.6, 0.8)
 ADJUSTMENTS = {"holm": "Holm", "bh": "Benjamini and Hochberg"}

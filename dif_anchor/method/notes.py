@@ -1,21 +1,94 @@
 """The sentences that say what was left out or is doubtful."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
+import numpy as np
+
+from dif_anchor.arrays import Flags
 from dif_anchor.backend.registry import gives_errors
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.comparison import WEAK_ERROR, is_weak
+from dif_anchor.method.defaults import RULES_WITH_TIED_ITEM
 from dif_anchor.method.record import Estimates
 from dif_anchor.method.settings import Settings
-from dif_anchor.method.steps import RULES_WITH_TIED_ITEM, unfit_for_anchoring
 from dif_anchor.notes import Note, coded
 from dif_anchor.text import listing
 
 _SMALL_GROUP = 100
 FEW_DEGREES = 30
+# A slope is clearly away from 0 if it is this large and, where it has an error, two errors away.
+_CLEAR_SLOPE = 0.2
+# With this share of the items running against the rest, either side may be the reverse-keyed one.
+_CONTESTED = 1 / 3
 _REMOVED = "Removed {} from all groups: {}."
 _UNCLUSTERED = "Left {} out of every cluster and anchor: {}."
+
+
+def unfit_for_anchoring(calibration: Calibration) -> dict[int, str]:
+    """The calibrated items that have no log slope ratio, each with the reason."""
+    slopes, groups = calibration.configural.slopes, calibration.responses.groups
+    unfit = np.flatnonzero(~(slopes > 0).all(axis=0)).tolist()
+    if not unfit:
+        return {}
+    rising, falling = _clear_slopes(calibration)
+    advice = "" if _is_contested(rising, falling) else "; a reverse-keyed item belongs in reverse= (--reverse)"
+
+    def where(flags: Flags) -> str:
+        return listing(compress(groups, flags))
+
+    def reason(item: int) -> str:
+        if (unseen := np.isnan(slopes[:, item])).any():
+            return f"nobody in {where(unseen)} gave an answer, so there are no parameters there"
+        if not falling[:, item].any():
+            return f"the slope is not positive in {where(slopes[:, item] <= 0)}, nor clearly negative"
+        if rising[:, item].any():
+            return (
+                f"the slope is negative in {where(falling[:, item])} but positive in {where(rising[:, item])}; check "
+                "that the answers are coded alike in all groups"
+            )
+        return f"the slope is negative in {where(slopes[:, item] <= 0)}{advice}"
+
+    return {item: reason(item) for item in unfit}
+
+
+def _clear_slopes(calibration: Calibration) -> tuple[Flags, Flags]:
+    """Groups x items: which slopes are clearly positive, and which clearly negative."""
+    fit = calibration.configural
+    clear = np.abs(fit.slopes) > _CLEAR_SLOPE
+    if fit.factored_covariance is not None:
+        variances = fit.factored_covariance.within.diagonal(0, 1, 2)[:, : calibration.layout.n_items]
+        clear &= fit.slopes**2 > 2**2 * variances
+    return clear & (fit.slopes > 0), clear & (fit.slopes < 0)
+
+
+def _sides(rising: Flags, falling: Flags) -> tuple[Flags, Flags]:
+    """The items that the trait rises with, and those that it falls with, as far as the groups agree."""
+    return rising.any(axis=0) & ~falling.any(axis=0), falling.any(axis=0) & ~rising.any(axis=0)
+
+
+def _is_contested(rising: Flags, falling: Flags) -> bool:
+    up, down = map(np.count_nonzero, _sides(rising, falling))
+    return bool(down >= _CONTESTED * (up + down))
+
+
+def _direction_notes(calibration: Calibration) -> list[str]:
+    """The likelihood is the same with the trait turned round, so its direction is only the items' majority."""
+    if not (calibration.configural.slopes < 0).any():
+        return []
+    slopes = _clear_slopes(calibration)
+    up, down = (listing(compress(calibration.responses.items, side), 12) for side in _sides(*slopes))
+    if not (up and down):
+        return []
+    sentence = f"The trait rises with the scores of {up}, and falls with those of {down}."
+    if not _is_contested(*slopes):
+        return [Note("trait_direction", sentence)]
+    doubt = (
+        " The data cannot tell which of these two sets is reverse-keyed, and the sign of every difference rests on "
+        "that. List the reverse-keyed items in reverse= (--reverse)."
+    )
+    return [Note("direction_doubtful", sentence + doubt)]
 
 
 def item_notes(calibration: Calibration) -> dict[str, str]:
@@ -34,6 +107,7 @@ def calibration_notes(calibration: Calibration) -> list[str]:
         *responses.notes,
         *_by_reason("item_removed", _REMOVED, calibration.screened.removed),
         *_by_reason("item_unclustered", _UNCLUSTERED, unfit),
+        *_direction_notes(calibration),
         *calibration.screened.notes,
         *coded(calibration.configural.notes, "backend"),
     ]

@@ -1,6 +1,7 @@
 """What an analysis found, as plain data that needs no backend and holds nothing about any person."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -152,3 +153,19 @@ class Analysis:
     left_out: tuple[tuple[str, str], ...]
     """The items in no cluster, each with a sentence that says why."""
     notes: tuple[str, ...]
+
+    @property
+    def by_size(self) -> list[int]:
+        """The clusters' numbers, the largest first. Of equals, names decide, so that column order does not."""
+        keys = [(-len(anchor.items), min(map(_natural, anchor.items))) for anchor in self.anchors]
+        return sorted(range(1, len(keys) + 1), key=lambda number: keys[number - 1])
+
+    @property
+    def largest(self) -> Anchor:
+        """The first of `by_size`; without any cluster, an empty anchor."""
+        return self.anchors[self.by_size[0] - 1] if self.anchors else Anchor((), None)
+
+
+def _natural(name: str) -> tuple[str, str]:
+    """Sorts item2 before item10, as a file's columns usually run."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name

@@ -1,8 +1,12 @@
 """The user's choices, checked once."""
 
-from collections.abc import Collection, Sequence
+import functools
+import inspect
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, TypeVar, Unpack, cast, get_args
+
+import numpy as np
 
 from dif_anchor.bounds import is_number, is_whole
 from dif_anchor.errors import DifAnchorError
@@ -16,6 +20,8 @@ from dif_anchor.text import suggestion
 MAX_PAIRS = 10_000
 # So that 0.3 is the 0.30000000000000004 that numpy.arange made.
 THRESHOLD_DIGITS = 12
+
+_Call = TypeVar("_Call", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -34,34 +40,128 @@ class Settings:
     intercepts: Criterion
     intercept_rule: str
     tied_items: tuple[str, ...]
+    tie_all_slopes: bool = False
 
     @property
     def family(self) -> Family:
         return family_of(self.model)
+
+    @property
+    def has_slope_step(self) -> bool:
+        return not (self.family.unit_slopes or self.tie_all_slopes)
+
+    @property
+    def tests_clusters(self) -> bool:
+        return self.slopes.significance is not None or self.intercepts.significance is not None
 
     def tied_among(self, items: Sequence[str]) -> tuple[str, ...]:
         """The items that `tied_items` stands for, which may hold patterns or another letter case."""
         return tuple(items[at] for at in find_names(self.tied_items, items, "item to tie"))
 
 
-def make_settings(
-    *,
-    slope_threshold: float | None = None,
-    intercept_threshold: float | None = None,
-    n_slope_clusters: int | None = None,
-    n_intercept_clusters: int | None = None,
-    significance: float | None = None,
-    model: str = "2pl",
-    intercept_rule: str = "paper",
-    tied_items: Any = None,
-) -> Settings:
-    return Settings(
-        family_of(model).name,
-        _criterion("slope", slope_threshold, n_slope_clusters, significance, SLOPE_THRESHOLD),
-        _criterion("intercept", intercept_threshold, n_intercept_clusters, significance, INTERCEPT_THRESHOLD),
-        choice("intercept rule", intercept_rule, INTERCEPT_RULES),
-        tuple(map(str, as_list(tied_items))),
+class ModelOptions(TypedDict, total=False):
+    """The keywords of every call that fits an anchor.
+
+    Attributes:
+        model: "2pl" (the default) or "rasch" for binary items; "gpcm", "pcm" or "grm" if any item is ordered.
+        tie_all_slopes: Whether every item's slope is tied, and not only the anchor's. There is then no slope step.
+    """
+
+    model: str
+    tie_all_slopes: bool
+
+
+class RuleOptions(ModelOptions, total=False):
+    """The keywords of every call that clusters.
+
+    Attributes:
+        intercept_rule: "paper" (the default) or "difficulty"; "supplement" and "measurement_invariance" repeat R.
+        tied_items: The items whose intercepts step 2 ties, at most one per slope cluster. Default: in each, the
+            item with the median implied mean.
+    """
+
+    intercept_rule: str
+    tied_items: Iterable[str] | None
+
+
+class AnalysisOptions(RuleOptions, total=False):
+    """The keywords of `analyze`, and of the calls that repeat it.
+
+    Attributes:
+        slope_threshold: The widest range of log slope ratios within a cluster. Default: 0.2.
+        intercept_threshold: The widest range of intercept DIF within a cluster, in logits. Default: 0.4.
+        n_slope_clusters: A number of slope clusters, in place of their threshold.
+        n_intercept_clusters: A number of clusters per slope cluster, in place of their threshold.
+        significance: A level. Each step that is given no threshold or number splits until no cluster's test rejects.
+    """
+
+    slope_threshold: float | None
+    intercept_threshold: float | None
+    n_slope_clusters: int | None
+    n_intercept_clusters: int | None
+    significance: float | None
+
+
+_LAYERS = (AnalysisOptions, RuleOptions, ModelOptions)
+_DEFAULTS: dict[str, Any] = dict.fromkeys(AnalysisOptions.__annotations__) | {
+    "model": "2pl",
+    "tie_all_slopes": False,
+    "intercept_rule": "paper",
+}
+
+
+def spelled_out(call: _Call) -> _Call:
+    """For a call that ends in `**options: Unpack[...]`: show those keywords to `help`, and refuse any other.
+
+    The keywords' descriptions are appended to the docstring.
+    """
+    signature = inspect.signature(call)
+    *own, options = signature.parameters.values()
+    (declared,) = get_args(options.annotation)
+    keywords = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=_DEFAULTS[name], annotation=kind)
+        for name, kind in declared.__annotations__.items()
+    ]
+    full_signature = signature.replace(parameters=[*own, *keywords])
+
+    @functools.wraps(call)
+    def checked(*arguments: Any, **given: Any) -> Any:
+        if unknown := [name for name in given if name not in full_signature.parameters]:
+            hint = suggestion(unknown[0], full_signature.parameters)
+            raise TypeError(f"{call.__name__}() has no keyword {unknown[0]!r}. {hint}")
+        return call(*arguments, **given)
+
+    layers = _LAYERS[_LAYERS.index(declared) :]
+    described = "".join((inspect.getdoc(each) or "").partition("Attributes:")[2] for each in layers)
+    checked.__doc__ = f"{inspect.getdoc(call)}\n\nKeyword Args:{described}"
+    checked.__signature__ = full_signature  # type: ignore[attr-defined]
+    return cast(_Call, checked)
+
+
+def make_settings(**options: Unpack[AnalysisOptions]) -> Settings:
+    given = _DEFAULTS | dict(options)
+    family = family_of(given["model"])
+    level, tie_all_slopes = given["significance"], given["tie_all_slopes"]
+    if not isinstance(tie_all_slopes, bool | np.bool_):
+        raise DifAnchorError(f"tie_all_slopes= must be True or False, not {tie_all_slopes!r}.")
+    slopes = _criterion("slope", given["slope_threshold"], given["n_slope_clusters"], level, SLOPE_THRESHOLD)
+    intercepts = _criterion(
+        "intercept", given["intercept_threshold"], given["n_intercept_clusters"], level, INTERCEPT_THRESHOLD
     )
+    if tie_all_slopes:
+        if given["slope_threshold"] is not None or slopes.n_clusters not in (None, 1):
+            raise DifAnchorError("With all slopes tied there is no slope step. Leave out its threshold or number.")
+        slopes = Criterion(n_clusters=1)
+    if level is not None and intercepts.significance is None and (slopes.significance is None or family.unit_slopes):
+        raise DifAnchorError(
+            "significance= serves the steps that have no threshold or number of clusters, and here none is left."
+        )
+    rule = choice("intercept rule", given["intercept_rule"], INTERCEPT_RULES)
+    if intercepts.significance is not None and rule != "measurement_invariance":
+        # Step 2 must arrange the items by the values that it tests, which are their implied means.
+        rule = "difficulty"
+    tied_items = tuple(map(str, as_list(given["tied_items"])))
+    return Settings(family.name, slopes, intercepts, rule, tied_items, bool(tie_all_slopes))
 
 
 def choice(kind: str, name: object, choices: Collection[str]) -> str:
@@ -90,9 +190,7 @@ def _threshold(step: str, value: Any) -> float:
 
 
 def _criterion(step: str, value: Any, count: Any, level: Any, default: float) -> Criterion:
-    if level is not None:
-        if value is not None or count is not None:
-            raise DifAnchorError(f"significance= serves both steps. Leave out {step}_threshold and n_{step}_clusters.")
+    if level is not None and value is None and count is None:
         if not (is_number(level) and 0 < level < 1):
             raise DifAnchorError(f"significance= must be a level between 0 and 1, such as 0.05, not {level!r}.")
         return Criterion(significance=float(level))

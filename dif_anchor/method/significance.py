@@ -3,14 +3,32 @@
 import math
 from dataclasses import dataclass, field
 
-from dif_anchor.errors import DifAnchorError
-from dif_anchor.method.calibration import Calibration
-from dif_anchor.method.clustering import Arrangement, Cluster, Partition
-from dif_anchor.method.record import WaldTest
-from dif_anchor.method.settings import Criterion
-from dif_anchor.method.wald import Contrasts
+import numpy as np
 
-_INSTEAD = "Use thresholds in place of significance= (--significance)."
+from dif_anchor.arrays import Floats
+from dif_anchor.backend import Covariance
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.method.clustering import Arrangement, Cluster
+from dif_anchor.method.comparison import p_value
+from dif_anchor.method.record import WaldTest
+
+INSTEAD_OF_TESTS = "Use thresholds in place of significance= (--significance)."
+
+
+@dataclass(frozen=True, eq=False)
+class Contrasts:
+    """Estimates, as focal groups x anything, with their covariance."""
+
+    values: Floats
+    covariance: Covariance
+    design_df: float | None
+
+    def test_equal(self, columns: list[int]) -> WaldTest:
+        """That in every focal group these values are all the same."""
+        steps = np.diff(np.eye(self.values.shape[1])[columns], axis=0)
+        statistic = self.covariance.transformed(steps).distance(self.values @ steps.T)
+        df = len(self.values) * len(steps)
+        return WaldTest(statistic, df, p_value(statistic, df, self.design_df))
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +39,12 @@ class Tester:
     contrasts: Contrasts
     _tests: dict[Cluster, WaldTest] = field(default_factory=dict)
 
-    def partition(self, level: float) -> Partition:
-        def rejects(cluster: Cluster) -> bool:
-            test = self.test(cluster)
-            return test is not None and test.p_value < level
-
-        return self.arrangement.partition(Criterion(significance=level), rejects)
+    def count(self, level: float) -> int:
+        """The fewest clusters of which none is rejected."""
+        n_clusters = 1
+        while any(test.p_value < level for test in map(self.test, self.arrangement.into(n_clusters)) if test):
+            n_clusters += 1
+        return n_clusters
 
     def test(self, cluster: Cluster) -> WaldTest | None:
         """None for a single item."""
@@ -35,15 +53,7 @@ class Tester:
             if math.isnan(test.p_value):
                 raise DifAnchorError(
                     f"A cluster of {len(cluster)} items cannot be tested: its {test.df} constraints are more than "
-                    f"the sampling units or replicates can tell apart. {_INSTEAD}"
+                    f"the sampling units or replicates can tell apart. {INSTEAD_OF_TESTS}"
                 )
             self._tests[cluster] = test
         return self._tests.get(cluster)
-
-
-def require_errors(calibration: Calibration) -> None:
-    if not calibration.errors:
-        raise DifAnchorError(
-            f"The backend {calibration.backend.name!r} gives no standard errors for this data, so it cannot test "
-            f"clusters. {_INSTEAD}"
-        )

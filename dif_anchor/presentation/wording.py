@@ -30,10 +30,12 @@ def introduction(data: Dataset, model: str, provenance: Provenance) -> Chapter:
         title, who = f"{focal} against the reference group {sizes[0]}", []
     name = family_of(model).label
     design = f" Sample design: {data.design}." if data.design else ""
+    lost = [item for item in data.items if item not in data.calibrated]
+    removed = f" (after removing {listing(lost)})" if lost else ""
     approximate = "" if provenance.exact else ", approximate"
     blocks: list[Block] = [
         *who,
-        f"{counted(len(data.items), 'item')}: {', '.join(data.items)}. "
+        f"{counted(len(data.calibrated), 'item')}: {', '.join(data.calibrated)}{removed}. "
         f"Model {name}, backend {provenance.backend} {provenance.backend_version}{approximate}.{design}",
     ]
     return Chapter(title, blocks)
@@ -42,13 +44,18 @@ def introduction(data: Dataset, model: str, provenance: Provenance) -> Chapter:
 def criteria(settings: Settings) -> str:
     """How the clusters were formed, as a phrase."""
     rule = f"intercept rule '{settings.intercept_rule}'"
-    if settings.slopes.significance is not None:
+    if settings.slopes.significance is not None and settings.slopes == settings.intercepts:
         return f"split until no cluster's Wald test rejects at the {settings.slopes.significance:g} level, {rule}"
-    slopes = "no slope step" if settings.family.unit_slopes else _criterion("slope", settings.slopes)
+    if settings.has_slope_step:
+        slopes = _criterion("slope", settings.slopes)
+    else:
+        slopes = "all slopes tied" if settings.tie_all_slopes else "no slope step"
     return f"{slopes}, {_criterion('intercept', settings.intercepts)}, {rule}"
 
 
 def _criterion(step: str, criterion: Criterion) -> str:
+    if criterion.significance is not None:
+        return f"{step}s split until no Wald test rejects at the {criterion.significance:g} level"
     if criterion.n_clusters is None:
         return f"{step} threshold {criterion.threshold:g}"
     return f"{counted(criterion.n_clusters, f'{step} cluster')} asked for"
@@ -105,8 +112,7 @@ def standings(focal: Sequence[tuple[Analysis, int]]) -> list[Block]:
 
 def overview(analysis: Analysis, group: int) -> tuple[str, ...]:
     """The cells under `OVERVIEW`. The last leaves out clusters that are too weak to link the groups."""
-    largest = analysis.anchors[0] if analysis.anchors else Anchor((), None)
-    mark, size, difference, *_ = comparison_row("", largest, group)
+    mark, size, difference, *_ = comparison_row("", analysis.largest, group)
     means = [float(fit.means[group]) for fit in dependable(analysis)]
     spread = f"{number(min(means))} to {number(max(means))}" if means else "-"
     return str(len(analysis.anchors)), size, difference + mark, spread

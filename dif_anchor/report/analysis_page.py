@@ -169,7 +169,7 @@ def data_audit(analysis: Analysis, introduction: Sequence[Block], notes: Sequenc
 def _sweep_sentence(analyses: Sequence[Analysis]) -> str:
     counts = [len(analysis.anchors) for analysis in analyses]
     text = f"Over the {counted(len(analyses), 'setting')} tried, the number of clusters {_range(counts, 0)}"
-    largest = [each.anchors[0].estimates for each in analyses if each.anchors]
+    largest = [each.largest.estimates for each in analyses if each.anchors]
     means = [float(fit.means[1]) for fit in largest if is_dependable(fit)]
     if means and len(analyses[0].data.groups) == 2:
         text += f", and the mean difference under the largest cluster {_range(means, 2)}"

@@ -40,7 +40,7 @@ def title(data: Dataset) -> str:
 def subtitle(data: Dataset, model: str) -> str:
     facts = [
         counted(sum(data.persons), "person"),
-        counted(len(data.items), "item"),
+        counted(len(data.calibrated), "item"),
         f"{family_of(model).title} model",
         f"reference: {named(data.groups[0])}",
     ]

@@ -113,6 +113,7 @@ class SavedSettings(Saved):
     intercepts: SavedCriterion
     intercept_rule: str
     tied_items: list[str]
+    tie_all_slopes: bool = False
 
 
 class SavedTest(Saved):

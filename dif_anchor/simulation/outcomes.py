@@ -10,10 +10,11 @@ import numpy as np
 from dif_anchor.arrays import Floats
 from dif_anchor.errors import BackendUnavailableError, DifAnchorError, FitError
 from dif_anchor.method.anchoring import anchored_fit
-from dif_anchor.method.calibration import calibrate
+from dif_anchor.method.calibration import Calibration, calibrate
 from dif_anchor.method.clustering import Cluster
-from dif_anchor.method.settings import Criterion
-from dif_anchor.method.two_step import TwoStep
+from dif_anchor.method.paper import TwoStep
+from dif_anchor.method.relative_dif import FittedDif
+from dif_anchor.method.settings import Settings, make_settings
 from dif_anchor.simulation.generator import Design, generate
 from dif_anchor.simulation.study import Condition, Study
 from dif_anchor.text import counted
@@ -38,7 +39,8 @@ def replicate(study: Study, condition: Condition, number: int) -> DataSetOutcome
     # One lot per item settles ties, so that a pair's outcome does not depend on which others are in the grid.
     lots = dict(zip(data.responses.items, (rng.permutation(len(data.sets)) + 1) * (data.sets == 1), strict=True))
     try:
-        two_step = TwoStep(calibrate(data.responses, "2pl", study.backend, errors=False))
+        calibration = calibrate(data.responses, "2pl", study.backend, errors=False)
+        two_step = TwoStep(FittedDif(calibration))
     except BackendUnavailableError:
         raise
     except DifAnchorError as error:
@@ -47,16 +49,26 @@ def replicate(study: Study, condition: Condition, number: int) -> DataSetOutcome
     problems = []
     if left_out := len(lots) - len(two_step.slopes.items):
         problems.append(f"{counted(left_out, 'item')} could not be clustered; the rest were analysed.")
-    own_lots = [int(lots[item]) for item in two_step.calibration.responses.items]
-    outcomes = _focus_outcomes(study, design, two_step, own_lots, problems)
+    own_lots = [int(lots[item]) for item in calibration.responses.items]
+    outcomes = _focus_outcomes(study, design, calibration, two_step, own_lots, problems)
     return DataSetOutcomes(condition, number, outcomes, tuple(dict.fromkeys(problems)))
 
 
+def _settings(
+    slope_thresholds: Sequence[float], intercept_thresholds: Sequence[float], rule: str
+) -> tuple[list[Settings], list[Settings]]:
+    """Each step reads only its own threshold, so a grid needs no settings per pair."""
+    return (
+        [make_settings(slope_threshold=threshold) for threshold in slope_thresholds],
+        [make_settings(intercept_threshold=threshold, intercept_rule=rule) for threshold in intercept_thresholds],
+    )
+
+
 def _focus_outcomes(
-    study: Study, design: Design, two_step: TwoStep, lots: Sequence[int], problems: list[str]
+    study: Study, design: Design, calibration: Calibration, two_step: TwoStep, lots: Sequence[int], problems: list[str]
 ) -> Floats:
     """The focus cluster holds the most items of set 1, which are those with a lot above 0."""
-    criteria = [Criterion(threshold) for threshold in study.intercept_thresholds]
+    of_step_1, of_step_2 = _settings(study.slope_thresholds, study.intercept_thresholds, study.intercept_rule)
 
     @cache
     def claim(cluster: Cluster) -> tuple[int, int]:
@@ -65,24 +77,24 @@ def _focus_outcomes(
     @cache
     def candidates(slope_cluster: Cluster) -> list[Cluster]:
         """Its best final cluster at each intercept threshold."""
-        if len(slope_cluster) == 1:
-            return [slope_cluster] * len(criteria)
-        line = two_step.step(slope_cluster, slope_cluster, study.intercept_rule).arrangement
-        return [max(line.partition(criterion), key=claim) for criterion in criteria]
+        splits = [two_step.split(slope_cluster, settings) for settings in of_step_2]
+        if failure := splits[0].failure:
+            raise FitError(failure)
+        return [max(split.clusters, key=claim) for split in splits]
 
     @cache
     def outcome(cluster: Cluster) -> tuple[float, ...]:
         try:
-            fit = anchored_fit(two_step.calibration, cluster)
+            fit = anchored_fit(calibration, cluster)
         except FitError as error:
             problems.append(f"An anchored fit failed: {error}.")
             return _FAILED
         biases = fit.means[1] - design.mean_difference, math.log(fit.variances[1] / design.variance_ratio)
         return len(cluster), claim(cluster)[0] / len(cluster), *biases
 
-    def row(slope_threshold: float) -> list[tuple[float, ...]]:
+    def row(settings: Settings) -> list[tuple[float, ...]]:
         # A slope cluster without items of set 1 cannot hold the focus cluster, so it needs no step 2.
-        holders = [cluster for cluster in two_step.slopes.partition(Criterion(slope_threshold)) if claim(cluster)[0]]
+        holders = [cluster for cluster in two_step.slope_clusters(settings) if claim(cluster)[0]]
         try:
             best = [max(rivals, key=claim) for rivals in zip(*map(candidates, holders), strict=True)]
             if best:
@@ -90,6 +102,6 @@ def _focus_outcomes(
             problems.append("No item of set 1 could be clustered.")
         except FitError as error:
             problems.append(f"A fit of step 2 failed: {error}.")
-        return [_FAILED] * len(criteria)
+        return [_FAILED] * len(of_step_2)
 
-    return np.array([row(threshold) for threshold in study.slope_thresholds])
+    return np.array([row(settings) for settings in of_step_1])

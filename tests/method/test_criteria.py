@@ -39,7 +39,7 @@ def test_rasch_has_no_slope_test(responses):
     ("keywords", "message"),
     [
         ({"significance": 5}, "between 0 and 1"),
-        ({"significance": 0.05, "slope_threshold": 0.2}, "serves both steps"),
+        ({"significance": 0.05, "slope_threshold": 0.2, "n_intercept_clusters": 2}, "none is left"),
         (
             {"significance": 0.05, "backend": Meddling(capabilities=Capabilities(covariance=False))},
             "no standard errors",

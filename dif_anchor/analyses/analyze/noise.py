@@ -1,5 +1,7 @@
 """The noise check: how many clusters data without any DIF would give."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,21 +11,18 @@ import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import Covariance
-from dif_anchor.method.clustering import Partition, arrange
+from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.comparison import LEVEL
+from dif_anchor.method.paper import TwoStep
 from dif_anchor.method.record import Analysis
 from dif_anchor.method.settings import Settings
-from dif_anchor.method.significance import Tester
-from dif_anchor.method.steps import RULES_WITH_TIED_ITEM, intercept_values, middle_item
-from dif_anchor.method.wald import Contrasts
+from dif_anchor.method.significance import Contrasts
 from dif_anchor.model.families import item_model
 from dif_anchor.threads import one_blas_thread
 
 # With the data itself that makes 200, so that exactly a twentieth lie beyond the 95th percentile.
 N_DRAWS = 199
 _SEED = 0
-
-
 _NODES = np.linspace(-5, 5, 41)
 
 
@@ -47,9 +46,9 @@ class NullDif:
     """Items x focal groups: the regression's coefficients."""
     shares: Floats
     """Items x focal groups: the weight of each log slope ratio in the common one."""
-    _spread: Covariance
+    _covariance: Covariance
     _maps: Floats
-    """From `_spread` to ratios and shifts: own or reference's x groups x ratio or shift x items x parameters."""
+    """From `_covariance` to ratios and shifts: own or reference's x groups x ratio or shift x items x parameters."""
 
     @cached_property
     def shifts(self) -> Floats:
@@ -60,7 +59,7 @@ class NullDif:
     def deviations(self) -> Floats:
         return _deviations(self.ratios, self.shares)
 
-    def shifts_within(self, draw: int, cluster: list[int], members: list[int]) -> Floats:
+    def shifts_within(self, draw: int, cluster: Cluster, members: Cluster) -> Floats:
         """The shifts of a slope cluster's members, with only that cluster's slopes tied."""
         shares = self.shares.take(cluster, axis=0)
         common = (shares * self.deviations[draw].take(cluster, axis=0)).sum(axis=0) / shares.sum(axis=0)
@@ -69,14 +68,14 @@ class NullDif:
 
     @cached_property
     def ratio_covariance(self) -> Covariance:
-        return self._spread.transformed(*self._maps[:, :, 0]).focal()
+        return self._covariance.transformed(*self._maps[:, :, 0]).focal()
 
     @cached_property
     def residual_covariance(self) -> Covariance:
         ratios, shifts = np.moveaxis(self._maps, 2, 0)
         pulls, shares = (np.pad(each.T, ((1, 0), (0, 0)))[..., None] for each in (self.pulls, self.shares))
         maps = shifts - pulls * (ratios - (shares * ratios).sum(axis=2, keepdims=True))
-        return self._spread.transformed(*maps).focal()
+        return self._covariance.transformed(*maps).focal()
 
 
 def draw_null_dif(analysis: Analysis, covariance: Covariance, n_draws: int, rng: np.random.Generator) -> NullDif:
@@ -88,10 +87,10 @@ def draw_null_dif(analysis: Analysis, covariance: Covariance, n_draws: int, rng:
     slopes = np.exp((logs - np.median(logs - logs[0], axis=1, keepdims=True)).mean(axis=0))
     means = np.median((intercepts[0] - intercepts[1:]) / slopes, axis=1)
     columns = np.eye(len(data.calibrated) + len(owners) + 2)
-    spread = covariance.transformed(np.vstack([columns[items], averages @ columns[len(data.calibrated) : -2]]))
+    reduced = covariance.transformed(np.vstack([columns[items], averages @ columns[len(data.calibrated) : -2]]))
     # The two rules that divide by the slope also take on its error, in proportion to the true difference.
     maps = _maps(own_slopes, means * (analysis.settings.intercept_rule in ("paper", "difficulty")))
-    errors = _errors(spread, n_draws, rng)
+    errors = _errors(reduced, n_draws, rng)
     ratios, shifts = (maps[0, 1:] @ errors[1:, None] + maps[1, 1:] @ errors[0]).transpose(1, 3, 2, 0)
     shares, pulls = np.full(ratios.shape[1:], 1 / len(items)), np.zeros(ratios.shape[1:])
     if not analysis.settings.family.unit_slopes and len(items) > 1:
@@ -102,7 +101,7 @@ def draw_null_dif(analysis: Analysis, covariance: Covariance, n_draws: int, rng:
         shifts = shifts - pulls * deviations
     names = tuple(data.calibrated[item] for item in items)
     members = np.isin(names, [item for anchor in analysis.anchors for item in anchor.items])
-    return NullDif(names, members, slopes, means, ratios, shifts, pulls, shares, spread, maps)
+    return NullDif(names, members, slopes, means, ratios, shifts, pulls, shares, reduced, maps)
 
 
 def _deviations(ratios: Floats, shares: Floats) -> Floats:
@@ -116,10 +115,10 @@ def _ordered_items(analysis: Analysis) -> Indices:
     return items[np.bincount(data.owners, analysis.models[0].intercepts.sum(axis=0))[items].argsort()]
 
 
-def _errors(spread: Covariance, n_draws: int, rng: np.random.Generator) -> Floats:
+def _errors(reduced: Covariance, n_draws: int, rng: np.random.Generator) -> Floats:
     """Groups x parameters x draws. A factor's columns follow the order of the items; its symmetric root does not."""
-    own = np.moveaxis(Covariance.apart(spread.blocks).draw(rng, n_draws), 0, -1)
-    axes, sizes, _ = np.linalg.svd(np.concatenate(spread.factor), full_matrices=False)
+    own = np.moveaxis(Covariance.apart(reduced.blocks).draw(rng, n_draws), 0, -1)
+    axes, sizes, _ = np.linalg.svd(np.concatenate(reduced.factor), full_matrices=False)
     shared = axes * sizes @ (axes.T @ rng.standard_normal((len(axes), n_draws)))
     return np.asarray(own + shared.reshape(own.shape), dtype=float)
 
@@ -145,44 +144,49 @@ def _boundary_weights(analysis: Analysis) -> Floats:
     return np.asarray(weights / np.bincount(owners, weights)[owners], dtype=float)
 
 
+@dataclass(frozen=True, eq=False)
+class _Draw:
+    """One of the draws, as a `RelativeDif`. Their covariance is known exactly, so tests need no degrees of freedom."""
+
+    null: NullDif
+    draw: int
+    names: tuple[str, ...]
+    items: Cluster
+    unevenness: Mapping[int, float]
+
+    def log_slope_ratios(self) -> Floats:
+        ratios: Floats = self.null.ratios[self.draw]
+        return ratios
+
+    def slope_contrasts(self) -> Contrasts:
+        return Contrasts(self.log_slope_ratios().T, self.null.ratio_covariance, None)
+
+    def shifts(self, cluster: Cluster, members: Cluster, tied: int | None = None) -> tuple[Floats, Floats]:
+        shifts = self.null.shifts_within(self.draw, cluster, members)
+        if tied is not None:
+            # Tying one intercept drags the others along, as far as they covary with it.
+            covariances, row = self.null.residual_covariance.within[:, members, tied].T, members.index(tied)
+            shifts = shifts - covariances / covariances[row] * shifts[row]
+        return shifts, self.null.slopes.take(members)
+
+    def shift_contrasts(self, cluster: Cluster, members: Cluster, *, per_slope: bool) -> Contrasts:
+        picks = np.eye(len(self.items))[list(members)]
+        if per_slope:
+            picks /= self.null.slopes.take(members)[:, None]
+        values = picks @ self.null.shifts[self.draw]
+        return Contrasts(values.T, self.null.residual_covariance.transformed(picks), None)
+
+
 def cluster_counts(null: NullDif, settings: Settings) -> Indices:
     """Draws x 2: the slope clusters, and the final clusters."""
+    items = tuple(range(len(null.items)))
+    left_out = dict.fromkeys(np.flatnonzero(~null.members).tolist(), math.inf)
     counts = []
     for draw in range(len(null.ratios)):
-        clusters = _slope_clusters(null, draw, settings)
-        counts.append((len(clusters), sum(_final_count(null, draw, list(each), settings) for each in clusters)))
+        two_step = TwoStep(_Draw(null, draw, null.items, items, left_out))
+        splits = two_step.splits(settings, two_step.first_per_cluster(settings, settings.tied_items))
+        counts.append((len(splits), sum(split.n_clusters for split in splits)))
     return np.array(counts)
-
-
-def _slope_clusters(null: NullDif, draw: int, settings: Settings) -> Partition:
-    arrangement = arrange(range(len(null.items)), null.ratios[draw])
-    if settings.family.unit_slopes:
-        return (arrangement.items,)
-    if (level := settings.slopes.significance) is None:
-        return arrangement.partition(settings.slopes)
-    # The draws' covariance is known exactly, so their tests need no design degrees of freedom.
-    return Tester(arrangement, Contrasts(null.ratios[draw].T, null.ratio_covariance, None)).partition(level)
-
-
-def _final_count(null: NullDif, draw: int, cluster: list[int], settings: Settings) -> int:
-    members, criterion = [item for item in cluster if null.members[item]], settings.intercepts
-    if len(members) <= 1 or criterion.n_clusters is not None:
-        return min(len(members), criterion.n_clusters or 1)
-    shifts, slopes = null.shifts_within(draw, cluster, members), null.slopes.take(members)
-    rule, tied = settings.intercept_rule, 0
-    if rule in RULES_WITH_TIED_ITEM:
-        given = [row for row, item in enumerate(members) if null.items[item] in settings.tied_items]
-        tied = given[0] if given else middle_item(shifts / slopes[:, None], slopes)
-    if rule == "supplement":
-        # Tying one intercept drags the others along, as far as they covary with it.
-        covariances = null.residual_covariance.within[:, members, members[tied]].T
-        shifts = shifts - covariances / covariances[tied] * shifts[tied]
-    arrangement = arrange(members, intercept_values(rule, shifts, slopes, tied))
-    if criterion.significance is None:
-        return arrangement.count(criterion)
-    to_means = np.eye(len(null.items))[members] / slopes[:, None]
-    contrasts = Contrasts((to_means @ null.residuals[draw]).T, null.residual_covariance.transformed(to_means), None)
-    return len(Tester(arrangement, contrasts).partition(criterion.significance))
 
 
 @dataclass(frozen=True)
@@ -220,7 +224,7 @@ def noise_check(analysis: Analysis) -> NoiseCheck | None:
 
 def _check(analysis: Analysis) -> NoiseCheck | None:
     settings, covariance = analysis.settings, analysis.configural_covariance
-    slopes_fixed = settings.family.unit_slopes or settings.slopes.n_clusters is not None
+    slopes_fixed = not settings.has_slope_step or settings.slopes.n_clusters is not None
     if covariance is None or not analysis.anchors or (slopes_fixed and settings.intercepts.n_clusters is not None):
         return None
     settings = replace(settings, tied_items=settings.tied_among(analysis.data.items))

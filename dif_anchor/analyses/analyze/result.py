@@ -1,9 +1,8 @@
 """`analyze` and its result."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import pandas as pd
 
@@ -18,7 +17,7 @@ from dif_anchor.files import PathLike, check_folder
 from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.record import Analysis, Provenance
-from dif_anchor.method.settings import Settings, make_settings
+from dif_anchor.method.settings import AnalysisOptions, Settings, make_settings, spelled_out
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import plotted
 from dif_anchor.presentation.tables import (
@@ -216,42 +215,18 @@ class Result(BaseResult):
         return analysis_blocks(self.record)
 
 
+@spelled_out
 def analyze(
     responses: Responses,
     *,
-    slope_threshold: float | None = None,
-    intercept_threshold: float | None = None,
-    n_slope_clusters: int | None = None,
-    n_intercept_clusters: int | None = None,
-    significance: float | None = None,
-    model: str = "2pl",
-    intercept_rule: str = "paper",
-    tied_items: Iterable[str] | None = None,
     backend: str | Backend = "native",
+    **options: Unpack[AnalysisOptions],
 ) -> Result:
     """Cluster the items by slope, then by intercept, and compare the groups under every cluster.
 
     Args:
         responses: From `read_responses`.
-        slope_threshold: The widest range of log slope ratios within a cluster. Default: 0.2.
-        intercept_threshold: The widest range of intercept DIF within a cluster, in logits. Default: 0.4.
-        n_slope_clusters: A number of slope clusters, in place of their threshold.
-        n_intercept_clusters: A number of clusters per slope cluster, in place of their threshold.
-        significance: A level, in place of both thresholds: split until no cluster's Wald test rejects.
-        model: "2pl" or "rasch" for binary items; "gpcm", "pcm" or "grm" if any item is ordered.
-        intercept_rule: "paper" or "difficulty"; "supplement" and "measurement_invariance" repeat R results.
-        tied_items: The items whose intercepts step 2 ties, at most one per slope cluster.
-            Default: in each, the item with the median implied mean.
         backend: The estimator, by name or as an instance.
     """
-    settings = make_settings(
-        slope_threshold=slope_threshold,
-        intercept_threshold=intercept_threshold,
-        n_slope_clusters=n_slope_clusters,
-        n_intercept_clusters=n_intercept_clusters,
-        significance=significance,
-        model=model,
-        intercept_rule=intercept_rule,
-        tied_items=tied_items,
-    )
+    settings = make_settings(**options)
     return Result(Analyzer(calibrate(responses, settings.model, backend)).analyze(settings))

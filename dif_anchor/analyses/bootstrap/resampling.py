@@ -14,15 +14,14 @@ from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.analysis import Analyzer
-from dif_anchor.method.anchoring import anchored_fit
-from dif_anchor.method.calibration import Calibration, calibrate, tie_items
+from dif_anchor.method.calibration import Calibration, calibrate
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.comparison import QUANTITIES, comparison
 from dif_anchor.method.notes import FEW_DEGREES
+from dif_anchor.method.paper import TwoStep, compare_under
 from dif_anchor.method.record import Analysis
-from dif_anchor.method.recording import estimates_of
+from dif_anchor.method.relative_dif import FittedDif
 from dif_anchor.method.settings import Settings
-from dif_anchor.method.two_step import Split, TwoStep
 from dif_anchor.notes import Note
 from dif_anchor.parallel import Workers
 from dif_anchor.progress import counting
@@ -158,7 +157,9 @@ class Plan:
         try:
             drawn = self.scheme.draw(rng)
             calibration = self._calibrate(drawn, errors=self._needs_errors(drawn), near=near)
-            splits = _splits(TwoStep(calibration), self.settings)
+            two_step = TwoStep(FittedDif(calibration))
+            tied = two_step.first_per_cluster(self.settings, self.settings.tied_among(drawn.items))
+            splits = two_step.splits(self.settings, tied)
         except DifAnchorError as error:
             return Rerun(number, failure=str(error))
         if failures := [split.failure for split in splits if split.failure]:
@@ -170,25 +171,13 @@ class Plan:
         if not clusters:
             return Rerun(number, labels, failure="no item could be an anchor")
         try:
-            return Rerun(number, labels, _differences(calibration, clusters[0]))
+            return Rerun(number, labels, _differences(calibration, clusters[0], self.settings))
         except FitError as error:
             return Rerun(number, labels, failure=f"under the largest cluster, {error}")
 
     def _needs_errors(self, responses: Responses) -> bool:
         """Clustering uses a covariance only to test clusters, and whether an ordered item's boundaries shift alike."""
-        return self.settings.intercepts.significance is not None or len(responses.owners) > len(responses.items)
-
-
-def _splits(two_step: TwoStep, settings: Settings) -> list[Split]:
-    """Slope clusters differ between resamples, so each ties the first of the user's items that it holds."""
-    splits = two_step.splits(replace(settings, tied_items=()))
-    if not settings.tied_items:
-        return splits
-    calibration = two_step.calibration
-    names = calibration.responses.items
-    wanted = settings.tied_among(calibration.source.items)
-    held = ([name for name in wanted if name in {names[item] for item in split.members}] for split in splits)
-    return two_step.splits(replace(settings, tied_items=tuple(own[0] for own in held if own)))
+        return self.settings.tests_clusters or len(responses.owners) > len(responses.items)
 
 
 def _by_size(clusters: list[Cluster], names: tuple[str, ...], rng: np.random.Generator) -> list[Cluster]:
@@ -197,10 +186,11 @@ def _by_size(clusters: list[Cluster], names: tuple[str, ...], rng: np.random.Gen
     return sorted((by_name[at] for at in rng.permutation(len(by_name))), key=len, reverse=True)
 
 
-def _differences(calibration: Calibration, anchor: Cluster) -> Floats:
-    fit = anchored_fit(replace(calibration, errors=False), anchor)
-    estimates = estimates_of(calibration, fit, tie_items(anchor))
-    rows = (comparison(estimates, group) for group in range(1, len(fit.means)))
+def _differences(calibration: Calibration, anchor: Cluster, settings: Settings) -> Floats:
+    outcome = compare_under(replace(calibration, errors=False), anchor, tie_all_slopes=settings.tie_all_slopes)
+    if outcome.failure:
+        raise FitError(outcome.failure)
+    rows = (comparison(outcome.estimates, group) for group in range(1, len(calibration.responses.groups)))
     return np.array([[row[quantity] for quantity in QUANTITIES] for row in rows])
 
 
@@ -232,10 +222,11 @@ def resampling_notes(
             Note(
                 "largest_tied",
                 f"Clusters {listing(range(1, ties + 1))} are equally large, so 'the largest' is arbitrary. The "
-                "estimate is that of cluster 1; in resamples, such ties are broken at random.",
+                f"estimate is that of cluster {analysis.by_size[0]}, which holds the item whose name comes first; in "
+                "resamples, such ties are broken at random.",
             )
         )
-    if analysis.settings.intercepts.significance is not None:
+    if analysis.settings.tests_clusters:
         yield (
             Note(
                 "resamples_doubtful",

@@ -1,9 +1,8 @@
 """`bootstrap` and its result."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
@@ -22,7 +21,7 @@ from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike, Writer, text_writer, write_folder
 from dif_anchor.method.record import Provenance
-from dif_anchor.method.settings import make_settings
+from dif_anchor.method.settings import AnalysisOptions, make_settings, spelled_out
 from dif_anchor.parallel import Workers
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import table_writers, with_notes
@@ -136,25 +135,19 @@ class BootstrapResult(BaseResult):
         return bootstrap_blocks(self.record)
 
 
+@spelled_out
 def bootstrap(
     responses: Responses,
     n_resamples: int = 1000,
     seed: int = 0,
     *,
-    slope_threshold: float | None = None,
-    intercept_threshold: float | None = None,
-    n_slope_clusters: int | None = None,
-    n_intercept_clusters: int | None = None,
-    significance: float | None = None,
-    model: str = "2pl",
-    intercept_rule: str = "paper",
-    tied_items: Iterable[str] | None = None,
     backend: str | Backend = "native",
     n_jobs: int = 1,
     scheduler: str | None = None,
     progress: bool = True,
+    **options: Unpack[AnalysisOptions],
 ) -> BootstrapResult:
-    """Repeat `analyze` on resamples of the persons, or of whole sampling units. Other keywords are as there.
+    """Repeat `analyze` on resamples of the persons, or of whole sampling units.
 
     Args:
         responses: From `read_responses`.
@@ -164,15 +157,6 @@ def bootstrap(
         scheduler: The address of a Dask scheduler, whose cluster then does the work.
         progress: Whether to show progress on standard error.
     """
-    settings = make_settings(
-        slope_threshold=slope_threshold,
-        intercept_threshold=intercept_threshold,
-        n_slope_clusters=n_slope_clusters,
-        n_intercept_clusters=n_intercept_clusters,
-        significance=significance,
-        model=model,
-        intercept_rule=intercept_rule,
-        tied_items=tied_items,
-    )
+    settings = make_settings(**options)
     workers = Workers(n_jobs, scheduler)
     return BootstrapResult(resample(responses, settings, backend, n_resamples, seed, workers, progress))

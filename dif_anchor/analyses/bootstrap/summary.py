@@ -77,7 +77,7 @@ def _counts(labels: Indices, n_labels: int) -> Indices:
 def selection_comparison(resampling: Resampling, group: int) -> dict[str, float]:
     """One focal group under 'the largest cluster': the full sample's estimates, with the resamples' spread."""
     analysis = resampling.analysis
-    row = comparison(analysis.anchors[0].estimates if analysis.anchors else None, group)
+    row = comparison(analysis.largest.estimates, group)
     draws, df = resampling.differences[:, group - 1], analysis.models[0].df_of(group)
     draws = draws[~np.isnan(draws[:, 0])]
     # With few units a variance is itself uncertain, so the percentiles move out as far as t lies beyond z.
@@ -186,14 +186,15 @@ def selection_blocks(resampling: Resampling) -> list[Block]:
     analysis, rows = resampling.analysis, []
     if not analysis.anchors:
         return []
-    largest, focal = analysis.anchors[0].estimates, analysis.data.groups[1:]
+    largest, focal = analysis.largest.estimates, analysis.data.groups[1:]
     for group, label in enumerate(focal, 1):
         rows.append((label + "*" * is_weak(largest), "taken as given", *comparison_cells(comparison(largest, group))))
         rows.append(("", "chosen anew", *comparison_cells(selection_comparison(resampling, group))))
     return [
         Heading("How sure is the difference under the largest cluster?"),
-        "The first interval takes cluster 1 as given. The second chooses the largest cluster anew in every resample, "
-        "and so includes the chance of choosing other items. Both assume that the largest cluster is the right anchor.",
+        f"The first interval takes cluster {analysis.by_size[0]} as given. The second chooses the largest cluster anew "
+        "in every resample, and so includes the chance of choosing other items. "
+        "Both assume that the largest cluster is the right anchor.",
         Grid(("Group", "Anchor", "Mean difference", "Variance ratio", "Standardized difference"), rows, "llrrr"),
         direction(analysis.data, analysis.settings.model),
         *([WEAK] if is_weak(largest) else []),

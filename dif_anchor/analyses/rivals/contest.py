@@ -1,7 +1,6 @@
 """Running the rival methods on one calibration, beside its clusters."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,20 +16,18 @@ from dif_anchor.analyses.rivals.regularization import regularization
 from dif_anchor.analyses.rivals.selection import ItemTests, NoAnswerError, Separate, link, pairwise_tests
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import Responses
-from dif_anchor.errors import DifAnchorError, FitError
+from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.analysis import Analyzer
-from dif_anchor.method.anchoring import anchored_fit
-from dif_anchor.method.calibration import Calibration, tie_items
+from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.clustering import Cluster
-from dif_anchor.method.notes import item_notes, weakness_notes
+from dif_anchor.method.notes import item_notes, unfit_for_anchoring, weakness_notes
+from dif_anchor.method.paper import compare_under
 from dif_anchor.method.record import Analysis, Anchor, Estimates
-from dif_anchor.method.recording import estimates_of
 from dif_anchor.method.settings import Settings, choice
-from dif_anchor.method.steps import unfit_for_anchoring
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Answers
-from dif_anchor.notes import Note, coded
+from dif_anchor.notes import Note
 from dif_anchor.reading.cells import as_list
 from dif_anchor.reading.codes import HOW_TO_RECODE
 from dif_anchor.text import counted, listing
@@ -58,24 +55,13 @@ class Rivalry:
     notes: tuple[str, ...]
 
 
-def by_size(analysis: Analysis) -> list[int]:
-    """The clusters' numbers, the largest first. Of equals, names decide, so that column order does not."""
-    keys = [(-len(anchor.items), min(map(_natural, anchor.items))) for anchor in analysis.anchors]
-    return sorted(range(1, len(keys) + 1), key=lambda number: keys[number - 1])
-
-
 def placed(method: str, anchor: Anchor, analysis: Analysis) -> Rival:
     items = set(anchor.items)
-    shared = {number: len(items.intersection(analysis.anchors[number - 1].items)) for number in by_size(analysis)}
+    shared = {number: len(items.intersection(analysis.anchors[number - 1].items)) for number in analysis.by_size}
     if not any(shared.values()):
         return Rival(method, anchor)
     home = max(shared, key=shared.__getitem__)
     return Rival(method, anchor, home, shared[home])
-
-
-def _natural(name: str) -> tuple[str, str]:
-    """Sorts item2 before item10, as a file's columns usually run."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
 def chosen_methods(methods: Any) -> tuple[str, ...]:
@@ -225,18 +211,9 @@ class _Contest:
     def _fitted(self, chosen: Flags) -> Anchor:
         if not (items := self._configural.positions(chosen)):
             raise NoAnswerError("no item passed the DIF tests throughout, so the anchor is empty")
-        try:
-            fit = anchored_fit(self._calibration, items)
-        except FitError as error:
-            self._remarks.append(
-                Note(
-                    "fit_failed",
-                    f"The fit anchored on {listing(self._names(items))} failed, so it has no estimates: {error}.",
-                )
-            )
-            return Anchor(self._names(items), None)
-        self._remarks += coded(fit.notes, "backend")
-        return Anchor(self._names(items), estimates_of(self._calibration, fit, tie_items(items)))
+        outcome = compare_under(self._calibration, items, tie_all_slopes=self.analysis.settings.tie_all_slopes)
+        self._remarks += outcome.notes(f"the anchor {listing(self._names(items))}")
+        return Anchor(self._names(items), outcome.estimates)
 
     def _all_items(self) -> Anchor:
         """The scalar model. Unlike any other anchor, it holds items with a negative slope too."""
@@ -272,7 +249,7 @@ class _Contest:
         clusters = self.analysis.anchors
         if not clusters:
             raise NoAnswerError("there is no cluster")
-        chosen = by_size(self.analysis)[0]
+        chosen = self.analysis.by_size[0]
         if (equals := sum(len(each.items) == len(clusters[0].items) for each in clusters)) > 1:
             self._remarks.append(
                 Note(

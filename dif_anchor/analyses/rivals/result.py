@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.record import Provenance
-from dif_anchor.method.settings import choice, make_settings
+from dif_anchor.method.settings import AnalysisOptions, choice, make_settings, spelled_out
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import Drawers, plotted
 
@@ -92,43 +92,27 @@ class RivalsResult(BaseResult):
         return rivalry_blocks(self.record)
 
 
+@spelled_out
 def compare_anchors(
     responses: Responses,
     *,
     methods: str | Iterable[str] | None = None,
-    model: str = "2pl",
     forward_ranking: str = "mtt",
-    slope_threshold: float | None = None,
-    intercept_threshold: float | None = None,
-    n_slope_clusters: int | None = None,
-    n_intercept_clusters: int | None = None,
-    significance: float | None = None,
-    intercept_rule: str = "paper",
-    tied_items: Iterable[str] | None = None,
     backend: str | Backend = "native",
+    **options: Unpack[AnalysisOptions],
 ) -> RivalsResult:
     """Compare two groups on binary items under each usual anchor method, and under every cluster.
+
+    The model is "2pl" or "rasch".
 
     Args:
         responses: From `read_responses`.
         methods: Some of "all_items", "equal_mean", "all_other", "purification", "single_anchor", "forward",
             "gini", "alignment", "regularization" and "largest_cluster". Default: all.
-        model: "2pl" or "rasch".
         forward_ranking: How "forward" ranks the items: "mtt" or "mpt".
         backend: The estimator, by name or as an instance.
-
-    The other keywords shape the clusters, as in `analyze`.
     """
-    settings = make_settings(
-        slope_threshold=slope_threshold,
-        intercept_threshold=intercept_threshold,
-        n_slope_clusters=n_slope_clusters,
-        n_intercept_clusters=n_intercept_clusters,
-        significance=significance,
-        model=model,
-        intercept_rule=intercept_rule,
-        tied_items=tied_items,
-    )
+    settings = make_settings(**options)
     names, ranking = chosen_methods(methods), choice("forward ranking", forward_ranking, RANKINGS)
     require_scope(responses, settings.model)
     return RivalsResult(run_rivals(calibrate(responses, settings.model, backend), settings, names, ranking))

@@ -176,7 +176,8 @@ def _deciding_clusters(values: Floats, criterion: Criterion) -> Iterator[list[in
 
 def _narrow_tests(analysis: Analysis) -> Iterator[str]:
     """Under the significance criterion, the clusters that were only just kept."""
-    level, name = analysis.settings.slopes.significance, analysis.provenance.backend
+    settings, name = analysis.settings, analysis.provenance.backend
+    level = settings.slopes.significance or settings.intercepts.significance
     for step, clusters in (("slope", analysis.steps), ("intercept", analysis.anchors)):
         for cluster in clusters:
             if level and cluster.test and cluster.test.p_value < level * (1 + _NEAR_LEVEL):

@@ -41,7 +41,7 @@ def validation_blocks(
         Heading(f"Do {names[0]} and {names[1]} agree?"),
         *verdict,
         f"Compared {listing(map(named, data.groups[1:]))} with the reference group {data.groups[0]}, "
-        f"on {counted(len(data.items), 'item')} under the model {analyses[0].settings.model}.",
+        f"on {counted(len(data.calibrated), 'item')} under the model {analyses[0].settings.model}.",
         Grid(("Backend", "Version", "Clusters", "Seconds"), list(map(_run_row, analyses, seconds)), "llrr"),
         *_lent_errors(analyses),
         *_largest_gaps(names, [row for row in gaps if not math.isnan(row["gap_in_se"])]),

@@ -8,8 +8,9 @@ from dif_anchor.analyses.analyze.noise import NoiseCheck, cluster_counts, draw_n
 from dif_anchor.analyses.analyze.summary import noise_sentences
 from dif_anchor.backend import Capabilities
 from dif_anchor.method.calibration import calibrate
+from dif_anchor.method.paper import TwoStep
+from dif_anchor.method.relative_dif import FittedDif
 from dif_anchor.method.settings import make_settings
-from dif_anchor.method.two_step import TwoStep
 from dif_anchor.simulation import Design, generate
 from dif_anchor.simulation.scenarios import Scenario
 from tests import ordered
@@ -37,7 +38,7 @@ def test_the_draws_give_as_many_clusters_as_refitted_data_without_dif(model, mea
     for replication in range(60):
         scores = [ordered.draw(rng, model, *items, rng.normal(mean, 1, 600)) for mean in means]
         responses = ordered.as_responses(scores, sizes)
-        splits = TwoStep(calibrate(responses, model, "native")).splits(make_settings(**options))
+        splits = TwoStep(FittedDif(calibrate(responses, model, "native"))).splits(make_settings(**options))
         refitted.append((len(splits), sum(len(split.clusters) for split in splits)))
         if replication < 4:
             record = da.analyze(responses, **options).record
