@@ -29,7 +29,10 @@ def decode(text: str, origin: str) -> tuple[str, Saved]:
     """The kind of result and its contents, in today's format and checked against the schema."""
     document = msgspec.json.decode(text)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise DifAnchorError(f"{origin} is not a saved result. Give a file that save() or --save wrote.")
+        raise DifAnchorError(
+            f"{origin} is not a saved result. Give a file that save() or --save wrote. In release 0.1.0, "
+            "only the result of analyze without --pairs held enough to be opened."
+        )
     if document["format_version"] == 1:
         document = from_format_1(document)
     if document["format_version"] != FORMAT_VERSION:

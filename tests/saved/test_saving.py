@@ -32,15 +32,16 @@ def assert_holds(newer, older):
         assert newer == older
 
 
-@pytest.mark.parametrize("kind", ["two_groups", "three_groups", "covariate"])
-def test_format_version_1_opens_with_the_tables_that_it_stored(kind):
-    path = Path(__file__).with_name("format_1") / f"{kind}.json"
+@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("format_1").iterdir()), ids=lambda path: path.stem)
+def test_format_version_1_opens_with_the_tables_that_it_stored(path):
     stored, reopened = json.loads(path.read_text()), json.loads(da.load(path).to_json())
     for name in ("estimates", "items", "invariance"):
         expected = pd.DataFrame(stored[name])
         pd.testing.assert_frame_equal(pd.DataFrame(reopened[name])[expected.columns], expected)
     for name in ("clusters", "fits", "configural_covariance", "provenance", "margins", "slope_clusters"):
         assert_holds(reopened[name], stored[name])
+    if stored["data"]["covariate"] is None:
+        assert_holds(reopened, {name: stored[name] for name in ("notes", "data", "settings", "left_out")})
 
 
 def test_the_saved_form_is_strict_json_without_paths_or_persons(csv_file, frame):
