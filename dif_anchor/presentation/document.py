@@ -19,7 +19,10 @@ class Heading:
 
 @dataclass(frozen=True)
 class Grid:
-    """`align` has a letter per column: l for left, r for right."""
+    """`align` has a letter per column: l for left, r for right.
+
+    A cell is text. One that is an `Estimate`, a `ClusterCell` or an `ItemsCell` also tells a page what it holds.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -92,15 +95,59 @@ def number(value: float, digits: int = 2) -> str:
     return "" if math.isnan(value) else f"{value:z.{digits}f}" if abs(value) < 1e10 else f"{value:.1e}"
 
 
-def with_error(value: float, error: float) -> str:
-    """'0.52 (0.04)'."""
-    return number(value) + ("" if math.isnan(error) else f" ({number(error)})")
+class Estimate(str):
+    """A cell such as '0.52 (0.04)' or '0.52 [0.44, 0.60]'. It keeps its numbers, for a page to set in its own way."""
+
+    value: float
+    error: float = math.nan
+    interval: tuple[float, float] = (math.nan, math.nan)
+    weak: bool = False
 
 
-def with_interval(row: Mapping[Any, Any], quantity: str, width: int = 0) -> str:
-    """'0.52 [0.44, 0.60]', from a row of a table. The ends are padded to `width`, to line up in a column."""
-    value, lower, upper = (number(row[quantity + end]) for end in ("", "_lower", "_upper"))
-    return f"{value} [{lower:>{width}}, {upper:>{width}}]" if lower else value
+class ClusterCell(str):
+    """A cell that names a cluster, such as 'cluster 2*' or '2 (3 of 4)'."""
+
+    before: str
+    number: int
+    remark: str
+
+
+class ItemsCell(str):
+    """A cell that lists items."""
+
+    names: tuple[str, ...]
+
+
+def with_error(value: float, error: float) -> Estimate:
+    cell = Estimate(number(value) + ("" if math.isnan(error) else f" ({number(error)})"))
+    cell.value = value
+    cell.error = error
+    return cell
+
+
+def with_interval(row: Mapping[Any, Any], quantity: str, width: int = 0, *, weak: bool = False) -> Estimate:
+    """From a row of a table. The ends are padded to `width`, to line up in a column; a weak one gets a star."""
+    value, lower, upper = (row[quantity + end] for end in ("", "_lower", "_upper"))
+    interval = "" if math.isnan(lower) else f" [{number(lower):>{width}}, {number(upper):>{width}}]"
+    cell = Estimate(number(value) + interval + "*" * weak)
+    cell.value = value
+    cell.interval = lower, upper
+    cell.weak = weak
+    return cell
+
+
+def cluster_cell(cluster: int, before: str = "", remark: str = "") -> ClusterCell:
+    cell = ClusterCell(f"{before}{cluster}{remark}")
+    cell.before = before
+    cell.number = cluster
+    cell.remark = remark.strip()
+    return cell
+
+
+def items_cell(*names: str) -> ItemsCell:
+    cell = ItemsCell(", ".join(names))
+    cell.names = names
+    return cell
 
 
 def p_text(p_value: float) -> str:

@@ -7,7 +7,16 @@ from dif_anchor.method.comparison import QUANTITIES, comparison, is_dependable, 
 from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates, Provenance
 from dif_anchor.method.settings import Criterion, Settings
 from dif_anchor.model.families import family_of
-from dif_anchor.presentation.document import Block, Chapter, Grid, named, number, with_interval
+from dif_anchor.presentation.document import (
+    Block,
+    Chapter,
+    ClusterCell,
+    Grid,
+    cluster_cell,
+    named,
+    number,
+    with_interval,
+)
 from dif_anchor.text import counted, listing
 
 WEAK = "* Too weak to link the groups: the mean difference has a standard error above 1."
@@ -76,7 +85,9 @@ def named_anchors(analysis: Analysis) -> dict[str, Anchor]:
     """The clusters, and then all items as the anchor."""
     configural, _, scalar = analysis.models
     slopes = zip(analysis.data.calibrated, configural.slopes.sum(axis=0), strict=True)
-    anchors = {f"cluster {position}": anchor for position, anchor in enumerate(analysis.anchors, 1)}
+    anchors: dict[str, Anchor] = {
+        cluster_cell(position, "cluster "): anchor for position, anchor in enumerate(analysis.anchors, 1)
+    }
     # An approximation holds near true ties. Tying all items is far from that, by many standard errors.
     if analysis.provenance.exact:
         anchors["all items"] = Anchor(tuple(item for item, slope in slopes if not math.isnan(slope)), scalar)
@@ -112,10 +123,11 @@ def standings(focal: Sequence[tuple[Analysis, int]]) -> list[Block]:
 
 def overview(analysis: Analysis, group: int) -> tuple[str, ...]:
     """The cells under `OVERVIEW`. The last leaves out clusters that are too weak to link the groups."""
-    mark, size, difference, *_ = comparison_row("", analysis.largest, group)
+    largest = analysis.largest
+    difference = _estimate_cell(comparison(largest.estimates, group), "mean_difference", is_weak(largest.estimates))
     means = [float(fit.means[group]) for fit in dependable(analysis)]
     spread = f"{number(min(means))} to {number(max(means))}" if means else "-"
-    return str(len(analysis.anchors)), size, difference + mark, spread
+    return str(len(analysis.anchors)), str(len(largest.items)), difference, spread
 
 
 def verdicts(analysis: Analysis, group: int) -> dict[str, list[int]]:
@@ -186,8 +198,14 @@ def direction(data: Dataset, model: str) -> str:
 
 def comparison_row(name: str, anchor: Anchor, group: int = 1) -> tuple[str, ...]:
     cells = comparison_cells(comparison(anchor.estimates, group))
-    return name + ("*" if is_weak(anchor.estimates) else ""), str(len(anchor.items)), *cells
+    if is_weak(anchor.estimates):
+        name = cluster_cell(name.number, name.before, "*") if isinstance(name, ClusterCell) else f"{name}*"
+    return name, str(len(anchor.items)), *cells
 
 
 def comparison_cells(row: Mapping[str, float]) -> list[str]:
-    return ["failed" if math.isnan(row[quantity]) else with_interval(row, quantity, 5) for quantity in QUANTITIES]
+    return [_estimate_cell(row, quantity) for quantity in QUANTITIES]
+
+
+def _estimate_cell(row: Mapping[str, float], quantity: str, weak: bool = False) -> str:
+    return "failed" if math.isnan(row[quantity]) else with_interval(row, quantity, 5, weak=weak)

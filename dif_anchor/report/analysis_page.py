@@ -1,7 +1,6 @@
 """What the report of one analysis holds, in the order in which a reader asks for it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
@@ -13,7 +12,16 @@ from dif_anchor.analyses.rivals.summary import answers_chapter, choices_chapter
 from dif_anchor.analyses.sweep import sweep_chapter
 from dif_anchor.method.comparison import is_dependable
 from dif_anchor.method.record import Analysis, Anchor
-from dif_anchor.presentation.document import Block, Grid, Heading, named, number, with_error
+from dif_anchor.presentation.document import (
+    Block,
+    Grid,
+    Heading,
+    cluster_cell,
+    items_cell,
+    named,
+    number,
+    with_error,
+)
 from dif_anchor.presentation.publication import Drawers
 from dif_anchor.presentation.tables import audit_table, cluster_numbers, items_table, parameters_table
 from dif_anchor.presentation.wording import comparison_chapter, comparison_grid, introduction, named_anchors
@@ -183,15 +191,18 @@ def _range(values: Sequence[float], digits: int) -> str:
 
 def items_grid(analysis: Analysis) -> Grid:
     table = items_table(analysis).reset_index()
-    columns = {"Item": table["item"], "Cluster": _whole(table["cluster"])}
+    columns: dict[str, Iterable[str]] = {
+        "Item": map(items_cell, table["item"]),
+        "Cluster": ["none" if pd.isna(cluster) else cluster_cell(cluster) for cluster in table["cluster"]],
+    }
     if "domain" in table:
         columns["Domain"] = table["domain"]
     if not analysis.settings.family.unit_slopes:
-        columns["Slope cluster"] = _whole(table["slope_cluster"], "S")
+        columns["Slope cluster"] = ("S" + table["slope_cluster"].astype("string")).fillna("none")
         columns["Relative DIF, log slope"] = table["slope_dif"].map(number)
     columns["Relative DIF, intercept"] = table["intercept_dif"].map(number)
     remarks = zip(table["note"], table["tied"], strict=True)
-    columns["Note"] = pd.Series(["see the notes" if note else "tied in step 2" * tied for note, tied in remarks])
+    columns["Note"] = ["see the notes" if note else "tied in step 2" if tied else "" for note, tied in remarks]
     return _grid({title: list(cells) for title, cells in columns.items()}, numeric="Relative")
 
 
@@ -199,7 +210,7 @@ def parameters_grid(analysis: Analysis) -> Grid:
     table = parameters_table(analysis.data, {"configural": analysis.models[0]})
     order = {item: position for position, item in enumerate(analysis.data.items)}
     table = table.sort_values("item", key=lambda items: items.map(order), kind="stable")
-    columns: dict[str, Sequence[str]] = {"Item": list(table["item"]), "Group": list(table["group"])}
+    columns: dict[str, Sequence[str]] = {"Item": list(map(items_cell, table["item"])), "Group": list(table["group"])}
     if table["boundary"].max() > 1:
         columns["Boundary"] = list(table["boundary"].astype(str))
     quantities = ("slope", "intercept", "difficulty")[analysis.settings.family.unit_slopes :]
@@ -217,18 +228,14 @@ def audit_grid(analysis: Analysis) -> Grid:
     ]
     if len(data.samples) > 5:
         rows = [
-            (item, group, codes[item], cell)
+            (items_cell(item), group, codes[item], cell)
             for item, group, cell in zip(table["item"], table["group"], cells, strict=True)
         ]
         return Grid(("Item", "Group", "Codes", "Mean score (answers)"), rows, "lllr")
-    wide = [(item, codes[item], *cells[at :: len(data.items)]) for at, item in enumerate(data.items)]
+    wide = [(items_cell(item), codes[item], *cells[at :: len(data.items)]) for at, item in enumerate(data.items)]
     return Grid(("Item", "Codes", *data.samples), wide, "ll" + "r" * len(data.samples))
 
 
 def _grid(columns: Mapping[str, Sequence[str]], numeric: str | tuple[str, ...]) -> Grid:
     sides = "".join("r" if title.startswith(numeric) else "l" for title in columns)
     return Grid(tuple(columns), list(zip(*columns.values(), strict=True)), sides)
-
-
-def _whole(numbers: "pd.Series[Any]", prefix: str = "") -> "pd.Series[str]":
-    return (prefix + numbers.astype("string")).fillna("none")

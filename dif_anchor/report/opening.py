@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from dif_anchor.analyses.analyze.noise import noise_check
 from dif_anchor.analyses.analyze.summary import at_ceiling, dif_verdict
-from dif_anchor.method.comparison import LEVEL, invariance_tests
+from dif_anchor.method.comparison import LEVEL, comparison, invariance_tests, is_weak
 from dif_anchor.method.record import Analysis, Anchor, Dataset
 from dif_anchor.model.families import family_of
-from dif_anchor.presentation.document import named
+from dif_anchor.presentation.document import (
+    named,
+    with_interval,
+)
 from dif_anchor.presentation.wording import (
     UNCLEAR,
-    comparison_row,
     conclusion,
     dependable,
     finding,
@@ -82,7 +84,8 @@ def _anchor_answer(analysis: Analysis) -> str:
     under = verdicts(analysis, 1)
     verdict = "Yes" if len(under) > 1 else "No" if UNCLEAR in under else "Only in its size"
     unit = "logits" if analysis.settings.family.unit_slopes else "standard deviations"
-    unit += f" per step of {analysis.data.covariate.step:.6g}" if analysis.data.covariate else ""
+    if covariate := analysis.data.covariate:
+        unit += f" per step of {covariate.step:.6g}"
     spread = overview(analysis, 1)[-1]
     return f"{verdict}: {_lowered(finding(analysis))} The mean difference runs from {spread} {unit}."
 
@@ -119,8 +122,10 @@ def cautions(analysis: Analysis) -> Iterator[str]:
 
 
 def _difference(anchor: Anchor) -> str:
-    weak, _, difference, *_ = comparison_row("", anchor)
-    return " ".join(difference.split()).replace("[ ", "[") + ", too weak to link" * bool(weak)
+    if anchor.estimates is None:
+        return "failed"
+    difference = with_interval(comparison(anchor.estimates, 1), "mean_difference")
+    return f"{difference}, too weak to link" if is_weak(anchor.estimates) else difference
 
 
 def pointer_to(notes: Sequence[str]) -> str:

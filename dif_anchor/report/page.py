@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-import re
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -13,7 +13,15 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from dif_anchor.presentation.document import Block, Grid, printable
+from dif_anchor.presentation.document import (
+    Block,
+    ClusterCell,
+    Estimate,
+    Grid,
+    ItemsCell,
+    number,
+    printable,
+)
 from dif_anchor.presentation.figures.style import cluster_style
 from dif_anchor.report.svg import Drawing, inline
 from dif_anchor.version import __version__
@@ -80,10 +88,6 @@ class Page:
     cautions: Sequence[str] = ()
 
 
-_CLUSTER_NAMES = {"Cluster": r"()(\d+)(\*?)", "Anchor": r"(cluster )(\d+)(\*?)", "Mostly in cluster": r"()(\d+)( .*)"}
-_ITEM_COLUMNS = ("Item", "Items", "Other item", "Anchor")
-
-
 class Cell(NamedTuple):
     """`text`, then a cluster's badge, then `rest`, which is set more quietly. Or else a list of items."""
 
@@ -99,29 +103,35 @@ class Row(NamedTuple):
     cells: list[Cell]
 
 
-def rows_of(grid: Grid, items: Mapping[str, int]) -> list[Row]:
+def rows_of(grid: Grid, clusters: Mapping[str, int]) -> list[Row]:
+    """`clusters` has each item's cluster. A row is about the cluster that it names, or else that of its first item."""
     rows = []
-    for texts in grid.rows:
-        cells = [_cell(*column, items) for column in zip(grid.header, texts, grid.align, strict=True)]
-        badges = [cell.badge for cell in cells if cell.badge]
-        own = [
-            cell.items[0][1] for title, cell in zip(grid.header, cells, strict=True) if title == "Item" and cell.items
-        ]
-        rows.append(Row(next(iter(badges + own), None), cells))
+    for given in grid.rows:
+        cells = [_cell(text, side == "r", clusters) for text, side in zip(given, grid.align, strict=True)]
+        about = [cell.badge for cell in cells if cell.badge]
+        about += [cell.items[0][1] for cell in cells if len(cell.items) == 1]
+        rows.append(Row(about[0] if about else None, cells))
     return rows
 
 
-def _cell(title: str, text: str, side: str, items: Mapping[str, int]) -> Cell:
-    if title in _ITEM_COLUMNS and side == "l":
-        names = [text] if text in items else text.split(", ")
-        if all(name in items for name in names):
-            return Cell(False, items=[(name, items[name]) for name in names])
-    if title in _CLUSTER_NAMES and (found := re.fullmatch(_CLUSTER_NAMES[title], text)):
-        return Cell(False, badge=int(found[2]), rest=found[3].strip())
-    if side == "r" and title != "Cluster":
-        value, *rest = re.split(r" (?=[\[(])", text, maxsplit=1)
-        return Cell(True, value, rest="".join(rest).replace("[ ", "["))
-    return Cell(False, text)
+def _cell(given: str, numeric: bool, clusters: Mapping[str, int]) -> Cell:
+    match given:
+        case ItemsCell():
+            return Cell(False, items=[(name, clusters.get(name, 0)) for name in given.names])
+        case ClusterCell():
+            return Cell(False, badge=given.number, rest=given.remark)
+        case Estimate():
+            return Cell(True, number(given.value), rest=_uncertainty(given))
+        case _:
+            return Cell(numeric, given)
+
+
+def _uncertainty(estimate: Estimate) -> str:
+    star = "*" if estimate.weak else ""
+    lower, upper = estimate.interval
+    if not math.isnan(lower):
+        return f"[{number(lower)}, {number(upper)}]{star}"
+    return star if math.isnan(estimate.error) else f"({number(estimate.error)}){star}"
 
 
 def render(page: Page) -> str:
@@ -152,4 +162,4 @@ def _asset(name: str) -> str:
 
 
 def _without_controls(value: object) -> object:
-    return printable(value) if type(value) is str else value
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

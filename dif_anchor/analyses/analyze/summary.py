@@ -6,7 +6,15 @@ from collections import Counter
 from dif_anchor.analyses.analyze.noise import NoiseCheck, noise_check
 from dif_anchor.method.comparison import LEVEL, MODEL_NAMES, invariance_tests
 from dif_anchor.method.record import Analysis, Margin
-from dif_anchor.presentation.document import Block, Chapter, Grid, number, p_text
+from dif_anchor.presentation.document import (
+    Block,
+    Chapter,
+    Grid,
+    cluster_cell,
+    items_cell,
+    number,
+    p_text,
+)
 from dif_anchor.presentation.wording import comparison_chapter, criteria, introduction
 from dif_anchor.text import counted
 
@@ -80,7 +88,9 @@ def cluster_chapter(analysis: Analysis) -> Chapter:
         if count == 1
         else "Each is a candidate anchor; the data cannot tell which of them, if any, is free of DIF."
     )
-    rows = [(str(position), ", ".join(anchor.items)) for position, anchor in enumerate(analysis.anchors, 1)]
+    rows: list[tuple[str, str]] = [
+        (cluster_cell(position), items_cell(*anchor.items)) for position, anchor in enumerate(analysis.anchors, 1)
+    ]
     if analysis.left_out:
         rows.append(("none", ", ".join(item for item, _ in analysis.left_out) + " (see the notes)"))
     blocks: list[Block] = [
@@ -115,5 +125,7 @@ def _domains(analysis: Analysis) -> list[Block]:
     domains, rows = dict(analysis.data.domains), []
     for position, anchor in enumerate(analysis.anchors, 1):
         counts = Counter(domains.get(item, "no domain") for item in anchor.items)
-        rows.append((str(position), ", ".join(f"{domain} ({count})" for domain, count in counts.most_common())))
+        rows.append(
+            (cluster_cell(position), ", ".join(f"{domain} ({count})" for domain, count in counts.most_common()))
+        )
     return [Grid(("Cluster", "Content domains (items)"), rows, "rl")] if domains else []

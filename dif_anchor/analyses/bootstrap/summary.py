@@ -12,7 +12,14 @@ from dif_anchor.analyses.bootstrap.resampling import Resampling
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.method.comparison import LEVEL, QUANTITIES, comparison, critical_value, is_weak
 from dif_anchor.method.record import Anchor
-from dif_anchor.presentation.document import Block, Grid, Heading, number
+from dif_anchor.presentation.document import (
+    Block,
+    Grid,
+    Heading,
+    cluster_cell,
+    items_cell,
+    number,
+)
 from dif_anchor.presentation.tables import cluster_numbers, frame_of
 from dif_anchor.presentation.wording import WEAK, comparison_cells, direction, introduction
 from dif_anchor.text import counted, listing
@@ -154,10 +161,10 @@ def stability_blocks(resampling: Resampling) -> list[Block]:
     low, high = np.quantile(resampling.labels.max(axis=1), [0.025, 0.975], method="inverted_cdf")
     rows = [
         (
-            str(position),
+            cluster_cell(position),
             number(own.stability),
             *map(_percent, (own.together, own.recovered, own.largest)),
-            ", ".join(anchor.items),
+            items_cell(*anchor.items),
         )
         for position, (anchor, own) in enumerate(zip(anchors, found, strict=True), 1)
     ]

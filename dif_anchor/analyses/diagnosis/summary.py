@@ -4,7 +4,13 @@ import numpy as np
 import pandas as pd
 
 from dif_anchor.analyses.diagnosis.item_fit import Checks
-from dif_anchor.presentation.document import Block, Chapter, Grid, number
+from dif_anchor.presentation.document import (
+    Block,
+    Chapter,
+    Grid,
+    items_cell,
+    number,
+)
 from dif_anchor.presentation.wording import introduction
 from dif_anchor.text import counted, listing
 
@@ -76,7 +82,7 @@ def _item_fit(checks: Checks) -> list[Block]:
             own.label,
             number(float(np.median(own.rmsd)), 3),
             number(own.rmsd.max(), 3),
-            names[own.items[own.rmsd.argmax()]],
+            items_cell(names[own.items[own.rmsd.argmax()]]),
         )
         for own in checks.groups
     ]
@@ -104,7 +110,12 @@ def _dependence(checks: Checks) -> list[Block]:
     if found.empty:
         return [f"None was detected. A pair counts as dependent if {rule}"]
     rows = [
-        (*map(str, pair), number(own["q3"].iloc[0]), number(own["q3_adjusted"].iloc[0]), listing(own["group"], 6))
+        (
+            *map(items_cell, map(str, pair)),
+            number(own["q3"].iloc[0]),
+            number(own["q3_adjusted"].iloc[0]),
+            listing(own["group"], 6),
+        )
         for pair, own in found.groupby(["item", "other_item"], sort=False)
     ]
     return [

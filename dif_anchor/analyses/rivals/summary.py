@@ -6,7 +6,15 @@ from dif_anchor.analyses.rivals.catalogue import ASSUMPTIONS, LINKS
 from dif_anchor.analyses.rivals.contest import Rival, Rivalry
 from dif_anchor.method.comparison import is_dependable, is_weak
 from dif_anchor.method.record import Anchor
-from dif_anchor.presentation.document import Block, Chapter, Grid, Heading, number
+from dif_anchor.presentation.document import (
+    Block,
+    Chapter,
+    Grid,
+    Heading,
+    cluster_cell,
+    items_cell,
+    number,
+)
 from dif_anchor.presentation.tables import cluster_numbers, comparison_rows, frame_of
 from dif_anchor.presentation.wording import WEAK, comparison_row, criteria, direction, introduction
 from dif_anchor.text import counted
@@ -83,7 +91,7 @@ def choices_chapter(rivalry: Rivalry) -> Chapter:
 
 def _cluster_blocks(rivalry: Rivalry) -> list[Block]:
     clusters = rivalry.analysis.anchors
-    rows = [(*_cells(str(at), anchor), ", ".join(anchor.items)) for at, anchor in enumerate(clusters, 1)]
+    rows = [(*_cells(cluster_cell(at), anchor), items_cell(*anchor.items)) for at, anchor in enumerate(clusters, 1)]
     return [
         Heading("What do the clusters say?"),
         f"The items form {counted(len(clusters), 'cluster')} ({criteria(rivalry.analysis.settings)}). "
@@ -113,7 +121,8 @@ def _spread(rivals: tuple[Rival, ...]) -> str:
 
 
 def _home(rival: Rival) -> str:
-    return "" if rival.cluster is None else f"{rival.cluster} ({rival.n_in_cluster} of {len(rival.anchor.items)})"
+    share = f" ({rival.n_in_cluster} of {len(rival.anchor.items)})"
+    return "" if rival.cluster is None else cluster_cell(rival.cluster, remark=share)
 
 
 def _basis(rival: Rival, rivalry: Rivalry) -> str:
@@ -122,4 +131,4 @@ def _basis(rival: Rival, rivalry: Rivalry) -> str:
         return f"none: a link over {len(items)} items"
     if len(items) == len(rivalry.analysis.data.items):
         return f"all {len(items)} items"
-    return ", ".join(items) or "none found (see the notes)"
+    return items_cell(*items) or "none found (see the notes)"
