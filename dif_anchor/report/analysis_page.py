@@ -11,9 +11,10 @@ from dif_anchor.analyses.diagnosis.summary import dependence_chapter, fit_chapte
 from dif_anchor.analyses.rivals.summary import answers_chapter, choices_chapter
 from dif_anchor.analyses.sweep import sweep_chapter
 from dif_anchor.method.comparison import is_dependable
-from dif_anchor.method.record import Analysis, Anchor
+from dif_anchor.method.record import Analysis, Anchor, Dataset
 from dif_anchor.presentation.document import (
     Block,
+    Bullets,
     Grid,
     Heading,
     cluster_cell,
@@ -23,9 +24,9 @@ from dif_anchor.presentation.document import (
     with_error,
 )
 from dif_anchor.presentation.publication import Drawers
-from dif_anchor.presentation.tables import audit_table, cluster_numbers, items_table, parameters_table
+from dif_anchor.presentation.tables import audit_table, cluster_numbers, items_table, parameters_table, persons_table
 from dif_anchor.presentation.wording import comparison_chapter, comparison_grid, introduction, named_anchors
-from dif_anchor.report import appendix, opening
+from dif_anchor.report import methods, opening
 from dif_anchor.report.extras import Extras, UnderAnchor
 from dif_anchor.report.page import Aside, Fold, Page, Part, Picture, Section
 from dif_anchor.text import counted
@@ -52,7 +53,7 @@ def analysis_page(analysis: Analysis, extras: Extras, notes: Sequence[str], figu
         Section("Other methods", "What do other anchor methods say?", [*rivals(extras, figures)]),
         Section("Model fit", "Does the model hold within each group?", [*checks(extras, figures)]),
         Section("Data", "What went into the analysis?", data_audit(analysis, described, [*notes, *extras.notes])),
-        appendix.methods_section(analysis, extras, appendix.provenance_facts(analysis, extras)),
+        methods.methods_section(analysis, extras, methods.provenance_facts(analysis, extras)),
     ]
     first = pictures(figures, "trend" if "trend" in figures else "comparison")
     return Page(
@@ -168,10 +169,8 @@ def data_audit(analysis: Analysis, introduction: Sequence[Block], notes: Sequenc
         "so on; a plus sign joins merged ones."
     )
     audit = Fold("Answers and mean score by item and group", [reading, audit_grid(analysis)])
-    persons = _folded_if_long(
-        "Where the rows of the input went", [introduction[-1], appendix.persons_grid(analysis.data)]
-    )
-    return [*introduction[:-1], *persons, audit, *appendix.notes_parts(notes)]
+    persons = _folded_if_long("Where the rows of the input went", [introduction[-1], persons_grid(analysis.data)])
+    return [*introduction[:-1], *persons, audit, *notes_parts(notes)]
 
 
 def _sweep_sentence(analyses: Sequence[Analysis]) -> str:
@@ -217,6 +216,16 @@ def parameters_grid(analysis: Analysis) -> Grid:
     for name in quantities:
         columns[name.capitalize()] = list(map(with_error, table[name], table[f"{name}_se"]))
     return _grid(columns, numeric=("Slope", "Intercept", "Difficulty"))
+
+
+def notes_parts(notes: Sequence[str]) -> list[Part]:
+    heading = Heading("Notes on what was dropped, merged, recoded or doubtful")
+    return [heading, Bullets(notes) if notes else "There are none."]
+
+
+def persons_grid(data: Dataset) -> Grid:
+    rows = [(status[0].upper() + status[1:], f"{count:,}") for status, count in persons_table(data).to_numpy()]
+    return Grid(("Rows of the input", "Count"), rows, "lr")
 
 
 def audit_grid(analysis: Analysis) -> Grid:

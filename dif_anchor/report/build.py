@@ -22,8 +22,7 @@ from dif_anchor.presentation.figures.item_pairs import item_pairs_figure
 from dif_anchor.presentation.publication import Drawers, Publication
 from dif_anchor.presentation.tables import cluster_numbers
 from dif_anchor.presentation.wording import named_anchors
-from dif_anchor.report.analysis_page import analysis_page
-from dif_anchor.report.appendix import notes_parts
+from dif_anchor.report.analysis_page import analysis_page, notes_parts
 from dif_anchor.report.extras import Extras, extras_of
 from dif_anchor.report.page import Page, Part, Picture, Section, render
 from dif_anchor.report.pairs_page import pairs_page
@@ -62,7 +61,7 @@ def _summary_page(result: BaseResult, figures: Drawers) -> Page:
         else:
             chapters[-1][1].append(block)
     (title, opening), *later = chapters
-    sections = [Section(f"Part {number}", *chapter) for number, chapter in enumerate(later, 1)]
+    sections = [Section(question, question, parts) for question, parts in later]
     sections.append(Section("Notes", "What should a reader know?", notes_parts(result.notes)))
     return Page(title, "", {}, [*opening, *map(Picture, figures.values())], sections)
 

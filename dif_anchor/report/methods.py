@@ -1,15 +1,19 @@
-"""A methods paragraph for a paper, which says what was done with these settings and nothing else."""
+"""The section that closes a report: how it was made, and a text for a paper on just what was done."""
 
 import re
+from collections.abc import Mapping
 
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Analysis
 from dif_anchor.method.settings import Criterion
 from dif_anchor.model.families import FAMILIES
-from dif_anchor.presentation.document import named
+from dif_anchor.presentation.document import Bullets, Heading, named
+from dif_anchor.presentation.wording import criteria
 from dif_anchor.report.extras import Extras
+from dif_anchor.report.page import Aside, Facts, Part, References, Section
 from dif_anchor.text import counted, listing
 
+DIGEST = "SHA-256 of the responses"
 WORKS = {
     "Asparouhov & Muthén, 2014": "Asparouhov, T., & Muthén, B. (2014). Multiple-group factor analysis alignment. "
     "*Structural Equation Modeling, 21*(4), 495-508.",
@@ -160,3 +164,32 @@ def _further(analysis: Analysis, extras: Extras) -> list[str]:
             f"independence by Q3 (Yen, 1984; limit {extras.diagnosis.q3_threshold:g} above the average)."
         )
     return sentences
+
+
+def provenance_facts(analysis: Analysis, extras: Extras) -> dict[str, str]:
+    made, settings = analysis.provenance, analysis.settings
+    facts = {
+        "Software": f"dif-anchor {made.package_version}",
+        "Backend": f"{made.backend} {made.backend_version}{'' if made.exact else ', approximate'}",
+        "Settings": f"model {settings.model}, {criteria(settings)}",
+        "Tied in step 2": ", ".join(step.tied_item for step in analysis.steps if step.tied_item),
+        "Sample design": analysis.data.design or "simple random sample",
+        "Bootstrap seed": str(extras.bootstrap.seed) if extras.bootstrap else "",
+        DIGEST: made.data_sha256,
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def methods_section(analysis: Analysis, extras: Extras, facts: Mapping[str, str], *, paired: bool = False) -> Section:
+    paragraphs = methods_paragraphs(analysis, extras, paired=paired)
+    parts: list[Part] = [Facts(facts)]
+    if extras.absent:
+        parts += [Heading("Not in this report"), Bullets(list(extras.absent.values()))]
+    parts += [
+        Heading("Methods"),
+        Aside("This text follows the settings above. You may adapt it for a paper."),
+        *paragraphs,
+        Heading("References"),
+        References(cited_in(" ".join(paragraphs))),
+    ]
+    return Section("Methods", "How was this made?", parts)

@@ -12,7 +12,8 @@ from dif_anchor.method.comparison import LEVEL, invariance_tests
 from dif_anchor.method.record import Analysis
 from dif_anchor.presentation.figures.standings import pairs_figure
 from dif_anchor.presentation.wording import introduction
-from dif_anchor.report import appendix, opening
+from dif_anchor.report import methods, opening
+from dif_anchor.report.analysis_page import notes_parts, persons_grid
 from dif_anchor.report.extras import Extras
 from dif_anchor.report.page import Aside, Facts, Fold, Page, Part, Picture, Section
 from dif_anchor.text import counted
@@ -32,8 +33,8 @@ def pairs_page(analyses: Mapping[str, Analysis], notes: Sequence[str]) -> Page:
         opening.NOISE: _noise(pairs),
         opening.ANCHOR: opening.joint_answer([(pair, 1) for pair in pairs]),
     }
-    facts = appendix.provenance_facts(replace(first, steps=()), Extras())
-    del facts[appendix.DIGEST]
+    facts = methods.provenance_facts(replace(first, steps=()), Extras())
+    del facts[methods.DIGEST]
     each: list[Part] = ["Cluster numbers hold only within one pair of groups."]
     each += [Fold(label, _details(pair)) for label, pair in analyses.items()]
     sections = [
@@ -42,9 +43,9 @@ def pairs_page(analyses: Mapping[str, Analysis], notes: Sequence[str]) -> Page:
         Section(
             "Data",
             "What went into the analysis?",
-            [*described, appendix.persons_grid(data), *appendix.notes_parts(notes)],
+            [*described, persons_grid(data), *notes_parts(notes)],
         ),
-        appendix.methods_section(first, Extras(absent={"pair": _ONE_PAIR}), facts, paired=True),
+        methods.methods_section(first, Extras(absent={"pair": _ONE_PAIR}), facts, paired=True),
     ]
     return Page(
         opening.title(data) + ", one at a time" * (len(pairs) > 1),
@@ -56,7 +57,7 @@ def pairs_page(analyses: Mapping[str, Analysis], notes: Sequence[str]) -> Page:
 
 
 def _details(pair: Analysis) -> list[Part]:
-    return [*finding_blocks(pair), Facts({appendix.DIGEST: pair.provenance.data_sha256})]
+    return [*finding_blocks(pair), Facts({methods.DIGEST: pair.provenance.data_sha256})]
 
 
 def _dif(pairs: Sequence[Analysis]) -> str:
