@@ -71,7 +71,7 @@ def _costs(samples):
     # The steps cost the same whatever the parameters came from, so a tenth of the persons serves for the fit.
     few = as_responses([sample.take(np.arange(len(sample.scores) // 10)) for sample in samples])
     record, responses = da.fit_anchored(few, "q0*").record, as_responses(samples)
-    populations = [Population.of(record.fit, "2pl", responses.owners, [at]) for at in (0, 1)]
+    populations = [Population.of(record.fit, record.layout, at) for at in (0, 1)]
     yield measured(lambda: da.AnchoredResult(record).item_dif)
     yield measured(lambda: da.AnchoredResult(record).scores(responses))
     yield measured(lambda: list(map(check_group, populations, samples)))

@@ -27,7 +27,7 @@ from benchmarks.timing import duration, run_command, timed
 from dif_anchor.simulation import Study, generate
 from dif_anchor.simulation.outcomes import replicate
 from dif_anchor_native import likelihood
-from dif_anchor_native.posterior import Curvature, evaluate
+from dif_anchor_native.likelihood import Curvature, evaluate
 
 R_SCRIPT = Path(__file__).parents[1] / "r_reference" / "two_step.R"
 R_TIMING = """

@@ -62,6 +62,7 @@ CODES = {
     "clusters_small": "Few items behave alike in all groups at once.",
     "clusters_alike": "Clusters that step 1 separated might serve as one anchor.",
     "largest_tied": "Several clusters are the largest.",
+    "idle_anchor": "An item of a chosen anchor ties nothing, because fewer than two groups have it to share.",
     "weak_anchor": "An anchor is too weak to link the groups.",
     "item_untested": "An item's DIF could not be tested.",
     # Further analyses

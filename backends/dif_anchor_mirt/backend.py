@@ -7,10 +7,9 @@ from dif_anchor.bounds import is_number, is_whole
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError
 from dif_anchor_mirt.fitters import DefaultFitter, TightFitter
-from dif_anchor_mirt.problem import Problem
 from dif_anchor_mirt.session import session
+from dif_anchor_mirt.translation import ITEM_TYPES, Problem
 
-MODELS = frozenset({"2pl", "rasch", "pcm", "gpcm", "grm"})
 TOLERANCE = 1e-6
 MAX_CYCLES = 5000
 
@@ -44,7 +43,9 @@ class MirtBackend:
 
     @property
     def capabilities(self) -> Capabilities:
-        return Capabilities(MODELS, many_groups=True, weights=True, design_errors=False, slow=True)
+        return Capabilities(
+            frozenset(ITEM_TYPES), many_groups=True, weights=True, slow=True, partial_ties=True, fixed_items=True
+        )
 
     def prepare(self, responses: Responses, model: str) -> Fitter:
         problem = Problem(responses, model)

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from dif_anchor.backend import CONFIGURAL, Constraints, Fit
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.checks import RUNAWAY, divergence
-from dif_anchor.model.scaling import oriented
+from dif_anchor.fitting.ties import Ties
+from dif_anchor.model.layout import Layout
+from dif_anchor.model.scaling import curves_of, facing_of, fit_from_curves, oriented
 from dif_anchor.text import listing
 from dif_anchor_mirt.grid import MIRT_GRID, MirtGrid, grid_for
-from dif_anchor_mirt.model import Model
-from dif_anchor_mirt.problem import Problem
-from dif_anchor_mirt.start import rescaled
+from dif_anchor_mirt.translation import Model, Problem
 
 # EM runs in rounds of growing length. Between them the grid is renewed, and a runaway item ends the fit.
 _FIRST_ROUND = 100
@@ -36,6 +38,10 @@ class TightFitter:
         evaluated = Model(self.problem, constraints).evaluate(fit, grid)
         return replace(fit, covariance=evaluated.covariance, notes=(*fit.notes, *evaluated.notes))
 
+    def search_from(self, start: Fit, constraints: Constraints) -> None:
+        start = _rescaled(start, constraints, self.problem.layout)
+        self._maxima[constraints] = self._climb(Model(self.problem, constraints), start)
+
     def _maximum(self, constraints: Constraints) -> tuple[Fit, MirtGrid]:
         if constraints not in self._maxima:
             self._maxima[constraints] = self._climb(Model(self.problem, constraints), self._start(constraints))
@@ -47,12 +53,12 @@ class TightFitter:
         configural, _ = self._maximum(CONFIGURAL)
         if not configural.converged:
             raise FitError("the groups could not be calibrated separately")
-        return rescaled(oriented(configural, CONFIGURAL, None), constraints, self.problem.layout)
+        return _rescaled(oriented(configural, CONFIGURAL, None), constraints, self.problem.layout)
 
     def _climb(self, model: Model, fit: Fit | None) -> tuple[Fit, MirtGrid]:
         """A fit counts as converged only on a grid that serves its final estimates."""
-        problem, spent = self.problem, 0
-        grid, newton = MIRT_GRID if fit is None else grid_for(fit, problem), model.size <= _NEWTON_PARAMETERS
+        layout, spent = self.problem.layout, 0
+        grid, newton = MIRT_GRID if fit is None else grid_for(fit, layout), model.size <= _NEWTON_PARAMETERS
         while True:
             cycles, newton = min(spent + _FIRST_ROUND, self.max_cycles - spent), newton and spent < _NEWTON_CYCLES
             try:
@@ -64,12 +70,21 @@ class TightFitter:
                 newton = False
                 continue
             spent += cycles
-            if fit.converged and grid.serves(fit, problem):
+            if fit.converged and grid.serves(fit, layout):
                 return fit, grid
-            if divergence(fit, problem.layout).max() > RUNAWAY or spent >= self.max_cycles:
+            if divergence(fit, layout).max() > RUNAWAY or spent >= self.max_cycles:
                 return replace(fit, converged=False), grid
-            if not grid.serves(fit, problem):
-                grid = grid_for(fit, problem)
+            if not grid.serves(fit, layout):
+                grid = grid_for(fit, layout)
+
+
+def _rescaled(fit: Fit, constraints: Constraints, layout: Layout) -> Fit:
+    """A start that obeys the constraints: about the same curves, with each group on the scale that its ties imply."""
+    curves = np.nan_to_num(curves_of(fit, layout))
+    curves[:, layout.slopes] *= facing_of(constraints, curves[:, layout.slopes])
+    ties = Ties(constraints, layout)
+    standard, _ = ties.standard(ties.nearest(curves, layout.used.astype(float)))
+    return fit_from_curves(standard, layout, fit.log_likelihood, converged=False)
 
 
 @dataclass(frozen=True, eq=False)

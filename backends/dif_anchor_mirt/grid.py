@@ -8,9 +8,8 @@ import numpy as np
 from dif_anchor.arrays import Flags, Floats
 from dif_anchor.backend import Fit
 from dif_anchor.errors import FitError
-from dif_anchor.model.families import item_model
+from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
-from dif_anchor_mirt.problem import Problem
 
 _REACH = 6.0
 _WIDEST_SPACING = 0.3
@@ -30,20 +29,22 @@ class MirtGrid:
         lower, upper = _spans(fit, reach)
         return (lower < self.lower) | (self.upper < upper)
 
-    def serves(self, fit: Fit, problem: Problem) -> bool:
-        return not self.cuts_off(fit).any() and (self.upper - self.lower) / (self.nodes - 1) <= _spacing(fit, problem)
+    def serves(self, fit: Fit, layout: Layout) -> bool:
+        return not self.cuts_off(fit).any() and (self.upper - self.lower) / (self.nodes - 1) <= _spacing(fit, layout)
 
 
 MIRT_GRID = MirtGrid(-6.0, 6.0, 61)
 
 
-def grid_for(fit: Fit, problem: Problem) -> MirtGrid:
+def grid_for(fit: Fit, layout: Layout) -> MirtGrid:
     """A grid that is wide and fine enough for these estimates."""
     lowers, uppers = _spans(fit, _REACH * _HEADROOM)
     lower, upper = float(lowers.min()), float(uppers.max())
-    intervals = (upper - lower) / _spacing(fit, problem) * _HEADROOM
+    intervals = (upper - lower) / _spacing(fit, layout) * _HEADROOM
     if not intervals < MAX_NODES:
-        raise FitError(f"the groups differ too much in mean or spread for mirt's one grid of up to {MAX_NODES:,} nodes")
+        raise FitError(
+            f"the groups differ too much in mean or variance for mirt's one grid of up to {MAX_NODES:,} nodes"
+        )
     return MirtGrid(lower, upper, math.ceil(intervals) + 1)
 
 
@@ -52,19 +53,16 @@ def _spans(fit: Fit, reach: float) -> tuple[Floats, Floats]:
     return fit.means - reach * sds, fit.means + reach * sds
 
 
-def _spacing(fit: Fit, problem: Problem) -> float:
+def _spacing(fit: Fit, layout: Layout) -> float:
     """The widest spacing that resolves each group's prior, its narrowest posterior and its steepest item."""
-    peaks = _peak_information(fit, problem)
+    peaks = _peak_information(fit, layout)
     sharpest = np.sqrt(np.maximum(1 + peaks.sum(axis=1), 4 * peaks.max(axis=1)))
     return float((np.sqrt(fit.variances) * np.minimum(_WIDEST_SPACING, 1 / sharpest)).min())
 
 
-def _peak_information(fit: Fit, problem: Problem) -> Floats:
+def _peak_information(fit: Fit, layout: Layout) -> Floats:
     """Groups x items: the most that an item tells about anybody, on the group's own standard scale."""
-    layout = problem.layout
-    slopes, offsets = np.split(np.nan_to_num(curves_of(fit, layout)), [layout.n_items], axis=1)
-    model = item_model(problem.model, layout.owners)
-    of_lines = np.array([model.sharpness(lines) for lines in np.stack([slopes[:, layout.owners], offsets], axis=1)])
-    peaks = layout.sum_by_item(of_lines) / 4
-    # However many categories it has, a graded item tells less than the logistic variable that they cut up.
-    return np.minimum(peaks, slopes**2 / 3) if problem.model == "grm" else peaks
+    curves = np.nan_to_num(curves_of(fit, layout))
+    by_group = np.stack([curves[:, layout.slopes][:, layout.owners], curves[:, layout.intercepts]], axis=1)
+    kernel = layout.family.items(layout.owners)
+    return np.array([kernel.peak_information(lines) for lines in by_group])

@@ -7,21 +7,18 @@ from operator import attrgetter
 
 import numpy as np
 
-from dif_anchor.arrays import Flags, Floats
+from dif_anchor.arrays import Floats
 from dif_anchor.backend import CONFIGURAL, Capabilities, Constraints, Fit, Fitter
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.fitting.joint import LinkedFitter, Mapper
 from dif_anchor.fitting.newton import Maximum
 from dif_anchor.model.families import FAMILIES
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.scaling import curves_of
 from dif_anchor.threads import one_blas_thread, side_by_side
 from dif_anchor.version import __version__
 from dif_anchor_native.design import SurveyErrors
 from dif_anchor_native.separate import Calibrated, calibrate_sample
-
-# glibc hands freed memory back to the system until it has once freed a larger block than these. Without
-# this one, which is never touched, page faults on the working arrays double the time of a small fit.
-np.empty(3_000_000)
 
 # A smaller sample is done before a second thread has paid for itself.
 _CELLS_FOR_THREADS = 200_000
@@ -34,7 +31,16 @@ class NativeBackend:
 
     @property
     def capabilities(self) -> Capabilities:
-        return Capabilities(frozenset(FAMILIES), many_groups=True, covariate=True, weights=True, design_errors=True)
+        """Any family that gives its mathematics is fitted by the one engine."""
+        return Capabilities(
+            frozenset(FAMILIES),
+            many_groups=True,
+            covariate=True,
+            weights=True,
+            design_errors=True,
+            partial_ties=True,
+            fixed_items=True,
+        )
 
     def prepare(self, responses: Responses, model: str) -> Fitter:
         return _NativeFitter(responses, model, {})
@@ -42,21 +48,37 @@ class NativeBackend:
 
 class _NativeFitter:
     def __init__(self, responses: Responses, model: str, earlier: Mapping[str, Calibrated]) -> None:
-        self._model, self._layout = model, Layout.of(responses, model)
+        self._responses = responses
+        self._layout = Layout.of(responses, model)
+        self._starts: dict[Constraints, Fit] = {}
         large = sum(sample.scores.size for sample in responses.samples) > _CELLS_FOR_THREADS * len(responses.samples)
         self._map: Mapper = side_by_side if large else map
 
-        def calibrate(sample: Sample, seen: Flags) -> Calibrated:
-            return calibrate_sample(responses, sample, seen, model, earlier.get(sample.label))
+        def calibrate(position: int, sample: Sample) -> Calibrated:
+            return calibrate_sample(responses, position, self._layout, earlier.get(sample.label))
 
         with _numerics():
-            self._samples = list(self._map(calibrate, responses.samples, responses.seen))
-        self._likelihoods = [each.search.likelihood for each in self._samples]
-        self._linked = self._link([each.rough for each in self._samples])
-        self._survey = None if responses.design_df is None else SurveyErrors(responses, self._likelihoods, self._linked)
+            self._build_on(list(self._map(calibrate, range(len(responses.samples)), responses.samples)))
+
+    def _build_on(self, samples: list[Calibrated]) -> None:
+        self._samples = samples
+        self._likelihoods = [each.search.likelihood for each in samples]
+        self._linked = self._link([each.rough for each in samples])
+        simple = self._responses.design_df is None
+        self._survey = None if simple else SurveyErrors(self._responses, self._likelihoods, self._linked)
 
     def prepare_near(self, responses: Responses) -> Fitter:
-        return _NativeFitter(responses, self._model, {each.sample.label: each for each in self._samples})
+        return _NativeFitter(responses, self._layout.family.name, {each.sample.label: each for each in self._samples})
+
+    def search_from(self, start: Fit, constraints: Constraints) -> None:
+        layout = self._layout
+        if constraints != CONFIGURAL or not layout.separable:
+            self._starts[constraints] = start
+            return
+        curves = curves_of(start, layout).reshape(layout.by_sample.shape)
+        with _numerics():
+            parts = zip(self._samples, curves, layout.by_sample, strict=True)
+            self._build_on([sample.searched_from(own[used]) for sample, own, used in parts])
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
         with _numerics():
@@ -74,7 +96,7 @@ class _NativeFitter:
             return self._survey.design_effects(constraints)
 
     def _link(self, maxima: list[Maximum[Floats]]) -> LinkedFitter:
-        return LinkedFitter(self._likelihoods, maxima, self._layout, self._map)
+        return LinkedFitter(self._likelihoods, maxima, self._layout, self._map, self._starts)
 
 
 @contextmanager

@@ -17,9 +17,8 @@ from dif_anchor.fitting.joint import LinkedFitter
 from dif_anchor.fitting.newton import Maximum, Solver
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.covariance import root
+from dif_anchor.model.likelihood import Likelihood
 from dif_anchor.text import counted
-from dif_anchor_native.covariate import CovariateLikelihood
-from dif_anchor_native.likelihood import GroupLikelihood
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -33,13 +32,13 @@ _REFIT_STEPS = 12
 @dataclass(frozen=True, eq=False)
 class SurveyErrors:
     responses: Responses
-    likelihoods: Sequence[GroupLikelihood | CovariateLikelihood]
+    likelihoods: Sequence[Likelihood]
     linked: LinkedFitter
 
     def report(self, ties: Ties, maximum: Maximum[Arrow]) -> Fit:
         """The fit at a maximum, with its design-based covariance."""
         inverse = None if maximum.information is None else maximum.information.inverse
-        if inverse is None or vanished(ties.standard(maximum.location)[0][:, -1] ** 2).any():
+        if inverse is None or vanished(ties.standard(maximum.location)[0][:, self.linked.layout.variance] ** 2).any():
             return self.linked.report(ties, maximum, None)
         if self.responses.replication is not None:
             return self._replicated(ties, maximum, inverse, self.responses.replication.multiplier)
@@ -122,14 +121,16 @@ class SurveyErrors:
             totals[:, used] = weights @ likelihood.pattern_scores(curves)
             yield totals
 
-    def _with_curves(self, standard: Floats) -> Iterator[tuple[GroupLikelihood | CovariateLikelihood, Floats, Flags]]:
+    def _with_curves(self, standard: Floats) -> Iterator[tuple[Likelihood, Floats, Flags]]:
         """Each sample's likelihood, the curves of the items that it saw, and which those are."""
         seen = self.linked.layout.by_sample
-        for likelihood, curves, used in zip(self.likelihoods, standard[:, :-2].reshape(seen.shape), seen, strict=True):
+        for likelihood, curves, used in zip(
+            self.likelihoods, standard[:, self.linked.layout.curves].reshape(seen.shape), seen, strict=True
+        ):
             yield likelihood, curves[used], used
 
     @cached_property
-    def _replicates(self) -> list[list[GroupLikelihood | CovariateLikelihood]]:
+    def _replicates(self) -> list[list[Likelihood]]:
         samples = self.responses.samples
         columns = (sample.replicate_weights.T for sample in samples if sample.replicate_weights is not None)
         return [

@@ -1,4 +1,4 @@
-"""A block's information.
+"""A booklet's information.
 
 Most of the work is the part lost by not knowing z: the summed posterior covariances of persons' scores.
 At node z a person's score is (z, 1) * (x - P(z)) on the items answered. Its covariance has three
@@ -11,7 +11,7 @@ import numpy as np
 from dif_anchor.arrays import Floats
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.quadrature import Quadrature
-from dif_anchor_native.blocks import Chunk
+from dif_anchor_native.booklets import Chunk
 
 
 def known_information(model: Logistic, covariances: Floats, powers: Floats) -> Floats:

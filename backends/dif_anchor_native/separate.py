@@ -1,15 +1,18 @@
 """Calibrating one sample alone. Every constrained fit starts from there."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from dif_anchor.arrays import Flags, Floats
+from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.fitting.checks import runaway
-from dif_anchor.fitting.newton import Maximum, Point, Solver, capped, maximize, solver
-from dif_anchor.model.families import family_of
+from dif_anchor.fitting.joint import with_prior
+from dif_anchor.fitting.newton import Maximum, Solver, capped, maximize, solver
+from dif_anchor.model.layout import Layout
+from dif_anchor.model.likelihood import Likelihood, Point
 from dif_anchor_native.covariate import CovariateLikelihood
 from dif_anchor_native.likelihood import GroupLikelihood
 from dif_anchor_native.start import starting_curves
@@ -21,13 +24,14 @@ _NO_SLOPE = 0.02
 class _Search:
     """The search over a sample's curves. With unit slopes, all of a row's curves share one slope: the SD."""
 
-    def __init__(self, likelihood: GroupLikelihood | CovariateLikelihood, size: int, unit_slopes: bool) -> None:
-        self.likelihood, n_items = likelihood, likelihood.n_items
-        self._rows = 2 if isinstance(likelihood, CovariateLikelihood) else 1
+    def __init__(self, likelihood: Likelihood, layout: Layout) -> None:
+        self.likelihood = likelihood
+        self._layout = layout
         self._expand = self._share = None
-        if unit_slopes:
-            width = size // self._rows - n_items + 1
-            self._expand = np.kron(np.eye(self._rows), np.eye(width)[[0] * n_items + list(range(1, width))])
+        if layout.unit_slopes:
+            source = np.arange(len(layout.items)) - (layout.n_items - 1)
+            source[layout.slopes] = 0
+            self._expand = np.kron(np.eye(len(layout.seen)), np.eye(source[-1] + 1)[source])
             # A slope only ever moves with all the others, so sharing out their joint information loses nothing.
             self._share = self._expand / self._expand.sum(axis=0)
 
@@ -45,17 +49,20 @@ class _Search:
     def highest(self, starts: list[Floats]) -> Maximum[Floats]:
         """The end of the search from the first start, unless another leads to a higher maximum."""
         best = self.near(starts[0], None)
-        if self._rows == 2 and not best.converged:
+        if self._layout.one_sample and not best.converged:
             starts = [*starts, *self._across_zero(starts[0], best.location)]
         for start in starts[1:]:
-            if (other := self.near(start, None)).converged and other.value > best.value + _SAME_PEAK:
-                best = other
+            best = self.higher(best, start)
         return best
+
+    def higher(self, best: Maximum[Floats], start: Floats) -> Maximum[Floats]:
+        other = self.near(start, None)
+        return other if other.converged and other.value > best.value + _SAME_PEAK else best
 
     def _across_zero(self, start: Floats, end: Floats) -> list[Floats]:
         """Along a covariate no slope can change its sign, so one that ran into 0 gets a start on the other side."""
-        turned, n_items = start.reshape(2, -1).copy(), self.likelihood.n_items
-        stuck = np.flatnonzero(np.abs(end.reshape(2, -1)[:, :n_items]).min(axis=0) < _NO_SLOPE)
+        turned = self._rows(start).copy()
+        stuck = np.flatnonzero(np.abs(self._rows(end)[:, self._layout.slopes]).min(axis=0) < _NO_SLOPE)
         turned[:, stuck] = -np.copysign(0.2, turned[:, stuck])
         return [turned.ravel()] if len(stuck) and self._expand is None else []
 
@@ -65,22 +72,29 @@ class _Search:
 
     def _first_step(self, start: Floats) -> tuple[Floats, Point[Floats]]:
         """One step comes so near the maximum that the rough information there can guide all later fits."""
-        before = self._reduced(self.likelihood.roughly(self._curves(start)))
+        before = self._at(start, self.likelihood.roughly)
         if (solve := solver(before.information)) is None:
             return start, before
         location = start + capped(solve(before.gradient), start)
-        after = self._reduced(self.likelihood.roughly(self._curves(location)))
+        after = self._at(location, self.likelihood.roughly)
         return (location, after) if after.value > before.value else (start, before)
 
     def _climb(self, start: Floats, guide: Solver | None, first: Point[Floats] | None, exact: bool) -> Maximum[Floats]:
         return maximize(
-            lambda free, information: self._reduced(self.likelihood(self._curves(free), information)),
+            lambda free, information: self._at(free, lambda curves: self.likelihood(curves, information)),
             start,
             guide=guide,
             first=first,
             information=exact,
-            hopeless=lambda free: runaway(self._curves(free).reshape(self._rows, -1), self.likelihood.n_items),
+            hopeless=lambda free: runaway(self._rows(self._curves(free)), self._layout),
         )
+
+    def _at(self, free: Floats, evaluate: Callable[[Floats], Point[Floats]]) -> Point[Floats]:
+        curves = self._curves(free)
+        return self._reduced(with_prior(evaluate(curves), curves, self._layout))
+
+    def _rows(self, curves: Floats) -> Floats:
+        return curves.reshape(self._layout.used.shape)
 
     def _free(self, curves: Floats) -> Floats:
         return curves if self._share is None else curves @ self._share
@@ -114,34 +128,39 @@ class Calibrated:
     def exact(self) -> Maximum[Floats]:
         return self.search.confirmed(self.rough) if self.rough.converged else self.rough
 
+    def searched_from(self, curves: Floats) -> "Calibrated":
+        """With the maximum that these curves lead to, if that is higher."""
+        return replace(self, rough=self.search.higher(self.rough, curves))
 
-def calibrate_sample(
-    responses: Responses, sample: Sample, seen: Flags, model: str, earlier: Calibrated | None
-) -> Calibrated:
+
+def calibrate_sample(responses: Responses, position: int, layout: Layout, earlier: Calibrated | None) -> Calibrated:
     """`earlier` is kept if it is of the same data, and is the start if it is of the same items."""
+    sample, seen = responses.samples[position], layout.seen[position]
     items = tuple((responses.items[item], responses.categories[item]) for item in seen.nonzero()[0])
-    scores = sample.scores if seen.all() else sample.scores[:, seen]
     if earlier is None or earlier.items != items or not earlier.rough.converged:
         earlier = None
     elif _same(earlier.sample, sample):
         return earlier
-    likelihood: GroupLikelihood | CovariateLikelihood
-    if sample.covariate is None:
-        owners = (seen.cumsum() - 1)[responses.owners[seen[responses.owners]]]
-        likelihood = GroupLikelihood(scores, model, owners, sample.weights)
-    else:
-        likelihood = CovariateLikelihood(scores, sample.covariate, sample.weights)
-    unit_slopes, rows = family_of(model).unit_slopes, 1 if sample.covariate is None else 2
-    search = _Search(likelihood, rows * (len(items) + len(likelihood.model.owners)), unit_slopes)
+    scores = sample.scores if seen.all() else sample.scores[:, seen]
+    own = layout.within(position)
+    search = _Search(_likelihood(responses, sample, scores, own), own)
     if earlier is not None:
         return Calibrated(sample, items, search, search.near(earlier.exact.location, earlier.exact.information))
-    starts = starting_curves(scores, likelihood.model)
-    if unit_slopes or sample.covariate is not None:
+    starts = starting_curves(scores, own)
+    if own.unit_slopes or own.one_sample:
         # Unit slopes leave no choice of trait, and along a covariate further searches would take too long.
         starts = starts[:1]
-    if unit_slopes:
-        starts[0][: len(items)] = max(abs(float(np.median(starts[0][: len(items)]))), 0.3)
-    return Calibrated(sample, items, search, search.highest([np.tile(start, rows) for start in starts]))
+    if own.unit_slopes:
+        starts[0][own.slopes] = max(abs(float(np.median(starts[0][own.slopes]))), 0.3)
+    return Calibrated(sample, items, search, search.highest([np.tile(start, len(own.seen)) for start in starts]))
+
+
+def _likelihood(responses: Responses, sample: Sample, scores: Scores, layout: Layout) -> Likelihood:
+    if (shares := responses.shares(sample)) is not None and sample.covariate is not None:
+        return CovariateLikelihood(scores, sample.covariate, shares, sample.weights)
+    if layout.family.likelihood is not None:
+        return layout.family.likelihood(scores, layout.owners, sample.weights)
+    return GroupLikelihood(scores, layout.family.name, layout.owners, sample.weights)
 
 
 def _same(one: Sample, other: Sample) -> bool:

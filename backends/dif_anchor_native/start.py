@@ -1,46 +1,115 @@
-"""Starting values from the items' covariances."""
+"""Starting values: from the items' covariances and, where answers decide what is asked next, from the routes."""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from dif_anchor.arrays import Floats, Scores
-from dif_anchor.data.responses import NO_RESPONSE
+from dif_anchor.data.responses import given
 from dif_anchor.fitting.arrow import cholesky
-from dif_anchor.model.logistic import Logistic, Marginals
+from dif_anchor.model.layout import Layout
+from dif_anchor.model.logistic import Logistic
 
 _ROUNDS = 6
 _BATCH_ROWS = 10_000
 # If one factor leaves another of this share of its strength, that one may fit better.
 _RIVAL_TRAIT = 0.5
+# A test routes persons if the takers of some item differ on another by this many SDs, and as many standard errors.
+_ROUTED_SDS = 0.25
+_ROUTED_ERRORS = 5.0
+_ORDERING_ROUNDS = 60
+_USUAL_SLOPE = 1.2
 
 
-def starting_curves(scores: Scores, model: Logistic) -> list[Floats]:
-    """One-factor solutions, which the item model turns into curves. Items that share two traits give several."""
-    # Half a person in every category keeps all logits finite.
-    counts = np.array([(scores == score).sum(axis=0) for score in range(model.levels.max() + 1)]) + 0.5
-    counts[np.arange(len(counts))[:, None] > np.bincount(model.owners)] = 0
-    shares = counts / counts.sum(axis=0)
-    reached = shares[::-1].cumsum(axis=0)[::-1][model.levels, model.owners]
-    below, above = shares[model.levels - 1, model.owners], shares[model.levels, model.owners]
-    densities = np.exp(-(ndtri(reached) ** 2) / 2) / np.sqrt(2 * np.pi)
-    factors = _factors(*_cross_products(scores))
-    return [model.start(Marginals(below, above, reached, factor), densities) for factor in factors]
+class _PairSums(NamedTuple):
+    """Items x items, over the persons who answered both: the scores' product, the row's score, and their number."""
+
+    products: Floats
+    scores: Floats
+    persons: Floats
 
 
-def _cross_products(scores: Scores) -> tuple[Floats, Floats]:
-    """For each pair of items, the centred sum of products, and the persons who answered both."""
-    products, sums, pairs = np.zeros((3, scores.shape[1], scores.shape[1]))
+def starting_curves(scores: Scores, layout: Layout) -> list[Floats]:
+    """One row of curves, or several where the likelihood may have several peaks. The likeliest is first."""
+    kernel = layout.family.items(layout.owners)
+    sums = _pair_sums(scores)
+    centred = sums.products - sums.scores * sums.scores.T / np.maximum(sums.persons, 1)
+    starts = [kernel.start(scores, factor) for factor in _factors(centred, sums.persons)]
+    if _routed(sums):
+        starts = [*_along_routes(scores, kernel, layout), *starts[:1]]
+    further = [np.full(len(block.items(layout.owners)), block.typical) for block in layout.family.further]
+    return [np.concatenate([start, *further]) for start in starts]
+
+
+def _pair_sums(scores: Scores) -> _PairSums:
+    sums = np.zeros((3, scores.shape[1], scores.shape[1]))
+    # Sums of categories are whole numbers small enough to be exact in single precision.
+    precision = np.result_type(scores, np.float32)
     for first in range(0, len(scores), _BATCH_ROWS):
         batch = scores[first : first + _BATCH_ROWS]
-        # These sums are whole numbers small enough to be exact in single precision.
-        values = np.maximum(batch, 0).astype(np.float32)
-        products += values.T @ values
-        if batch.min() == NO_RESPONSE:
-            answered = (batch != NO_RESPONSE).astype(np.float32)
-            sums, pairs = sums + values.T @ answered, pairs + answered.T @ answered
+        answered = given(batch)
+        complete = answered.all()
+        values = (batch if complete else np.where(answered, batch, 0)).astype(precision)
+        sums[0] += values.T @ values
+        if complete:
+            sums[1] += values.sum(axis=0)[:, None]
+            sums[2] += len(batch)
         else:
-            sums, pairs = sums + values.sum(axis=0)[:, None], pairs + len(batch)
-    return products - sums * sums.T / np.maximum(pairs, 1), pairs
+            takers = answered.astype(precision)
+            sums[1] += values.T @ takers
+            sums[2] += takers.T @ takers
+    return _PairSums(*sums)
+
+
+def _routed(sums: _PairSums) -> bool:
+    """Whether who gets an item depends on other answers. Selection then wipes out the items' covariances."""
+    takers = sums.persons.diagonal()
+    if sums.persons.min() == takers.max():
+        return False
+    means = sums.scores.diagonal() / takers
+    sds = np.sqrt(np.abs(sums.products.diagonal() / takers - means**2)) + 1e-6
+    gaps = np.abs(sums.scores / np.maximum(sums.persons, 1) - means[:, None]) / sds[:, None]
+    return bool(((gaps > _ROUTED_SDS) & (gaps * np.sqrt(sums.persons) > _ROUTED_ERRORS)).any())
+
+
+def _along_routes(scores: Scores, kernel: Logistic, layout: Layout) -> list[Floats]:
+    """Curves placed where each item's takers are: with the signs that the routes show, and with all alike."""
+    traits = _ordering(scores)
+    answered = given(scores)
+    takers = answered.sum(axis=0)
+    places = traits @ answered / takers
+    rises = ((traits[:, None] - places) * np.where(answered, scores, 0)).sum(axis=0)
+    signs = np.where(rises < 0, -1.0, 1.0)
+    if signs.sum() < 0:
+        signs, places = -signs, -places
+    flat = kernel.start(scores, np.zeros(layout.n_items))
+    starts = []
+    for own in (signs, np.ones_like(signs))[: 1 if signs.min() > 0 else 2]:
+        curves = flat.copy()
+        curves[layout.slopes] = _USUAL_SLOPE * own
+        curves[layout.intercepts] -= (_USUAL_SLOPE * own * places)[layout.owners]
+        starts.append(curves)
+    return starts
+
+
+def _ordering(scores: Scores) -> Floats:
+    """A rough standardised trait per person: the first axis of a correspondence analysis of the answers.
+
+    Persons are near if they were asked the same items and gave the same answers, however those are keyed.
+    """
+    persons, items = given(scores).nonzero()
+    values = scores[persons, items]
+    high = values > (np.bincount(items, values) / np.bincount(items))[items]
+    answers = 2 * items + high
+    per_answer = np.bincount(answers).clip(1)
+    per_person = np.bincount(persons, minlength=len(scores)).clip(1)
+    traits = np.bincount(persons, high, len(scores)) / per_person
+    # Reciprocal averaging: an answer lies amid its persons, and a person amid their answers.
+    for _ in range(_ORDERING_ROUNDS):
+        places = np.bincount(answers, traits[persons]) / per_answer
+        traits = np.bincount(persons, places[answers], len(scores)) / per_person
+        traits = (traits - traits.mean()) / (traits.std() + 1e-12)
+    return np.asarray(traits, dtype=float)
 
 
 def _factors(products: Floats, pairs: Floats) -> list[Floats]:

@@ -24,6 +24,10 @@ class Capabilities:
     """False if fits only approximate the maximum likelihood; results then say so."""
     slow: bool = False
     """True if a fit takes long enough to deserve a progress display."""
+    partial_ties: bool = False
+    """True if it obeys `Constraints.apart`, which ties an item across some of the groups."""
+    fixed_items: bool = False
+    """True if it obeys `Constraints.fixed` and `Constraints.free_reference`."""
 
 
 class Fitter(Protocol):
@@ -40,6 +44,15 @@ class Forerunner(Protocol):
 
     def prepare_near(self, responses: Responses) -> Fitter:
         """Like `Backend.prepare` with the same model, for a resample or for other groups with the same reference."""
+        ...
+
+
+@runtime_checkable
+class Resumable(Protocol):
+    """A `Fitter` that can leave a lower peak of the likelihood. No backend has to be one."""
+
+    def search_from(self, start: Fit, constraints: Constraints) -> None:
+        """From now on, reach the fit under these constraints from `start`, which obeys them."""
         ...
 
 

@@ -7,6 +7,7 @@ from importlib.metadata import EntryPoint, entry_points
 from dif_anchor.backend.contract import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import BackendUnavailableError, DifAnchorError
+from dif_anchor.model.constraints import Constraints
 from dif_anchor.text import listing, suggestion
 
 ENTRY_POINT_GROUP = "dif_anchor.backends"
@@ -76,6 +77,21 @@ def require_support(backend: Backend, responses: Responses, model: str) -> None:
         "a covariate": responses.covariate is not None and not able.covariate,
         "weights": weighted and not able.weights,
     }
+    _refuse(backend, lacking)
+
+
+def require_constraints(backend: Backend, constraints: Constraints) -> None:
+    """Refuse kinds of constraint that the backend does not declare, and so would ignore."""
+    if constraints.apart or constraints.fixed or constraints.free_reference:
+        able = backend.capabilities
+        lacking = {
+            "items that are tied in only some groups": bool(constraints.apart) and not able.partial_ties,
+            "fixed items": bool(constraints.fixed or constraints.free_reference) and not able.fixed_items,
+        }
+        _refuse(backend, lacking)
+
+
+def _refuse(backend: Backend, lacking: dict[str, bool]) -> None:
     if any(lacking.values()):
         features = listing(feature for feature, lacks in lacking.items() if lacks)
         raise DifAnchorError(

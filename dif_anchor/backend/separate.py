@@ -18,10 +18,11 @@ from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.fitting.arrow import inverse
 from dif_anchor.fitting.checks import MAX_INTERCEPT, MAX_SLOPE
 from dif_anchor.fitting.joint import LinkedFitter
-from dif_anchor.fitting.newton import Maximum, Point
+from dif_anchor.fitting.newton import Maximum
 from dif_anchor.model.constraints import Constraints
 from dif_anchor.model.fit import Fit
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.likelihood import Point
 from dif_anchor.reading.cells import as_list
 from dif_anchor.text import counted, listing, suggestion
 
@@ -170,7 +171,9 @@ class SeparateBackend:
 
     @property
     def capabilities(self) -> Capabilities:
-        return Capabilities(missing_responses=self.missing_responses, many_groups=True, exact=False)
+        return Capabilities(
+            missing_responses=self.missing_responses, many_groups=True, exact=False, partial_ties=True, fixed_items=True
+        )
 
     def prepare(self, responses: Responses, model: str) -> Fitter:
         return self._prepare(responses, ())

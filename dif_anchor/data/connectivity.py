@@ -1,17 +1,19 @@
 """Whether missing responses leave the items, and the groups, on one scale."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices
-from dif_anchor.data.responses import MIN_ITEMS, NO_RESPONSE, Responses, Sample
+from dif_anchor.data.responses import MIN_ITEMS, Responses, Sample, given
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 
 _THIN_ITEMS = 3
 _THIN_PERSONS = 20
+_PARTS_NAMED = 6
 _BATCH_ROWS = 20_000
 
 
@@ -37,7 +39,7 @@ def check_connectivity(responses: Responses, *, describe: bool = True) -> Connec
         parts = _parts(together > 0, seen)
         large = [part for part in parts if len(part) >= MIN_ITEMS]
         if len(large) > 1:
-            described = "; ".join(f"part {at}: {listing(names[part], 5)}" for at, part in enumerate(large[:6], 1))
+            described = parts_in_words(large, responses.items)
             raise DifAnchorError(
                 f"In {sample.label}, the items fall into {len(large)} parts that no person links ({described}), "
                 "so they share no scale. Analyse one part at a time with items= (--items)."
@@ -50,19 +52,41 @@ def check_connectivity(responses: Responses, *, describe: bool = True) -> Connec
     return Connectivity(stranded, tuple(notes))
 
 
+def connected_groups(holds: Flags) -> list[Indices]:
+    """From groups x anything that they hold, the sets of groups that common things join, directly or through others."""
+    held = holds.astype(np.float32)
+    return _parts(held @ held.T > 0, np.ones(len(holds), dtype=bool))
+
+
+def parts_in_words(parts: Sequence[Indices], names: Sequence[str]) -> str:
+    described = [f"part {number}: {listing([names[at] for at in part], 5)}" for number, part in enumerate(parts, 1)]
+    return "; ".join(described[:_PARTS_NAMED]) + ("; and more" if len(parts) > _PARTS_NAMED else "")
+
+
 def _between_groups(responses: Responses) -> list[str]:
-    notes, seen, reference = [], responses.seen, responses.groups[0]
+    """Refuse groups that no items connect, and describe each link that few items carry alone."""
+    seen, groups = responses.seen, responses.groups
     names = np.array(responses.items, dtype=object)
-    for label, own in zip(responses.groups[1:], seen[1:], strict=True):
-        shared = names[own & seen[0]]
-        if not len(shared):
-            raise DifAnchorError(
-                f"{reference} ({listing(names[seen[0]], 5)}) and {label} ({listing(names[own], 5)}) share no "
-                "usable item, so they cannot be compared. Check that common items have the same name in both."
-            )
-        if len(shared) <= _THIN_ITEMS and len(shared) < (own | seen[0]).sum():
-            overlap = f"{counted(len(shared), 'item')} ({listing(shared)})"
-            notes.append(Note("thin_link", f"{reference} and {label} share only {overlap}: a thin link."))
+    parts = connected_groups(seen)
+    if len(parts) > 1:
+        labels = [f"{label} ({listing(names[own], 3)})" for label, own in zip(groups, seen, strict=True)]
+        raise DifAnchorError(
+            f"The groups fall into {len(parts)} parts that share no usable item ({parts_in_words(parts, labels)}), so "
+            "they cannot be compared. Check that common items have the same name in all, or choose one part with "
+            "groups= (--groups)."
+        )
+    shared = seen.astype(np.float32) @ seen.T.astype(np.float32)
+    if shared.min() > _THIN_ITEMS:
+        return []
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    # The strongest links that hold all groups together.
+    notes: list[str] = []
+    for ends in sorted(map(sorted, np.column_stack(minimum_spanning_tree(-np.triu(shared, 1)).nonzero()).tolist())):
+        bridge = names[seen[ends].all(axis=0)]
+        if len(bridge) <= _THIN_ITEMS and len(bridge) < seen[ends].any(axis=0).sum():
+            overlap = f"{counted(len(bridge), 'item')} ({listing(bridge)})"
+            notes.append(Note("thin_link", f"{listing(groups[at] for at in ends)} share only {overlap}: a thin link."))
     return notes
 
 
@@ -70,22 +94,22 @@ def _together(sample: Sample) -> Floats:
     """Items x items: how many persons answered both."""
     total = np.zeros((sample.scores.shape[1],) * 2)
     for first in range(0, len(sample.scores), _BATCH_ROWS):
-        answered = (sample.scores[first : first + _BATCH_ROWS] != NO_RESPONSE).astype(np.float32)
+        answered = given(sample.scores[first : first + _BATCH_ROWS]).astype(np.float32)
         total += answered.T @ answered
     return total
 
 
 def _parts(adjacent: Flags, among: Flags) -> list[Indices]:
-    """The connected sets among some items."""
-    parts, left = [], among.copy()
-    while left.any():
-        reached = front = np.arange(len(left)) == left.argmax()
-        while front.any():
-            front = adjacent[front].any(axis=0) & left & ~reached
-            reached = reached | front
-        parts.append(np.flatnonzero(reached))
-        left &= ~reached
-    return parts
+    """The connected sets among some items or groups."""
+    members = np.flatnonzero(among)
+    within = adjacent[np.ix_(members, members)]
+    if within.all():
+        return [members] if len(members) else []
+    # Imported here because sparse matrices add to every command's start.
+    from scipy.sparse.csgraph import connected_components
+
+    n_parts, part_of = connected_components(within, directed=False)
+    return [members[part_of == part] for part in range(n_parts)]
 
 
 def _thin_link(sample: Sample, together: Floats, part: Indices, names: np.ndarray) -> str | None:
@@ -99,7 +123,7 @@ def _thin_link(sample: Sample, together: Floats, part: Indices, names: np.ndarra
             if len(bridge) <= _THIN_ITEMS:
                 overlap = f"{counted(len(bridge), 'item')} ({listing(bridge)})"
                 return f"{listing(names[far], 5)} are tied to the other items by only {overlap}"
-    answered = sample.scores != NO_RESPONSE
+    answered = given(sample.scores)
     for side in _parts(together >= _THIN_PERSONS, among):
         if MIN_ITEMS <= len(side) <= len(part) - MIN_ITEMS:
             linking = int((answered[:, side].any(axis=1) & np.delete(answered, side, axis=1).any(axis=1)).sum())

@@ -22,6 +22,12 @@ MAX_GROUPS = 100
 MAX_CATEGORIES = 20
 
 
+def given(scores: Scores | Floats) -> Flags:
+    """Where there is a response. Real-valued scores mark a gap by NaN, since -1 is a value like any other."""
+    answered: Flags = ~np.isnan(scores) if scores.dtype.kind == "f" else scores != NO_RESPONSE
+    return answered
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
     """One group. `scores` is persons x items: categories counted from 0, or `NO_RESPONSE`.
@@ -68,7 +74,7 @@ class Sample:
     @cached_property
     def answered(self) -> Indices:
         """How many persons answered each item."""
-        counts: Indices = np.count_nonzero(self.scores != NO_RESPONSE, axis=0)
+        counts: Indices = np.count_nonzero(given(self.scores), axis=0)
         return counts
 
 
@@ -84,19 +90,35 @@ class Replication:
 
 @dataclass(frozen=True)
 class Covariate:
-    """Stands in for groups: persons at the origin are the reference, and those one step above it the focal group."""
+    """A design that compares persons along one variable, by named contrasts with those at its origin.
+
+    A fit has a row for the origin, and one for each contrast, at 1 while the others stay 0.
+    """
 
     name: str
     origin: float
     step: float
     lowest: float
     highest: float
+    degree: int = 1
+    """The contrasts are the powers of the distance from the origin, up to this one."""
 
     @property
-    def groups(self) -> tuple[str, str]:
+    def contrasts(self) -> tuple[str, ...]:
+        return (self.name, *(f"{self.name}^{power}" for power in range(2, self.degree + 1)))
+
+    def shares(self, steps: Floats) -> Floats:
+        """Persons x rows: how the rows mix for persons so many steps from the origin. Each person's add up to 1."""
+        terms = steps[:, None] ** np.arange(1, self.degree + 1)
+        return np.column_stack([1 - terms.sum(axis=1), terms])
+
+    @property
+    def rows(self) -> tuple[str, ...]:
+        """What tables call the origin, a step along the first contrast, and each further one."""
         # Enough digits to show the step, however far from 0 the origin lies.
         digits = min(max(6, 3 + int(np.log10(1 + abs(self.origin) / self.step))), 17)
-        return f"{self.name} = {self.origin:.{digits}g}", f"{self.name} = {self.origin + self.step:.{digits}g}"
+        places = (f"{self.name} = {value:.{digits}g}" for value in (self.origin, self.origin + self.step))
+        return (*places, *self.contrasts[1:])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,7 +145,8 @@ class Responses:
 
     @property
     def groups(self) -> tuple[str, ...]:
-        return self.covariate.groups if self.covariate else tuple(sample.label for sample in self.samples)
+        """The names of a fit's rows: the groups, or those of the covariate's design."""
+        return self.covariate.rows if self.covariate else tuple(sample.label for sample in self.samples)
 
     @property
     def persons(self) -> dict[str, int]:
@@ -131,8 +154,13 @@ class Responses:
 
     @cached_property
     def seen(self) -> Flags:
-        """Groups x items: whether anybody in the group answered the item. A covariate's two rows are equal."""
-        return np.array([sample.answered > 0 for sample in self.samples] * (2 if self.covariate else 1))
+        """Groups x items: whether anybody in the group answered the item. A covariate's rows are equal."""
+        by_sample = np.array([sample.answered > 0 for sample in self.samples])
+        return by_sample.repeat(len(self.groups), axis=0) if self.covariate else by_sample
+
+    def shares(self, sample: Sample) -> Floats | None:
+        """With a covariate, its `shares` for these persons."""
+        return None if self.covariate is None or sample.covariate is None else self.covariate.shares(sample.covariate)
 
     @cached_property
     def owners(self) -> Indices:
@@ -200,7 +228,7 @@ class Responses:
         samples, notes, exclusions = [], list(self.notes), list(self.exclusions)
         for sample in self.samples:
             narrowed = replace(sample, scores=sample.scores[:, kept])
-            rows = (narrowed.scores != NO_RESPONSE).any(axis=1)
+            rows = given(narrowed.scores).any(axis=1)
             # A group left without anybody is kept as it is, for the caller to refuse.
             if dropped := int((~rows).sum()) * bool(rows.any()):
                 reason = f"in {sample.label} who answered only {listing(items)}"

@@ -54,11 +54,11 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class Inverse:
-    """`spread` is how each sample's parameters follow the shared ones, and `corner` the covariance of those."""
+    """`following` is how each sample's parameters follow the shared ones, and `corner` the covariance of those."""
 
     shape: Shape
     blocks: Floats
-    spread: Floats
+    following: Floats
     corner: Floats
 
     def __call__(self, gradient: Floats) -> Floats:
@@ -66,12 +66,12 @@ class Inverse:
         shape, step = self.shape, np.zeros(self.shape.size + 1)
         step[:-1] = gradient
         own = step[shape.own_slots]
-        shared = self.corner @ (gradient[shape.shared] + own.ravel() @ self.spread.reshape(own.size, -1))
-        step[shape.slots] = (self.blocks @ own[..., None])[..., 0] + self.spread @ shared
+        shared = self.corner @ (gradient[shape.shared] + own.ravel() @ self.following.reshape(own.size, -1))
+        step[shape.slots] = (self.blocks @ own[..., None])[..., 0] + self.following @ shared
         return step[:-1]
 
     def covariance(self) -> Covariance:
-        return Covariance(self.blocks, self.spread @ self.corner, self.spread)
+        return Covariance(self.blocks, self.following @ self.corner, self.following)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +94,8 @@ class Arrow:
             blocks[sample] = inverted
         blocks *= shape.own_pairs
         border = self.matrices @ shape.embedding
-        spread = shape.embedding - blocks @ border
+        following = shape.embedding - blocks @ border
         corner: Floats | None = np.empty((0, 0))
         if size := len(shape.shared):
-            corner = invert(spread.reshape(-1, size).T @ border.reshape(-1, size))
-        return None if corner is None else Inverse(shape, blocks, spread, corner)
+            corner = invert(following.reshape(-1, size).T @ border.reshape(-1, size))
+        return None if corner is None else Inverse(shape, blocks, following, corner)

@@ -16,10 +16,11 @@ _NO_VARIANCE = 1e-6
 _ROUNDING = 1e-12
 
 
-def runaway(curves: Floats, n_items: int) -> bool:
-    """Whether any of one or more groups' curves is past saving."""
+def runaway(curves: Floats, layout: Layout) -> bool:
+    """Whether any of these rows of curves is past saving."""
     sizes = np.abs(curves)
-    return bool(sizes[..., :n_items].max() > RUNAWAY * MAX_SLOPE or sizes.max() > RUNAWAY * MAX_INTERCEPT)
+    steepest = sizes[:, layout.slopes].max()
+    return bool(steepest > RUNAWAY * MAX_SLOPE or sizes[:, layout.curves].max() > RUNAWAY * MAX_INTERCEPT)
 
 
 def vanished(variances: Floats) -> Flags:
@@ -30,17 +31,23 @@ def vanished(variances: Floats) -> Flags:
 def divergence(fit: Fit, layout: Layout) -> Floats:
     """Groups x items: the size of an item's curve as a share of the largest believable one."""
     sizes = np.abs(curves_of(fit, layout))
-    offsets = np.maximum.reduceat(sizes[:, layout.n_items :], layout.firsts, axis=1)
-    shares: Floats = np.fmax(np.fmax(sizes[:, : layout.n_items] / MAX_SLOPE, offsets / MAX_INTERCEPT), 0.0)
+    offsets = np.maximum.reduceat(sizes[:, layout.intercepts], layout.firsts, axis=1)
+    shares: Floats = np.fmax(np.fmax(sizes[:, layout.slopes] / MAX_SLOPE, offsets / MAX_INTERCEPT), 0.0)
     return shares
 
 
 def check_shape(fit: Fit, layout: Layout) -> None:
     """Raise `FitError` unless there is an estimate of every parameter."""
-    shapes, groups = (fit.slopes.shape, fit.intercepts.shape, fit.means.shape, fit.variances.shape), len(layout.seen)
-    if shapes != (layout.seen.shape, (groups, len(layout.owners)), (groups,), (groups,)):
+    n_rows = len(layout.seen)
+    given = [fit.slopes, fit.intercepts, *fit.further.values()]
+    expected = [layout.used[:, columns] for columns in (layout.slopes, layout.intercepts, *layout.further.values())]
+    if (
+        list(fit.further) != list(layout.further)
+        or [block.shape for block in given] != [block.shape for block in expected]
+        or not fit.means.shape == fit.variances.shape == (n_rows,)
+    ):
         raise FitError("the backend returned estimates of the wrong shape")
-    if not (np.isfinite(fit.parameters[:, :-2]) == layout.used).all():
+    if not (np.isfinite(fit.parameters[:, layout.curves]) == layout.used).all():
         raise FitError("the backend returned no estimate for an item, or one for an item that a group never saw")
     if not (np.isfinite(fit.means + fit.variances).all() and fit.variances.min() > 0):
         raise FitError("the backend returned an impossible mean or variance")
@@ -55,16 +62,13 @@ def check_maximum(fit: Fit, layout: Layout, covariance: bool) -> None:
     if not (fit.converged and np.isfinite(fit.log_likelihood)):
         raise FitError("the estimation did not converge")
     if covariance:
-        n_groups, width = len(layout.used), len(layout.items) + 2
-        misshapen = isinstance(fit.covariance, np.ndarray) and fit.covariance.shape != (n_groups * width,) * 2
-        if (
-            misshapen
-            or fit.factored_covariance is None
-            or fit.factored_covariance.blocks.shape != (n_groups, width, width)
-        ):
-            raise FitError("its standard errors could not be computed")
-        if not (
-            np.isfinite(fit.factored_covariance.within.sum())
-            and fit.factored_covariance.within.diagonal(0, 1, 2).min() >= -_ROUNDING
-        ):
-            raise FitError("it did not end at a maximum, so it has no standard errors")
+        _check_covariance(fit, len(layout.seen), layout.width)
+
+
+def _check_covariance(fit: Fit, n_rows: int, width: int) -> None:
+    misshapen = isinstance(fit.covariance, np.ndarray) and fit.covariance.shape != (n_rows * width,) * 2
+    covariance = None if misshapen else fit.factored_covariance
+    if covariance is None or covariance.blocks.shape != (n_rows, width, width):
+        raise FitError("its standard errors could not be computed")
+    if not (np.isfinite(covariance.within.sum()) and covariance.within.diagonal(0, 1, 2).min() >= -_ROUNDING):
+        raise FitError("it did not end at a maximum, so it has no standard errors")

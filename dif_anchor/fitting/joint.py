@@ -1,7 +1,7 @@
 """Fitting constraints across groups, given each group's own objective and its separate maximum."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import call
 from typing import Any, TypeAlias
@@ -12,13 +12,14 @@ from dif_anchor.arrays import Flags, Floats
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow
 from dif_anchor.fitting.checks import runaway, vanished
-from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Objective, Point, Solver, maximize, solver
+from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Objective, Solver, maximize, solver
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.constraints import CONFIGURAL, Constraints
 from dif_anchor.model.covariance import Covariance
 from dif_anchor.model.fit import Fit
 from dif_anchor.model.layout import Layout
-from dif_anchor.model.scaling import directions, fit_derivative, fit_from_curves
+from dif_anchor.model.likelihood import Point
+from dif_anchor.model.scaling import curves_of, directions, facing_of, fit_derivative, fit_from_curves
 
 _NO_SLOPE = 1e-3
 
@@ -31,7 +32,8 @@ class LinkedFitter:
     """A `Fitter` that maximises the sum of the samples' objectives.
 
     Each objective, and each maximum, is over the curves of the items that its group has seen; with a
-    covariate, over both groups' curves in turn.
+    covariate, over each row's curves in turn.
+    The maxima include the layout's prior, if it has one; the objectives do not.
     An objective must be the same with all slopes negated, because a group may be turned round.
     """
 
@@ -39,24 +41,35 @@ class LinkedFitter:
     separate: Sequence[Maximum[Floats]]
     layout: Layout
     mapper: Mapper = map
+    starts: Mapping[Constraints, Fit] = field(default_factory=dict)
+    """Where to start under some constraints, in place of the separate maxima. Each fit obeys its constraints."""
+    facing: float = 1.0
+    """-1 to start from the mirror image of the separate maxima, in which most slopes are negative."""
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
-        if constraints == CONFIGURAL and not covariance and not self.layout.unit_slopes:
+        layout = self.layout
+        if constraints == CONFIGURAL and layout.separable and not (covariance or layout.unit_slopes):
             standard = np.hstack([self._curves, np.tile([0.0, 1.0], (len(self._curves), 1))])
-            return fit_from_curves(standard, self.layout, *self._separately)
+            value, converged = self._separately
+            return fit_from_curves(standard, layout, value - layout.log_prior(standard), converged)
         ties, maximum = self.solve(constraints, information=covariance)
         inverse = maximum.information.inverse if covariance and maximum.converged and maximum.information else None
         return self.report(ties, maximum, None if inverse is None else inverse.covariance())
 
     def solve(self, constraints: Constraints, *, information: bool) -> tuple[Ties, Maximum[Arrow]]:
         """The maximum over the free parameters."""
+        if facing_of(constraints, self._curves[:, self.layout.slopes]) < 0:
+            return replace(self, facing=-self.facing).solve(constraints, information=information)
         ties = Ties(constraints, self.layout)
+        if (start := self.starts.get(constraints)) is not None:
+            location = ties.nearest(np.nan_to_num(curves_of(start, self.layout)), self.layout.used.astype(float))
+            return ties, self.climb(self.objectives, ties, location, None, information)
         rough = ties.nearest(self._curves, self._precisions)
         value, converged = self._separately
         standard, jacobian = ties.standard(rough)
-        gaps = (self._curves - standard[:, :-2]).reshape(len(self.separate), -1, 1)
+        gaps = (self._curves - standard[:, self.layout.curves]).reshape(len(self.separate), -1, 1)
         gradient, curvature = ties.pull_back(jacobian, (self._informations @ gaps)[..., 0], self._informations)
-        if constraints == CONFIGURAL:
+        if constraints == CONFIGURAL and (self.layout.separable or not converged):
             return ties, Maximum(rough, value, converged, curvature)
         if not converged:
             raise FitError("the groups could not be calibrated separately")
@@ -91,16 +104,17 @@ class LinkedFitter:
         """`covariance` is that of each sample's parameters."""
         standard, jacobian = ties.standard(maximum.location)
         # Along a covariate a slope cannot pass through 0. One that ends there was on its way, and not at a maximum.
-        slopes = standard[:, : self.layout.n_items]
+        slopes = standard[:, self.layout.slopes]
         stuck = self.layout.one_sample and (slopes * np.sign(slopes[0])).min() < _NO_SLOPE
-        fit = fit_from_curves(standard, self.layout, maximum.value, maximum.converged and not stuck)
+        log_likelihood = maximum.value - self.layout.log_prior(standard)
+        fit = fit_from_curves(standard, self.layout, log_likelihood, maximum.converged and not stuck)
         if covariance is None:
             return fit
         moved = covariance.transformed(fit_derivative(standard, self.layout, jacobian).reshape(covariance.blocks.shape))
         return replace(fit, covariance=np.asarray(moved) if self.layout.one_sample else moved)
 
     def _hopeless(self, standard: Floats) -> bool:
-        return runaway(standard[:, :-2], self.layout.n_items) or bool(vanished(standard[:, -1] ** 2).any())
+        return runaway(standard, self.layout) or bool(vanished(standard[:, self.layout.variance] ** 2).any())
 
     @cached_property
     def _separately(self) -> tuple[float, bool]:
@@ -113,13 +127,13 @@ class LinkedFitter:
 
     @cached_property
     def _maxima(self) -> Floats:
-        return self._spread([maximum.location for maximum in self.separate]).reshape(self.layout.used.shape)
+        return self._stacked([maximum.location for maximum in self.separate]).reshape(self.layout.used.shape)
 
     @cached_property
     def _signs(self) -> Floats:
         """For each curve parameter, the sign that turns the separate maxima to point the same way."""
-        signs, n_items = np.ones(self.layout.used.shape), self.layout.n_items
-        signs[:, :n_items] = directions(self._maxima[:, :n_items])[:, None]
+        signs = np.ones(self.layout.used.shape)
+        signs[:, self.layout.slopes] = self.facing * directions(self._maxima[:, self.layout.slopes])[:, None]
         return signs
 
     @cached_property
@@ -135,9 +149,9 @@ class LinkedFitter:
         # An unconverged group has no information; any matrix will do to place its estimates.
         own = [np.eye(len(m.location)) if m.information is None else m.information for m in self.separate]
         signs = self._signs.reshape(len(own), 1, -1)
-        return self._spread(own) * signs * signs.mT
+        return self._stacked(own) * signs * signs.mT
 
-    def _spread(self, arrays: Sequence[Floats]) -> Floats:
+    def _stacked(self, arrays: Sequence[Floats]) -> Floats:
         """Stack the samples' vectors or matrices, with zeros for unseen items."""
         rank, used = arrays[0].ndim, self.layout.by_sample
         if all(len(array) == used.shape[1] for array in arrays):
@@ -149,15 +163,29 @@ class LinkedFitter:
 
     def _joint(self, objectives: Sequence[Objective[Floats]], ties: Ties, free: Floats, second: bool) -> Point[Arrow]:
         standard, jacobian = ties.standard(free)
-        if standard[:, -1].min() <= 0:
+        if standard[:, self.layout.variance].min() <= 0:
             return Point(-np.inf, free, None)
-        by_sample = standard[:, :-2].reshape(len(objectives), -1)
+        by_sample = standard[:, self.layout.curves].reshape(len(objectives), -1)
         curves = (own[positions] for own, positions in zip(by_sample, self._positions, strict=True))
         points: list[Point[Floats]] = list(self.mapper(call, objectives, curves, [second] * len(objectives)))
-        informations = [point.information for point in points if point.information is not None]
-        gradient, information = ties.pull_back(
-            jacobian,
-            self._spread([point.gradient for point in points]),
-            self._spread(informations) if len(informations) == len(points) else None,
+        known = [point.information for point in points if point.information is not None]
+        stacked = Point(
+            sum(point.value for point in points),
+            self._stacked([point.gradient for point in points]),
+            self._stacked(known) if len(known) == len(points) else None,
         )
-        return Point(sum(point.value for point in points), gradient, information)
+        value, gradients, informations = with_prior(stacked, by_sample, self.layout)
+        return Point(value, *ties.pull_back(jacobian, gradients, informations))
+
+
+def with_prior(point: Point[Floats], curves: Floats, layout: Layout) -> Point[Floats]:
+    """Add the layout's prior to a point at these curves, which are one sample's or have a row for each."""
+    if layout.prior is None:
+        return point
+    centres, precisions = layout.prior
+    rows = curves.reshape(precisions.shape)
+    gradient = point.gradient - (precisions * (rows - centres)).reshape(curves.shape)
+    information = point.information
+    if information is not None:
+        information = information + precisions.reshape(curves.shape)[..., None] * np.eye(curves.shape[-1])
+    return Point(point.value + layout.log_prior(rows), gradient, information)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
 
 from dif_anchor.arrays import Floats
 from dif_anchor.fitting.arrow import Arrow, cholesky
+from dif_anchor.model.likelihood import Point
 
 # The decrement is the squared length of the next step in standard errors. That step is mostly
 # still taken, so estimates end far closer to the maximum than the root of this.
@@ -32,14 +33,6 @@ _SADDLE_STEP = 0.2
 Matrix = TypeVar("Matrix", Floats, Arrow)
 Solver: TypeAlias = Callable[[Floats], Floats]
 """Turns a gradient into Newton's step."""
-
-
-class Point(NamedTuple, Generic[Matrix]):
-    """An objective's value, its gradient and, if asked for, minus its Hessian."""
-
-    value: float
-    gradient: Floats
-    information: Matrix | None
 
 
 Objective: TypeAlias = Callable[[Floats, bool], Point[Matrix]]

@@ -2,33 +2,13 @@
 
 import numpy as np
 
-from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.arrays import Floats, Indices
 from dif_anchor.fitting.arrow import Arrow, Shape
 from dif_anchor.model.constraints import Constraints
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.slots import NOT_FREE, fixed_values, parameter_slots, tied_columns
 
-
-def _tied(constraints: Constraints, layout: Layout) -> tuple[Flags, Flags]:
-    """For each item, whether its slope is tied, and whether its intercepts are."""
-    slopes, intercepts = np.zeros((2, layout.n_items), dtype=bool)
-    slopes[list(constraints.slopes)] = intercepts[list(constraints.intercepts)] = True
-    return slopes, intercepts
-
-
-def parameter_slots(constraints: Constraints, layout: Layout) -> Indices:
-    """For each group's slopes, intercepts, mean and spread, the number of its free parameter; -1 if none."""
-    free = np.zeros((len(layout.used), len(layout.items) + 2), dtype=bool)
-    free[:, :-2] = layout.used
-    free[1:, -2:] = constraints.free_means, constraints.free_variances
-    if layout.unit_slopes:
-        free[:, : layout.n_items], free[:, -1] = False, True
-    slopes, intercepts = _tied(constraints, layout)
-    tied = np.concatenate([slopes, intercepts[layout.owners]]).nonzero()[0]
-    names = np.arange(free.size).reshape(free.shape)
-    names[:, tied] = tied
-    used = np.zeros(free.size, dtype=np.intp)
-    used[names[free]] = 1
-    return np.where(free, used.cumsum()[names] - 1, -1)
+_TINY = 1e-300
 
 
 class Ties:
@@ -39,60 +19,82 @@ class Ties:
 
         slope = a * (1 + linked * (sd - 1)),   offset = a * mean * shifted - b
 
-    where `linked` marks the items with any tie or a slope of 1, and `shifted` the tied intercepts.
+    where `linked` marks a group's items with any tie or a slope of 1, and `shifted` its tied intercepts.
+    Further blocks pass unchanged.
     """
 
     def __init__(self, constraints: Constraints, layout: Layout) -> None:
-        self._constraints, self._layout, n_items = constraints, layout, layout.n_items
+        self._layout = layout
         self._slots = parameter_slots(constraints, layout)
+        self._free = self._slots != NOT_FREE
         self.size = int(self._slots.max()) + 1
-        # Two constants follow the free parameters: at -2 the 1 of a fixed SD or slope, at -1 a 0 for the rest.
-        self._slots[self._slots[:, -1] < 0, -1] = -2
-        if layout.unit_slopes:
-            self._slots[:, :n_items][layout.seen] = -2
-        slopes, intercepts = _tied(constraints, layout)
-        self._linked = (slopes | intercepts | layout.unit_slopes).astype(float)
-        self._shifted = intercepts[layout.owners].astype(float)
         self.shape = Shape(self._slots.reshape(len(layout.by_sample), -1), self.size)
-        # A group's row of the derivative runs over its sample's parameters. These are positions in it, flattened.
-        width, cells = self.shape.slots.shape[1], np.arange(self._slots.size).reshape(self._slots.shape)
-        rows, columns = cells * width, cells % width
-        of_slope, of_offset = rows[:, :n_items], rows[:, n_items:-2]
-        a, own_a, mean, sd = columns[:, :n_items], columns[:, layout.owners], columns[:, -2:-1], columns[:, -1:]
-        self._varying = np.concatenate([of_slope + a, of_slope + sd, of_offset + own_a, of_offset + mean], axis=1)
-        self._bent = np.concatenate([of_slope + sd, rows[:, layout.owners] + mean], axis=1).ravel()
-        self._bending = np.concatenate([self._linked, self._shifted])
-        self._constant = np.zeros(self._slots.size * width)
-        self._constant[of_offset + columns[:, n_items:-2]] = -1
-        self._constant[rows[:, -2:] + columns[:, -2:]] = 1
+
+        # What stands in the places that are not free.
+        self._constants = np.zeros(self._slots.shape)
+        self._constants[:, layout.variance] = 1
+        if layout.unit_slopes:
+            self._constants[:, layout.slopes] = layout.seen
+        if constraints.fixed:
+            fixed = fixed_values(constraints, layout)
+            np.copyto(self._constants, fixed, where=np.isfinite(fixed))
+
+        tied = np.repeat(tied_columns(constraints, layout)[None], len(layout.seen), axis=0)
+        for item, groups in constraints.apart:
+            if len(groups) == 1:
+                tied[min(groups), layout.columns_of(item)] = False
+        self._tied_slopes = tied[:, layout.slopes].astype(float)
+        self._shifted = tied[:, layout.intercepts].astype(float)
+        self._linked = np.maximum(self._tied_slopes, self._shifted[:, layout.firsts] + layout.unit_slopes).clip(max=1)
+        self._place_derivatives()
+
+    def _place_derivatives(self) -> None:
+        """Positions in the flattened jacobian, where each place of a row has a derivative by its sample's places."""
+        layout = self._layout
+        width = self.shape.slots.shape[1]
+        places = np.arange(self._slots.size).reshape(self._slots.shape)
+        of, by = places * width, places % width
+        of_slope, of_offset = of[:, layout.slopes], of[:, layout.intercepts]
+        by_a, by_mean, by_sd = by[:, layout.slopes], by[:, layout.mean, None], by[:, layout.variance, None]
+        self._varying = np.concatenate(
+            [of_slope + by_a, of_slope + by_sd, of_offset + by_a[:, layout.owners], of_offset + by_mean], axis=1
+        )
+        self._constant_jacobian = np.zeros(self._slots.size * width)
+        self._constant_jacobian[of + by] = 1
+        self._constant_jacobian[of_offset + by[:, layout.intercepts]] = -1
+        # The map's own second derivatives: by a and sd in the slope, by a and mean in the offset.
+        self._bent = np.concatenate([of_slope + by_sd, of_slope[:, layout.owners] + by_mean], axis=1).ravel()
+        self._bending = np.concatenate([self._linked, self._shifted], axis=1)
 
     def standard(self, free: Floats) -> tuple[Floats, Floats]:
         """A row per group of curves, mean and SD; and each row's derivative by its sample's parameters."""
-        values, n_items = np.concatenate([free, (1.0, 0.0)])[self._slots], len(self._linked)
-        a, b = values[:, :n_items], values[:, n_items:-2]
-        own_a = a.take(self._layout.owners, axis=1)
-        stretch, shift = 1 + self._linked * (values[:, -1:] - 1), self._shifted * values[:, -2:-1]
-        jacobian = self._constant.copy()
+        layout = self._layout
+        values = np.where(self._free, free[self._slots], self._constants)
+        a, b = values[:, layout.slopes], values[:, layout.intercepts]
+        own_a = a.take(layout.owners, axis=1)
+        stretch = 1 + self._linked * (values[:, layout.variance, None] - 1)
+        shift = self._shifted * values[:, layout.mean, None]
+        jacobian = self._constant_jacobian.copy()
         jacobian[self._varying] = np.concatenate([stretch, a * self._linked, shift, own_a * self._shifted], axis=1)
+        # In place, so that `values` now holds the curves.
         np.subtract(own_a * shift, b, out=b)
         a *= stretch
         return values, jacobian.reshape(*values.shape, -1)
 
     def of_curves(self, jacobian: Floats) -> Floats:
         """Samples x curves x parameters."""
-        return jacobian[:, :-2].reshape(*self._layout.by_sample.shape, -1)
+        return jacobian[:, self._layout.curves].reshape(*self._layout.by_sample.shape, -1)
 
     def pull_back(
         self, jacobian: Floats, gradients: Floats, informations: Floats | None
     ) -> tuple[Floats, Arrow | None]:
-        """The gradient and information by the free parameters, from those by each sample's curves."""
+        """The gradient J' g and the information J' I J - sum of g_k * Hessian(curve k), from each sample's g and I."""
         by_parameters = self.of_curves(jacobian)
         gradient = self.shape.total(gradients[:, None] @ by_parameters)
         if informations is None:
             return gradient, None
         matrices = by_parameters.mT @ informations @ by_parameters
-        # The map's own second derivatives: a with sd in the slope, a with mean in the offset.
-        weights = gradients.reshape(len(jacobian), -1) * self._bending
+        weights = gradients.reshape(len(jacobian), -1)[:, : self._layout.intercepts.stop] * self._bending
         bend = np.bincount(self._bent, weights.ravel(), matrices.size).reshape(matrices.shape)
         matrices -= bend
         matrices -= bend.mT
@@ -100,32 +102,62 @@ class Ties:
 
     def nearest(self, curves: Floats, precisions: Floats) -> Floats:
         """Free parameters whose curves are roughly the given ones, and exactly if those obey the ties."""
-        layout, n_items = self._layout, len(self._linked)
-        slopes, offsets = curves[:, :n_items], curves[:, n_items:]
-        sd, mean = np.ones((len(curves), 1)), np.zeros((len(curves), 1))
-        shared = precisions * precisions[0] / (precisions + precisions[0] + 1e-300)
+        layout = self._layout
+        slopes, offsets = curves[:, layout.slopes], curves[:, layout.intercepts]
         if layout.unit_slopes:
-            sd = np.abs(slopes).max(axis=1, keepdims=True) + 1e-300
-        elif self._constraints.free_variances:
-            weights = shared[:, :n_items] * self._linked * np.abs(slopes * slopes[0])
-            sd = _ratio(weights * np.abs(slopes), weights * np.abs(slopes[0]), default=1.0)
-        a = layout.seen.astype(float) if layout.unit_slopes else slopes / (1 + self._linked * (sd - 1))
+            sd = np.abs(slopes).max(axis=1, keepdims=True) + _TINY
+        else:
+            # log |slope| = log sd + log |a|
+            weights = precisions[:, layout.slopes] * slopes**2 * self._tied_slopes
+            known = np.log(np.abs(self._constants[:, layout.slopes]) + _TINY)
+            logs = np.log(np.abs(slopes) + _TINY)
+            sd = np.exp(self._moments(layout.variance, layout.slopes, logs, np.ones_like(logs), known, weights))
+        a = slopes / (1 + self._linked * (sd - 1))
+        a = np.where(self._free[:, layout.slopes], a, self._constants[:, layout.slopes])
         own_a = a.take(layout.owners, axis=1) * self._shifted
-        if self._constraints.free_means:
-            weights = shared[:, n_items:] * own_a
-            mean = _ratio(weights * (offsets - offsets[0]), weights * own_a, default=0.0)
-        values = np.concatenate([a, own_a * mean - offsets, mean, sd], axis=1)
+        # offset = a * mean - b
+        weights = precisions[:, layout.intercepts] * self._shifted
+        known = -self._constants[:, layout.intercepts]
+        mean = self._moments(layout.mean, layout.intercepts, offsets, own_a, known, weights)
+
+        values = np.concatenate([curves, mean, sd], axis=1)
+        values[:, layout.slopes] = a
+        values[:, layout.intercepts] = own_a * mean - offsets
+        trust = np.concatenate([precisions, np.ones((len(curves), 2))], axis=1) + 1e-12
         # One weight for all of an item's boundaries keeps their average in order.
-        of_offsets = layout.sum_by_item(precisions[:, n_items:]).take(layout.owners, axis=1)
-        trust = np.concatenate([precisions[:, :n_items], of_offsets, np.ones((len(curves), 2))], axis=1) + 1e-12
-        slots = self._slots.ravel() + 2
-        totals, sums = np.bincount(slots, trust.ravel()), np.bincount(slots, (trust * values).ravel())
-        return np.asarray(sums[2:] / totals[2:], dtype=float)
+        trust[:, layout.intercepts] = layout.sum_by_item(trust[:, layout.intercepts]).take(layout.owners, axis=1)
+        slots = self._slots[self._free]
+        return np.asarray(np.bincount(slots, (trust * values)[self._free]) / np.bincount(slots, trust[self._free]))
+
+    def _moments(
+        self, moment: int, columns: slice, observed: Floats, factors: Floats, known: Floats, weights: Floats
+    ) -> Floats:
+        """A column of each group's m, by weighted least squares on observed = factor * m + the parameter's own term.
+
+        That term is `known` for a fixed parameter. m is 0 where the moment is not free, or nothing settles it.
+        """
+        free = self._free[:, moment]
+        moments = np.zeros((len(free), 1))
+        if not free.any():
+            return moments
+        slots = self._slots[:, columns]
+        normal, right = _normal_equations(slots, observed - known * (slots == NOT_FREE), factors, weights)
+        normal = normal[free][:, free]
+        ridge = 1e-12 * (1 + normal.trace()) * np.eye(len(normal))
+        moments[free, 0] = np.linalg.solve(normal + ridge, right[free])
+        return moments
 
 
-def _ratio(above: Floats, below: Floats, default: float) -> Floats:
-    total = below.sum(axis=1, keepdims=True)
-    ratio: Floats = np.divide(
-        above.sum(axis=1, keepdims=True), total, out=np.full_like(total, default), where=total > 0
-    )
-    return ratio
+def _normal_equations(slots: Indices, observed: Floats, factors: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Of observed = factor * m[row] + e[slot], with every e eliminated. Without a slot, e is 0."""
+    pulls = weights * factors
+    rows, columns = ((slots != NOT_FREE) & (weights > 0)).nonzero()
+    own = slots[rows, columns]
+    totals = np.bincount(own, weights[rows, columns])
+    sums = np.bincount(own, (weights * observed)[rows, columns])
+    present = totals > 0
+    by_slot = np.zeros((len(slots), int(present.sum())))
+    by_slot[rows, present.cumsum()[own] - 1] = pulls[rows, columns]
+    shares = by_slot / totals[present]
+    normal = np.diag((pulls * factors).sum(axis=1)) - shares @ by_slot.T
+    return normal, (pulls * observed).sum(axis=1) - shares @ sums[present]

@@ -9,7 +9,7 @@ from dif_anchor.backend import Fit
 from dif_anchor.data.responses import NO_RESPONSE, Responses
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.fitting.checks import MAX_INTERCEPT, MAX_SLOPE, divergence, vanished
-from dif_anchor.model.families import family_of
+from dif_anchor.model.families import family_of, models_for
 from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
@@ -45,7 +45,14 @@ def require_room(responses: Responses) -> None:
         )
 
 
-def require_binary_items(responses: Responses, model: str) -> None:
+def require_suitable_items(responses: Responses, model: str) -> None:
+    """Refuse items that the model, or a covariate, cannot take."""
+    family = family_of(model)
+    if responses.covariate is not None and not family.takes_covariate:
+        raise DifAnchorError(
+            f"The model {model!r} cannot be used with a covariate. Choose another (--model), or cut the covariate "
+            "into groups."
+        )
     ordered = [item for item, codes in enumerate(responses.categories) if len(codes) > 2]
     if ordered and responses.covariate is not None:
         raise DifAnchorError(
@@ -53,14 +60,14 @@ def require_binary_items(responses: Responses, model: str) -> None:
             f"{listing(responses.items[item] for item in ordered)}. Leave those out with items= (--items), or cut "
             "the covariate into groups."
         )
-    if ordered and family_of(model).answers is Answers.BINARY:
+    if ordered and family.answers is Answers.BINARY:
         scores = np.concatenate([sample.scores[:, ordered[0]] for sample in responses.samples])
         counts = zip(responses.categories[ordered[0]], np.bincount(scores[scores != NO_RESPONSE]), strict=True)
         codes = listing(f"{code} ({counted(int(count), 'time')})" for code, count in counts)
         others = f" So do {listing(responses.items[item] for item in ordered[1:])}." if ordered[1:] else ""
         raise DifAnchorError(
             f"The model {model!r} takes right/wrong items, but {responses.items[ordered[0]]!r} has more than two "
-            f"codes: {codes}.{others} Ordered items need model 'pcm', 'gpcm' or 'grm' (--model); "
+            f"codes: {codes}.{others} Ordered items need model {models_for(Answers.ORDERED)} (--model); "
             f"other columns are left out with items= (--items). {HOW_TO_RECODE}"
         )
 
@@ -79,8 +86,8 @@ def worst_item(fit: Fit, layout: Layout, responses: Responses) -> dict[str, str]
     if fit.converged or responses.covariate is None or values is None or layout.unit_slopes:
         return {}
     # Far from the origin, a slope that is ordinary there can have died out or shot up.
-    logs = np.log(np.abs(curves_of(fit, layout)[:, : layout.n_items]))
-    sizes = np.abs(logs[0] + np.outer([values.min(), values.max()], logs[1] - logs[0]))
+    logs = np.log(np.abs(curves_of(fit, layout)[:, layout.slopes]))
+    sizes = np.abs(responses.covariate.shares(values) @ logs)
     name = responses.covariate.name
     reason = (
         f"the slope runs to 0 or beyond {MAX_SLOPE:g} within the range of {name}, as with weak items or extreme values"

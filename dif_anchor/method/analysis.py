@@ -24,6 +24,12 @@ class Analyzer:
 
     def __init__(self, calibration: Calibration) -> None:
         self._calibration = calibration
+        self._begin()
+
+    def _begin(self) -> None:
+        calibration = self._calibration
+        self._revision = calibration.revision
+        vars(self).pop("_global_models", None)
         self._dif = FittedDif(calibration)
         self._two_step = TwoStep(self._dif)
         self._provenance = provenance_of(calibration)
@@ -33,6 +39,14 @@ class Analyzer:
         self._comparisons: dict[tuple[Cluster, bool], Outcome] = {}
 
     def analyze(self, settings: Settings) -> Analysis:
+        analysis = self._analyze(settings)
+        # One of its fits may have led to a higher maximum of a model on which the earlier steps rest.
+        while self._revision != self._calibration.revision:
+            self._begin()
+            analysis = self._analyze(settings)
+        return analysis
+
+    def _analyze(self, settings: Settings) -> Analysis:
         configural, metric, scalar = self._global_models
         tied = anchor_positions(self._calibration, settings.tied_items, "item to tie")
         splits = self._two_step.splits(settings, tied)

@@ -1,46 +1,111 @@
 """The items of one anchor, and the fit under it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dif_anchor.arrays import Flags
 from dif_anchor.backend import CONFIGURAL, Fit
+from dif_anchor.data.connectivity import connected_groups, parts_in_words
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.calibration import Calibration, tie_items
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.notes import item_notes
 from dif_anchor.model.layout import Layout
-from dif_anchor.model.scaling import fit_derivative, fit_from_curves
+from dif_anchor.model.scaling import curves_of, fit_derivative, fit_from_curves
 from dif_anchor.reading.names import find_names
 
+Cells = tuple[tuple[int, int], ...]
+"""Pairs of an item and a group."""
 
-def anchored_fit(calibration: Calibration, anchor: Cluster) -> Fit:
+
+def anchored_fit(calibration: Calibration, anchor: Cluster, free: Cells = ()) -> Fit:
     """Tie the anchor's slopes and intercepts, and free the focal mean and variance. Raises `FitError`."""
     layout = calibration.layout
-    if len(anchor) == 1 and not layout.unit_slopes and len(layout.boundaries(anchor[0])) == 1:
+    if len(anchor) == 1 and not (free or layout.unit_slopes) and len(layout.boundaries(anchor[0])) == 1:
         return _rescaled(calibration.fit(CONFIGURAL, errors=True), layout, anchor[0])
-    return calibration.fit(tie_items(anchor), errors=True)
+    return calibration.fit(tie_items(anchor, free), errors=True)
 
 
 def _rescaled(configural: Fit, layout: Layout, item: int) -> Fit:
-    """A single binary item with a free slope restricts nothing: it only moves the configural fit onto one scale."""
-    n_items, boundary = layout.n_items, layout.firsts[item]
-    slopes, intercepts = configural.slopes[:, item], configural.intercepts[:, boundary]
-    means, sds = (intercepts[0] - intercepts) / slopes[0], slopes / slopes[0]
-    standard = np.column_stack([configural.slopes, -configural.intercepts, means, sds])
-    standard[np.isnan(standard)] = 0
+    """A single binary item with a free slope restricts nothing: it only moves the configural fit onto one scale.
+
+    A group's SD is a / a0 and its mean (b0 - b) / a0, where a0 and b0 are the reference's slope and intercept.
+    """
+    slope, intercept = layout.columns_of(item)
+    rows = configural.parameters
+    a0, b0 = rows[0, slope], rows[0, intercept]
+    means = (b0 - rows[:, intercept]) / a0
+    sds = rows[:, slope] / a0
+    standard = np.nan_to_num(np.column_stack([curves_of(configural, layout), means, sds]))
     fit = fit_from_curves(standard, layout, configural.log_likelihood, True)
     if configural.factored_covariance is None:
         return fit
     # The delta method, by each group's own configural parameters and by the reference's.
-    own, of_reference = np.zeros((2, *standard.shape, standard.shape[1]))
-    own[:] = np.diag(np.repeat([1.0, -1.0, 0.0], [n_items, len(layout.owners), 2]))
-    own[1:, -2, n_items + boundary], own[1:, -1, item] = -1 / slopes[0], 1 / slopes[0]
-    of_reference[1:, -2, n_items + boundary] = 1 / slopes[0]
-    of_reference[1:, -2:, item] = -standard[1:, -2:] / slopes[0]
+    unchanged = np.zeros(layout.width)
+    unchanged[layout.curves] = 1
+    unchanged[layout.intercepts] = -1
+    own, of_reference = np.zeros((2, len(rows), layout.width, layout.width))
+    own[:] = np.diag(unchanged)
+    own[1:, layout.mean, intercept] = -1 / a0
+    own[1:, layout.variance, slope] = 1 / a0
+    of_reference[1:, layout.mean, intercept] = 1 / a0
+    of_reference[1:, layout.mean, slope] = -means[1:] / a0
+    of_reference[1:, layout.variance, slope] = -sds[1:] / a0
     derivatives = (fit_derivative(standard, layout, jacobian) for jacobian in (own, of_reference))
     return replace(fit, covariance=configural.factored_covariance.transformed(*derivatives))
+
+
+@dataclass(frozen=True)
+class ChosenAnchor:
+    """A user's anchor, by positions."""
+
+    items: Cluster
+    free: Cells
+    idle: Cluster
+    """Named, but left with fewer than two groups to tie."""
+
+
+def choose_anchor(calibration: Calibration, wanted: Sequence[object], free: Iterable[object] = ()) -> ChosenAnchor:
+    """Each item is tied across the groups that saw it, less those of `free`. Refused unless that links all groups."""
+    responses, layout = calibration.responses, calibration.layout
+    source, unfit = calibration.source.items, item_notes(calibration)
+    names = [source[item] for item in sorted(find_names(wanted, source, "anchor item"))]
+    tied = layout.seen & np.isin(responses.items, names) & ~_freed(calibration, free)
+    linking = tied.sum(axis=0) > 1
+    falling = (tied & linking & (calibration.configural.slopes <= 0)).any(axis=0)
+    for name in names:
+        if name not in responses.items or falling[responses.items.index(name)]:
+            raise DifAnchorError(f"{name} cannot be an anchor item; choose without it. {unfit[name]}")
+    parts = connected_groups(tied)
+    if len(parts) > 1:
+        raise DifAnchorError(
+            f"The anchor does not link all groups: its items leave {len(parts)} parts "
+            f"({parts_in_words(parts, responses.groups)}). Add items that groups of different parts answered, and do "
+            "not free them there."
+        )
+    groups, items = np.nonzero(layout.seen & linking & ~tied)
+    return ChosenAnchor(
+        items=tuple(np.flatnonzero(linking).tolist()),
+        free=tuple(sorted(zip(items.tolist(), groups.tolist(), strict=True))),
+        idle=tuple(np.flatnonzero(np.isin(responses.items, names) & ~linking).tolist()),
+    )
+
+
+def _freed(calibration: Calibration, free: Iterable[object]) -> Flags:
+    """Groups x items, from pairs of names or patterns."""
+    responses, source = calibration.responses, calibration.source.items
+    freed = np.zeros_like(responses.seen)
+    for pair in free:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise DifAnchorError(f"free= takes pairs of an item and a group, such as [('q3', 'Japan')], not {pair!r}.")
+        if responses.covariate is not None:
+            raise DifAnchorError("free= needs groups. With a covariate, leave the item out of the anchor.")
+        names = [source[item] for item in find_names(pair[:1], source, "item to free")]
+        groups = list(find_names(pair[1:], responses.groups, "group"))
+        freed[groups] |= np.isin(responses.items, names)
+    return freed
 
 
 def anchor_positions(calibration: Calibration, wanted: Sequence[object], role: str) -> Cluster:

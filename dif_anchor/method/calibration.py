@@ -9,16 +9,16 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import CONFIGURAL, Backend, Constraints, Fit, Fitter, get_backend
-from dif_anchor.backend.contract import Forerunner
-from dif_anchor.backend.registry import gives_errors, require_support
+from dif_anchor.backend.contract import Forerunner, Resumable
+from dif_anchor.backend.registry import gives_errors, require_constraints, require_support
 from dif_anchor.data.responses import Responses
 from dif_anchor.data.screening import Screened, screen
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.fitting.checks import check_maximum, check_shape
 from dif_anchor.method.admission import (
-    require_binary_items,
     require_responses,
     require_room,
+    require_suitable_items,
     require_trait,
     require_two_units,
     worst_item,
@@ -34,7 +34,7 @@ _LOG_LIKELIHOOD_SLACK = 0.01
 _SMALL_COVARIANCE = 100_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Calibration:
     """Items are counted by their position in `responses`, which lacks the removed ones."""
 
@@ -47,6 +47,8 @@ class Calibration:
     configural: Fit
     errors: bool
     """Whether the fits that results report carry a covariance."""
+    revision: int = 0
+    """Rises when an earlier fit, perhaps the configural one, gives way to a higher maximum. Start over then."""
     _fits: dict[Constraints, Fit | FitError] = field(default_factory=dict)
 
     @property
@@ -78,11 +80,10 @@ class Calibration:
         known = self._fits.get(constraints, self.configural if constraints == CONFIGURAL else None)
         covariance = errors and self.errors
         if known is None or (covariance and isinstance(known, Fit) and known.covariance is None):
+            require_constraints(self.backend, constraints)
             try:
-                known = _estimate(self.backend, self.fitter, self.layout, constraints, covariance)
-                check_maximum(known, self.layout, covariance)
-                if known.log_likelihood > self.configural.log_likelihood + _LOG_LIKELIHOOD_SLACK:
-                    raise FitError("it beat the configural model, so one of the two is not at its maximum")
+                known = self._checked(constraints, covariance)
+                self._raise_freer_models(known, constraints)
                 known = oriented(known, constraints, self.configural)
             except FitError as error:
                 known = error
@@ -92,6 +93,41 @@ class Calibration:
         if isinstance(known, FitError):
             raise FitError(*known.args)
         return known
+
+    def _checked(self, constraints: Constraints, covariance: bool) -> Fit:
+        fit = _estimate(self.backend, self.fitter, self.layout, constraints, covariance)
+        check_maximum(fit, self.layout, covariance)
+        return fit
+
+    def _raise_freer_models(self, fit: Fit, constraints: Constraints) -> None:
+        """A restricted model that beats a freer one shows that the freer one is on a lower peak. Search again."""
+        if self._beats(fit, self.configural):
+            better = self._searched_again(fit, constraints, CONFIGURAL, self.configural)
+            self.configural = oriented(better, CONFIGURAL, None)
+            # They all started from the lower peak.
+            self._fits.clear()
+        freer = self.applicable(tie_slopes(constraints.slopes))
+        known = self._fits.get(freer)
+        nested = not (constraints.apart or constraints.fixed)
+        if nested and isinstance(known, Fit) and self._beats(fit, known):
+            self._fits[freer] = oriented(self._searched_again(fit, constraints, freer, known), freer, self.configural)
+
+    def _searched_again(self, start: Fit, restricted: Constraints, freer: Constraints, beaten: Fit) -> Fit:
+        if isinstance(self.fitter, Resumable):
+            self.fitter.search_from(start, restricted)
+            self.fitter.search_from(start, freer)
+            better = self._checked(freer, beaten.covariance is not None)
+            if not self._beats(start, better):
+                self.revision += 1
+                return better
+        name = "the configural model" if freer == CONFIGURAL else "a freer model"
+        raise FitError(f"it beat {name}, so one of the two is not at its maximum")
+
+    def _beats(self, fit: Fit, other: Fit) -> bool:
+        gain = fit.log_likelihood - other.log_likelihood
+        if self.layout.prior is not None:
+            gain += self.layout.log_prior(fit.parameters) - self.layout.log_prior(other.parameters)
+        return gain > _LOG_LIKELIHOOD_SLACK
 
     def _forget_covariances(self) -> None:
         for constraints, fit in self._fits.items():
@@ -103,8 +139,15 @@ def tie_slopes(items: Collection[int]) -> Constraints:
     return Constraints(slopes=frozenset(items), free_variances=True)
 
 
-def tie_items(items: Collection[int]) -> Constraints:
-    return Constraints(frozenset(items), frozenset(items), free_means=True, free_variances=True)
+def tie_items(items: Collection[int], free: Collection[tuple[int, int]] = ()) -> Constraints:
+    """`free` holds pairs of one of the items and a group in which it has parameters of its own."""
+    apart = frozenset((item, frozenset({group})) for item, group in free)
+    return Constraints(frozenset(items), frozenset(items), free_means=True, free_variances=True, apart=apart)
+
+
+def shared_items(layout: Layout) -> list[int]:
+    """What the global models tie: every item that two or more groups saw, across the groups that did."""
+    return [int(item) for item in np.flatnonzero(layout.seen.sum(axis=0) > 1)]
 
 
 def calibrate(
@@ -124,7 +167,7 @@ def calibrate(
     require_responses(responses)
     estimator = get_backend(backend)
     errors = errors and gives_errors(estimator, responses)
-    require_binary_items(responses, model)
+    require_suitable_items(responses, model)
     require_room(responses)
     require_support(estimator, responses, model)
     diverged: dict[str, str] = {}

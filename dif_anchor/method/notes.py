@@ -1,6 +1,6 @@
 """The sentences that say what was left out or is doubtful."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
@@ -58,7 +58,7 @@ def _clear_slopes(calibration: Calibration) -> tuple[Flags, Flags]:
     fit = calibration.configural
     clear = np.abs(fit.slopes) > _CLEAR_SLOPE
     if fit.factored_covariance is not None:
-        variances = fit.factored_covariance.within.diagonal(0, 1, 2)[:, : calibration.layout.n_items]
+        variances = fit.factored_covariance.within.diagonal(0, 1, 2)[:, calibration.layout.slopes]
         clear &= fit.slopes**2 > 2**2 * variances
     return clear & (fit.slopes > 0), clear & (fit.slopes < 0)
 
@@ -100,9 +100,12 @@ def item_notes(calibration: Calibration) -> dict[str, str]:
     }
 
 
-def calibration_notes(calibration: Calibration) -> list[str]:
+def calibration_notes(calibration: Calibration, usable: Collection[int] = ()) -> list[str]:
+    """`usable` items serve the analysis even if they could be in no cluster."""
     responses, backend = calibration.responses, calibration.backend
-    unfit = {responses.items[item]: reason for item, reason in unfit_for_anchoring(calibration).items()}
+    unfit = {
+        responses.items[item]: reason for item, reason in unfit_for_anchoring(calibration).items() if item not in usable
+    }
     notes = [
         *responses.notes,
         *_by_reason("item_removed", _REMOVED, calibration.screened.removed),

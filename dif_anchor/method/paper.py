@@ -21,7 +21,7 @@ from dif_anchor.arrays import Floats
 from dif_anchor.backend import CONFIGURAL, Constraints, Fit, SurveyFitter
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.method.anchoring import anchored_fit
-from dif_anchor.method.calibration import Calibration, tie_items, tie_slopes
+from dif_anchor.method.calibration import Calibration, shared_items, tie_items, tie_slopes
 from dif_anchor.method.clustering import Arrangement, Cluster, Partition, arrange, distances
 from dif_anchor.method.comparison import rao_scott
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD, RULES_WITH_TIED_ITEM
@@ -60,7 +60,7 @@ class Outcome:
 
 def global_models(calibration: Calibration) -> tuple[Estimates, Outcome, Outcome]:
     """The configural model ties nothing, the metric one all slopes, and the scalar one all slopes and intercepts."""
-    shared = np.flatnonzero(calibration.responses.seen.all(axis=0)).tolist()
+    shared = shared_items(calibration.layout)
     configural = estimates_of(calibration, calibration.configural, CONFIGURAL)
     metric = _restricted(calibration, tie_slopes(shared), configural)
     scalar = _restricted(calibration, tie_items(shared), configural)
@@ -299,5 +299,5 @@ def compare_under(calibration: Calibration, anchor: Cluster, *, tie_all_slopes: 
 
 def with_all_slopes(calibration: Calibration, constraints: Constraints) -> Constraints:
     """Where the metric model holds, the authors keep its ties under every anchor."""
-    shared = np.flatnonzero(calibration.responses.seen.sum(axis=0) > 1).tolist()
+    shared = shared_items(calibration.layout)
     return replace(constraints, slopes=frozenset(shared))

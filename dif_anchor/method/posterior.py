@@ -1,4 +1,4 @@
-"""Each person's posterior of the trait under a fitted model, a few thousand persons at a time."""
+"""What a fitted model says of persons: expected scores, and each person's posterior of the trait."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,11 +8,10 @@ import numpy as np
 
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.backend import Fit
-from dif_anchor.data.responses import NO_RESPONSE
-from dif_anchor.method.expected import at_logits
 from dif_anchor.method.record import Estimates
-from dif_anchor.model.families import item_model
+from dif_anchor.model.layout import Layout
 from dif_anchor.model.logistic import Logistic
+from dif_anchor.model.posterior import integrate
 from dif_anchor.model.quadrature import MAX_REACH, Quadrature, grid_for
 
 # Working arrays of this many numbers stay in the processor's cache.
@@ -21,11 +20,17 @@ _CHUNK_CELLS = 120_000
 _LOG_DROP = 22.0
 
 
+def expected_scores(estimates: Estimates, layout: Layout, theta: Floats) -> Floats:
+    """Groups x items x theta, on the fit's own scale; NaN where a group never saw the item."""
+    return np.array([layout.expected_scores(row, theta) for row in estimates.parameters])
+
+
 @dataclass(frozen=True, eq=False)
 class Population:
     """One sample's model, over the items that it saw, in its own standard-normal z.
 
-    The last axis of the arrays has one entry for all persons, or else an entry per value of a covariate.
+    The last axis of the arrays has one entry for all persons. With a covariate it has one per row of the design,
+    and after `at` one per person.
     """
 
     items: Indices
@@ -37,23 +42,25 @@ class Population:
     sds: Floats
 
     @classmethod
-    def of(cls, fit: Fit | Estimates, model: str, owners: Indices, rows: list[int]) -> "Population":
-        """`rows` holds a group's row of the fit, or a covariate's two."""
-        seen = np.isfinite(fit.slopes[rows[0]])
-        lines, means, sds = seen[owners], fit.means[rows], np.sqrt(fit.variances[rows])
-        slopes, intercepts = fit.slopes[rows][:, owners[lines]].T, fit.intercepts[rows][:, lines].T
-        own = item_model(model, (seen.cumsum() - 1)[owners[lines]])
-        return cls(np.flatnonzero(seen), own, slopes * sds, slopes * means - intercepts, means, sds)
+    def of(cls, fit: Fit | Estimates, layout: Layout, sample: int) -> "Population":
+        rows = fit.parameters if layout.one_sample else fit.parameters[[sample]]
+        own = layout.within(sample)
+        curves = rows[:, layout.curves][:, layout.used[sample]]
+        means = rows[:, layout.mean]
+        sds = np.sqrt(rows[:, layout.variance])
+        slopes = curves[:, own.slopes][:, own.owners].T
+        offsets = slopes * means - curves[:, own.intercepts].T
+        return cls(np.flatnonzero(layout.seen[sample]), own.kernel(curves[0]), slopes * sds, offsets, means, sds)
 
-    def at(self, covariate: Floats) -> "Population":
-        """From the origin and one step above it to these values: scales grow geometrically, locations linearly."""
-        slopes, sds = (own[..., :1] * (own[..., 1:] / own[..., :1]) ** covariate for own in (self.slopes, self.sds))
-        offsets, means = (own[..., :1] + np.diff(own) * covariate for own in (self.offsets, self.means))
-        return replace(self, slopes=slopes, offsets=offsets, means=means, sds=sds)
+    def at(self, shares: Floats) -> "Population":
+        """For persons x their shares of the design's rows: scales mix geometrically, locations linearly."""
+        slopes = np.sign(self.slopes[:, :1]) * np.exp(np.log(np.abs(self.slopes)) @ shares.T)
+        sds = np.exp(shares @ np.log(self.sds))
+        return replace(self, slopes=slopes, offsets=self.offsets @ shares.T, means=shares @ self.means, sds=sds)
 
-    def at_nodes(self, z: Floats) -> tuple[Floats, Floats]:
-        """Lines x entries x nodes: `log_wrong`, and the chance of reaching each category."""
-        return at_logits(self.model, self.slopes[..., None] * z + self.offsets[..., None])
+    def reached(self, z: Floats) -> Floats:
+        """Lines x entries x nodes: the chance of reaching each category."""
+        return self.model.reached(self.slopes[..., None] * z + self.offsets[..., None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +72,10 @@ class Posteriors:
     grid: Quadrature
     scores: Scores
     weights: Floats
-    reached: Floats
-    """Lines x entries x nodes."""
+
+    @cached_property
+    def reached(self) -> Floats:
+        return self.population.reached(self.grid.nodes)
 
     @cached_property
     def mean(self) -> Floats:
@@ -79,34 +88,22 @@ class Posteriors:
         return np.sqrt(variance)
 
 
-def posteriors(population: Population, scores: Scores, covariate: Floats | None) -> Iterator[Posteriors]:
-    """`scores` is persons x all items of the fit. All chunks share one grid."""
-    extremes = population if covariate is None else population.at(np.linspace(covariate.min(), covariate.max(), 5))
-    grid, n_lines = _grid(extremes), len(population.slopes)
-    cells = max(n_lines, len(grid.nodes)) if covariate is None else n_lines * len(grid.nodes)
-    size, own, tables = max(_CHUNK_CELLS // cells, 32), population, None
+def posteriors(population: Population, scores: Scores, shares: Floats | None) -> Iterator[Posteriors]:
+    """`scores` is persons x all items of the fit, and `shares` is `Covariate.shares`. All chunks share one grid."""
+    n_lines = len(population.slopes)
+    if shares is None:
+        grid = _grid(population)
+        cells = max(n_lines, len(grid.nodes))
+    else:
+        grid = _grid(population.at(shares[np.union1d(shares.argmin(axis=0), shares.argmax(axis=0))]))
+        cells = n_lines * len(grid.nodes)
+    size = max(_CHUNK_CELLS // cells, 32)
     for first in range(0, len(scores), size):
         persons = slice(first, first + size)
-        if covariate is not None:
-            own, tables = population.at(covariate[persons]), None
-        tables = tables or own.at_nodes(grid.nodes)
+        own = population if shares is None else population.at(shares[persons])
         part = scores[persons].T[population.items]
-        yield Posteriors(persons, own, grid, part, _weights(own, part, grid, tables[0]), tables[1])
-
-
-def _weights(population: Population, scores: Scores, grid: Quadrature, log_wrong: Floats) -> Floats:
-    """Offsets and bonuses of right answers do not depend on z, and so cancel."""
-    answers = population.model.encode(scores.T).T
-    met, right = (answers != NO_RESPONSE).astype(float), answers == 1
-    if log_wrong.shape[1] == 1:
-        log_joint = met.T @ log_wrong[:, 0] + np.outer(population.slopes[:, 0] @ right, grid.nodes)
-    else:
-        log_joint = np.einsum("lp,lpn->pn", met, log_wrong) + np.outer((population.slopes * right).sum(0), grid.nodes)
-    log_joint += grid.log_weights
-    log_joint -= log_joint.max(axis=1, keepdims=True)
-    joint: Floats = np.exp(log_joint, out=log_joint)
-    joint /= joint.sum(axis=1, keepdims=True)
-    return joint
+        log_joint = own.model.log_joint(part.T, np.array([own.slopes, own.offsets]), grid)
+        yield Posteriors(persons, own, grid, part, integrate(log_joint, grid).weights.T)
 
 
 def _grid(population: Population) -> Quadrature:
@@ -119,8 +116,8 @@ def _grid(population: Population) -> Quadrature:
 
 def _reach(population: Population) -> float:
     """How far up a posterior can lie: no answers pull harder than the best ones to all items."""
-    z, slopes = np.arange(0, MAX_REACH + 0.25, 0.5), population.slopes[..., None]
-    pull = (slopes * ((slopes > 0) - population.at_nodes(z)[1])).sum(axis=0) - z
+    z = np.arange(0, MAX_REACH + 0.25, 0.5)
+    pull = population.model.greatest_pull(population.slopes[..., None], population.reached(z)) - z
     log_density = 0.5 * (pull.cumsum(axis=1) - pull / 2)
     held = log_density > np.maximum.accumulate(log_density, axis=1) - _LOG_DROP
     return float(z[held.any(axis=0)].max()) + 0.5

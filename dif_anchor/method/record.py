@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from dif_anchor.arrays import Floats
 from dif_anchor.backend import Covariance
 from dif_anchor.data.responses import Covariate
 from dif_anchor.method.settings import Settings
+from dif_anchor.model.families import family_of
+from dif_anchor.model.fit import parameter_rows
+from dif_anchor.model.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Dataset:
     owners: tuple[int, ...]
     """The calibrated item of each category boundary."""
     answered: tuple[tuple[int, ...], ...]
-    score_sums: tuple[tuple[int, ...], ...]
+    score_sums: tuple[tuple[float, ...], ...]
     """Both are samples x items, unweighted."""
     exclusions: tuple[tuple[str, int], ...]
     domains: tuple[tuple[str, str], ...]
@@ -48,6 +52,14 @@ class Dataset:
     covariate: Covariate | None
     files: tuple[Path, ...] = field(default=(), compare=False)
     """Kept only so that no output overwrites them; never saved."""
+
+    def layout(self, model: str) -> Layout:
+        """Where each parameter stands in the fits of these data, and in their covariances."""
+        position_of = {item: position for position, item in enumerate(self.items)}
+        seen = np.array(self.answered)[:, [position_of[item] for item in self.calibrated]] > 0
+        if self.covariate is not None:
+            seen = seen.repeat(len(self.groups), axis=0)
+        return Layout(family_of(model), seen, np.array(self.owners), self.covariate is not None)
 
 
 @dataclass(frozen=True)
@@ -87,9 +99,17 @@ class Estimates:
     """Under a sample design, the effective degrees of freedom of each group's own estimates."""
     comparison_df: tuple[float, ...] = ()
     """And those of each group's comparison with the reference."""
+    further: Mapping[str, Floats] = field(default_factory=dict)
+    further_errors: Mapping[str, Floats] = field(default_factory=dict)
+    """The family's further blocks, by name, and their standard errors; as groups x entries."""
+
+    @property
+    def parameters(self) -> Floats:
+        """As `Fit.parameters`."""
+        return parameter_rows(self.slopes, self.intercepts, self.further, self.means, self.variances)
 
     def __post_init__(self) -> None:
-        for value in vars(self).values():
+        for value in (*vars(self).values(), *self.further.values(), *self.further_errors.values()):
             if isinstance(value, np.ndarray):
                 value.setflags(write=False)
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Constraints, Fit
-from dif_anchor.data.responses import Responses
-from dif_anchor.fitting.ties import parameter_slots
+from dif_anchor.data.responses import Responses, given
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.record import Dataset, Estimates, Provenance
+from dif_anchor.model.slots import count_parameters
 from dif_anchor.text import counted, listing
 from dif_anchor.version import __version__
 
@@ -32,7 +32,9 @@ def dataset_of(calibration: Calibration) -> Dataset:
         calibrated=used.items,
         owners=tuple(used.owners.tolist()),
         answered=tuple(tuple(sample.answered.tolist()) for sample in source.samples),
-        score_sums=tuple(tuple(np.maximum(sample.scores, 0).sum(axis=0).tolist()) for sample in source.samples),
+        score_sums=tuple(
+            tuple(sample.scores.sum(axis=0, where=given(sample.scores)).tolist()) for sample in source.samples
+        ),
         exclusions=used.exclusions,
         domains=source.domains,
         design=_design_in_words(used),
@@ -56,20 +58,25 @@ def _design_in_words(responses: Responses) -> str:
 
 def estimates_of(calibration: Calibration, fit: Fit, constraints: Constraints) -> Estimates:
     layout = calibration.layout
-    n_items, width, covariance = layout.n_items, len(layout.items) + 2, fit.factored_covariance
-    within = np.full((len(layout.used), width, width), np.nan) if covariance is None else covariance.within
-    items = _blocks(within, np.column_stack([layout.owners, np.arange(n_items, width - 2)]))
-    items[~layout.used[:, n_items:]] = np.nan
-    moments = _blocks(within, np.array([-2, -1, -1]))
+    covariance = fit.factored_covariance
+    within = (
+        np.full((len(layout.used), layout.width, layout.width), np.nan) if covariance is None else covariance.within
+    )
+    columns = np.arange(layout.width)
+    items = _blocks(within, np.column_stack([columns[layout.slopes][layout.owners], columns[layout.intercepts]]))
+    items[~layout.used[:, layout.intercepts]] = np.nan
+    # The third row and column are those of the reference's variance.
+    moments = _blocks(within, np.array([layout.mean, layout.variance, layout.variance]))
     if covariance is not None:
-        moments[:, 2, :2] = moments[:, :2, 2] = covariance.with_reference(-1)[:, -2:]
-        moments[:, 2, 2] = within[0, -1, -1]
-    d, d_variances = -fit.intercepts, items[..., 1, 1]
-    if calibration.model in ("pcm", "gpcm"):
-        # mirt's d adds up the boundaries below a category.
-        below = np.tril(layout.owners[:, None] == layout.owners).astype(float)
-        d = np.where(np.isnan(d), np.nan, np.nan_to_num(d) @ below.T)
-        d_variances = (below @ within[:, n_items:-2, n_items:-2] * below).sum(axis=-1) + 0 * d
+        with_reference = covariance.with_reference(layout.variance)[:, [layout.mean, layout.variance]]
+        moments[:, 2, :2] = moments[:, :2, 2] = with_reference
+        moments[:, 2, 2] = within[0, layout.variance, layout.variance]
+    d = -fit.intercepts
+    d_variances = items[..., 1, 1]
+    if (summed := layout.family.items(layout.owners).as_d()) is not None:
+        d = np.where(np.isnan(d), np.nan, np.nan_to_num(d) @ summed.T)
+        d_variances = (summed @ within[:, layout.intercepts, layout.intercepts] * summed).sum(axis=-1) + 0 * d
+    errors = np.where(layout.used, np.sqrt(np.abs(within.diagonal(0, 1, 2)[:, layout.curves])), np.nan)
     return Estimates(
         slopes=fit.slopes.astype(float),
         intercepts=fit.intercepts.astype(float),
@@ -80,10 +87,12 @@ def estimates_of(calibration: Calibration, fit: Fit, constraints: Constraints) -
         d=d,
         d_errors=np.sqrt(np.abs(d_variances)),
         log_likelihood=float(fit.log_likelihood),
-        n_parameters=int(parameter_slots(constraints, layout).max()) + 1,
+        n_parameters=count_parameters(constraints, layout),
         design_df=calibration.responses.design_df,
         group_df=calibration.responses.group_df,
         comparison_df=calibration.responses.comparison_df,
+        further={name: values.astype(float) for name, values in fit.further.items()},
+        further_errors=layout.further_of(errors),
     )
 
 

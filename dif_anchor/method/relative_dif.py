@@ -110,11 +110,11 @@ class FittedDif:
     @cached_property
     def _of_slopes(self) -> Floats:
         """Each row picks one slope from a group's parameters."""
-        return np.eye(len(self.calibration.layout.items) + 2)[: len(self.names)]
+        return np.eye(self.calibration.layout.width)[self.calibration.layout.slopes]
 
     @cached_property
     def _of_intercepts(self) -> Floats:
-        return np.eye(len(self.calibration.layout.items) + 2)[len(self.names) : -2]
+        return np.eye(self.calibration.layout.width)[self.calibration.layout.intercepts]
 
     def _contrasts(self, fit: Fit, values: Floats, own: Floats, of_reference: Floats) -> Contrasts:
         if fit.factored_covariance is None:

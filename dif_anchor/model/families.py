@@ -1,6 +1,5 @@
 """The item models that users can name."""
 
-from dif_anchor.arrays import Indices
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.model.family import Answers, Family
 from dif_anchor.model.logistic import Graded, Logistic, PartialCredit
@@ -35,6 +34,7 @@ PARTIAL_CREDIT = Family(
     citation="Masters, 1982",
     work="Masters, G. N. (1982). A Rasch model for partial credit scoring. *Psychometrika, 47*(2), 149-174.",
     kernel=PartialCredit,
+    binary_kernel=Logistic,
     answers=Answers.ORDERED,
     unit_slopes=True,
 )
@@ -47,6 +47,7 @@ GENERALIZED_PARTIAL_CREDIT = Family(
     work="Muraki, E. (1992). A generalized partial credit model: Application of an EM algorithm. *Applied "
     "Psychological Measurement, 16*, 159-176.",
     kernel=PartialCredit,
+    binary_kernel=Logistic,
     answers=Answers.ORDERED,
 )
 GRADED = Family(
@@ -58,6 +59,7 @@ GRADED = Family(
     work="Samejima, F. (1969). *Estimation of latent ability using a response pattern of graded scores.* "
     "Psychometric Society.",
     kernel=Graded,
+    binary_kernel=Logistic,
     answers=Answers.ORDERED,
 )
 
@@ -72,12 +74,12 @@ def family_of(model: object) -> Family:
     return family
 
 
+def models_for(answers: Answers) -> str:
+    """The names of the families that are made for these answers, as a phrase such as "'2pl' or 'rasch'"."""
+    *others, last = (repr(name) for name, family in FAMILIES.items() if family.answers is answers)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
 def with_unit_slopes(family: Family) -> Family | None:
     """A family for the same answers whose slopes are all 1."""
     return next((each for each in FAMILIES.values() if each.unit_slopes and each.answers is family.answers), None)
-
-
-def item_model(model: str, owners: Indices) -> Logistic:
-    """With binary items alone, all models are the logistic one."""
-    kernel = family_of(model).kernel
-    return Logistic(owners) if len(owners) == owners[-1] + 1 else kernel(owners)

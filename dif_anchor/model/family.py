@@ -1,10 +1,11 @@
 """What an item model must say of itself, so that nothing else needs to know its name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from dif_anchor.arrays import Indices
+from dif_anchor.arrays import Floats, Indices, Scores
+from dif_anchor.model.likelihood import Likelihood
 from dif_anchor.model.logistic import Logistic
 
 
@@ -17,8 +18,25 @@ class Answers(Enum):
 
 
 @dataclass(frozen=True)
+class ParameterBlock:
+    """Parameters beyond slopes and intercepts, such as guessing, error variances or the shape of the trait.
+
+    They must be free to take any real value (so a logit or a logarithm), and not change with the trait's scale.
+    """
+
+    name: str
+    items: Callable[[Indices], Indices]
+    """From each boundary's item, each entry's item; `NO_ITEM` for an entry that describes the group."""
+    typical: float = 0.0
+    """Where the search starts, and the centre of a prior."""
+    prior_sd: float | None = None
+    shared: bool = False
+    """If true, all groups have the same values, even in the configural model."""
+
+
+@dataclass(frozen=True)
 class Family:
-    """An item model."""
+    """An item model: a slope per item, an intercept per category boundary, and any `further` blocks."""
 
     name: str
     """What users type."""
@@ -32,10 +50,27 @@ class Family:
     """Author and year, as in running text."""
     work: str
     """The entry in a list of references."""
-    kernel: Callable[[Indices], Logistic]
+    kernel: type[Logistic]
+    """Its chances, derivatives, expected scores and starting values."""
     answers: Answers = Answers.BINARY
     unit_slopes: bool = False
     """If true, all slopes are 1, every group's variance is free, and there is no slope step."""
+    binary_kernel: type[Logistic] | None = None
+    """A quicker kernel that gives the same on a test of binary items alone."""
+    further: tuple[ParameterBlock, ...] = ()
+    likelihood: Callable[[Scores, Indices, Floats | None], Likelihood] | None = None
+    """From one group's scores, each boundary's item and the weights. Needed unless the items reduce to lines."""
+
+    def items(self, owners: Indices, further: Mapping[str, Floats] | None = None) -> Logistic:
+        """The kernel on one test. `owners` gives each boundary's item."""
+        binary = len(owners) == owners[-1] + 1
+        kernel = self.binary_kernel if binary and self.binary_kernel else self.kernel
+        return kernel(owners, further or {})
+
+    @property
+    def takes_covariate(self) -> bool:
+        """The covariate's likelihood is that of logistic lines."""
+        return self.likelihood is None
 
     @property
     def unit(self) -> str:

@@ -1,6 +1,7 @@
 """The estimates of one model, in the one form that every estimator returns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +23,7 @@ class Fit:
     `covariance` runs over `parameters`, row by row. Tied parameters are repeated in it; fixed and
     unseen ones have zeros. It is a plain matrix or, to stay small with many groups, a `Covariance`.
 
-    With a covariate there are two rows: the persons at its origin, and those one step above.
+    With a covariate there is a row for the persons at its origin, and one for a step along each contrast.
     """
 
     slopes: Floats
@@ -33,15 +34,23 @@ class Fit:
     converged: bool
     covariance: Floats | Covariance | None = None
     notes: tuple[str, ...] = ()
+    further: Mapping[str, Floats] = field(default_factory=dict)
+    """For a model with further blocks, each by name and in the family's order, as groups x entries."""
 
     @property
     def parameters(self) -> Floats:
-        """A row per group: its slopes, its intercepts, its mean, its variance."""
-        moments = self.means[:, None], self.variances[:, None]
-        return np.concatenate([self.slopes, self.intercepts, *moments], axis=1)
+        """A row per group: its slopes, its intercepts, any further blocks, its mean, its variance."""
+        return parameter_rows(self.slopes, self.intercepts, self.further, self.means, self.variances)
 
     @cached_property
     def factored_covariance(self) -> Covariance | None:
         """The covariance, in whichever form it came, as a `Covariance`."""
         given = self.covariance
         return Covariance.of(given, len(self.means)) if isinstance(given, np.ndarray) else given
+
+
+def parameter_rows(
+    slopes: Floats, intercepts: Floats, further: Mapping[str, Floats], means: Floats, variances: Floats
+) -> Floats:
+    """The blocks side by side, in the order of a `Layout`."""
+    return np.concatenate([slopes, intercepts, *further.values(), means[:, None], variances[:, None]], axis=1)

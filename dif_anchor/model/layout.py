@@ -1,6 +1,7 @@
-"""Which parameters a model has on one data set."""
+"""Which parameters a model has on one data set, and where each stands."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,37 +9,95 @@ import numpy as np
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import Responses
 from dif_anchor.model.families import family_of
+from dif_anchor.model.family import Family
+from dif_anchor.model.logistic import Logistic
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """A group's item parameters are a slope per item, then an intercept per category boundary."""
+    """The columns of a row of parameters: slopes, intercepts, the family's further blocks, the mean, the variance.
 
+    There is a row per group. With a covariate there is one for its origin, and one for each contrast.
+    """
+
+    family: Family
     seen: Flags
-    """Groups x items."""
+    """Rows x items."""
     owners: Indices
-    """The item of each boundary."""
-    unit_slopes: bool = False
+    """The item of each category boundary."""
     one_sample: bool = False
-    """True for a covariate, whose two "groups" are two points in one sample."""
+    """True for a covariate, whose rows all describe one sample."""
 
     @classmethod
     def of(cls, responses: Responses, model: str) -> "Layout":
-        return cls(responses.seen, responses.owners, family_of(model).unit_slopes, responses.covariate is not None)
+        return cls(family_of(model), responses.seen, responses.owners, responses.covariate is not None)
+
+    def within(self, row: int) -> "Layout":
+        """The layout of that row's sample alone, over the items that it saw."""
+        seen = self.seen[row]
+        owners = (seen.cumsum() - 1)[self.owners[seen[self.owners]]]
+        n_rows = len(self.seen) if self.one_sample else 1
+        return replace(self, seen=np.ones((n_rows, int(seen.sum())), dtype=bool), owners=owners)
 
     @property
+    def unit_slopes(self) -> bool:
+        return self.family.unit_slopes
+
+    @property
+    def separable(self) -> bool:
+        """Whether the configural model leaves the groups with nothing in common."""
+        return not any(block.shared for block in self.family.further)
+
+    @cached_property
     def n_items(self) -> int:
         return int(self.seen.shape[1])
 
     @cached_property
+    def slopes(self) -> slice:
+        return slice(0, self.n_items)
+
+    @cached_property
+    def intercepts(self) -> slice:
+        return slice(self.n_items, self.n_items + len(self.owners))
+
+    @cached_property
+    def further(self) -> Mapping[str, slice]:
+        """The columns of each further block, by name."""
+        columns = {}
+        start = self.intercepts.stop
+        for block in self.family.further:
+            columns[block.name] = slice(start, start + len(block.items(self.owners)))
+            start = columns[block.name].stop
+        return columns
+
+    @cached_property
+    def curves(self) -> slice:
+        """All columns but the mean and the variance."""
+        return slice(0, len(self.items))
+
+    @cached_property
+    def mean(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def variance(self) -> int:
+        return self.mean + 1
+
+    @cached_property
+    def width(self) -> int:
+        return self.mean + 2
+
+    @cached_property
     def items(self) -> Indices:
-        """The item of each item parameter."""
-        return np.concatenate([np.arange(self.n_items), self.owners])
+        """The item of each column of `curves`; `NO_ITEM` for one that describes the group."""
+        of_further = [block.items(self.owners) for block in self.family.further]
+        return np.concatenate([np.arange(self.n_items), self.owners, *of_further])
 
     @cached_property
     def used(self) -> Flags:
-        """Groups x item parameters: whether the group saw the item."""
-        return self.seen[:, self.items]
+        """Rows x `curves`: whether the group has that parameter."""
+        # The added last column answers for `NO_ITEM`.
+        return np.column_stack([self.seen, np.ones(len(self.seen), dtype=bool)])[:, self.items]
 
     @cached_property
     def by_sample(self) -> Flags:
@@ -53,6 +112,44 @@ class Layout:
     def boundaries(self, item: int) -> Indices:
         return np.flatnonzero(self.owners == item)
 
+    def columns_of(self, item: int) -> Indices:
+        """The columns that an anchor ties: the item's slope, unless it is 1, and its intercepts."""
+        intercepts: Indices = self.intercepts.start + self.boundaries(item)
+        return intercepts if self.unit_slopes else np.append(self.slopes.start + item, intercepts)
+
     def sum_by_item(self, of_boundaries: Floats) -> Floats:
         """Add up the last axis within items."""
         return np.add.reduceat(of_boundaries, self.firsts, axis=-1)
+
+    def further_of(self, rows: Floats) -> dict[str, Floats]:
+        """The further blocks of one or more rows, by name."""
+        return {name: rows[..., columns] for name, columns in self.further.items()}
+
+    def kernel(self, row: Floats) -> Logistic:
+        """The items' mathematics, given the further blocks of one row."""
+        return self.family.items(self.owners, self.further_of(row))
+
+    def expected_scores(self, row: Floats, theta: Floats) -> Floats:
+        """Items x theta, for one row of parameters; NaN for an item that the group never saw."""
+        logits = np.outer(row[self.slopes][self.owners], theta) - row[self.intercepts, None]
+        return self.kernel(row).expected_scores(logits)
+
+    @cached_property
+    def prior(self) -> tuple[Floats, Floats] | None:
+        """The centres, and rows x `curves` of precisions, of a normal prior. A shared parameter's counts once."""
+        centres = np.zeros(len(self.items))
+        precisions = np.zeros(self.used.shape)
+        for block in self.family.further:
+            if block.prior_sd is not None:
+                columns = self.further[block.name]
+                used = self.used[:, columns]
+                centres[columns] = block.typical
+                precisions[:, columns] = used / block.prior_sd**2 / (used.sum(axis=0) if block.shared else 1)
+        return (centres, precisions) if precisions.any() else None
+
+    def log_prior(self, rows: Floats) -> float:
+        """Up to a constant; 0 for a family without a prior."""
+        if self.prior is None:
+            return 0.0
+        centres, precisions = self.prior
+        return -float(np.nansum(precisions * (rows[:, self.curves] - centres) ** 2)) / 2

@@ -1,4 +1,4 @@
-"""What is each item model's own.
+"""The mathematics of the logistic item models.
 
 All of them reduce to one form. Each category boundary is a *line*, logit = slope * z + offset, which a
 person gets right, gets wrong or does not meet, and
@@ -8,16 +8,22 @@ person gets right, gets wrong or does not meet, and
 The derivative of `log_wrong` by a line's logit is minus the chance of getting that line right.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
+from dif_anchor.model.posterior import personal_log_joint, shared_log_joint
+from dif_anchor.model.quadrature import Quadrature
 
 _LOGIT_PER_PROBIT = 1.7
+# Chances are 0 or 1 long before this, and exponentials overflow soon after.
+_MAX_LOGIT = 600.0
 _PROBE = np.linspace(0, 1, 49)
 
 
@@ -36,15 +42,16 @@ class Marginals(NamedTuple):
     below: Floats
     above: Floats
     reached: Floats
-    covariances: Floats
-    """Per item, an estimate of its score's covariance with z."""
 
 
 @dataclass(frozen=True, eq=False)
 class Logistic:
-    """The two-parameter model. `owners` gives each line's item."""
+    """The two-parameter model on one test, and the base of every family's kernel."""
 
     owners: Indices
+    """Each line's item."""
+    further: Mapping[str, Floats] = field(default_factory=dict)
+    """One group's values of the family's further blocks."""
 
     @cached_property
     def levels(self) -> Indices:
@@ -65,6 +72,50 @@ class Logistic:
         odds = np.exp(logits)
         return -np.log1p(odds), odds / (1 + odds)
 
+    def at_logits(self, logits: Floats) -> tuple[Floats, Floats]:
+        """`at_nodes` for lines x any shape, safe for any logit."""
+        log_wrong, right = self.at_nodes(logits.clip(-_MAX_LOGIT, _MAX_LOGIT).reshape(len(logits), -1))
+        return log_wrong.reshape(logits.shape), right.reshape(logits.shape)
+
+    def reached(self, logits: Floats) -> Floats:
+        """For lines x any shape, the chance of the category above each line or a higher one."""
+        return self.at_logits(logits)[1]
+
+    def expected_scores(self, logits: Floats) -> Floats:
+        """Items x any shape."""
+        return self.by_item(self.reached(logits))
+
+    def by_item(self, of_lines: Floats) -> Floats:
+        """Add up the first axis within items."""
+        firsts = np.flatnonzero(self.levels == 1)
+        return of_lines if len(firsts) == len(of_lines) else np.add.reduceat(of_lines, firsts)
+
+    def log_joint(self, scores: Scores, lines: Floats, grid: Quadrature) -> Floats:
+        """Nodes x persons: the log density of the answers and z, up to a term per person.
+
+        `scores` is persons x items. `lines` is (slopes, offsets) x lines x persons, or x 1 if all have the same.
+        """
+        answers = self.encode(scores).T
+        correct = (answers == 1).astype(float)
+        met = (answers != NO_RESPONSE).astype(float)
+        log_wrong = self.at_logits(lines[0, ..., None] * grid.nodes + lines[1, ..., None])[0]
+        if lines.shape[2] == 1:
+            return shared_log_joint(lines[..., 0], correct, met, log_wrong[:, 0], grid)
+        return personal_log_joint(lines, correct, met, log_wrong.transpose(1, 2, 0), grid)
+
+    def greatest_pull(self, slopes: Floats, reached: Floats) -> Floats:
+        """The most that any answers' log chance rises with z, from lines x any shape of slopes and of `reached`."""
+        pull: Floats = (slopes * ((slopes > 0) - reached)).sum(axis=0)
+        return pull
+
+    def as_d(self) -> Floats | None:
+        """The matrix that turns minus the intercepts into mirt's d; None if they are the same."""
+        return None
+
+    def peak_information(self, lines: Floats) -> Floats:
+        """Per item, the most information that it gives about anybody."""
+        return self.by_item(self.sharpness(lines)) / 4
+
     def sharpness(self, lines: Floats) -> Floats:
         """Per line, four times the most information that it gives about anybody."""
         return np.asarray(lines[0] ** 2, dtype=float)
@@ -72,12 +123,23 @@ class Logistic:
     def bonus(self, offsets: Floats) -> Bonus | None:
         return None
 
-    def start(self, marginals: Marginals, densities: Floats) -> Floats:
-        """Rough curves, by the normal-ogive approximation."""
-        loadings = np.clip(marginals.covariances / np.bincount(self.owners, densities), -0.9, 0.9)
+    def start(self, scores: Scores, covariances: Floats) -> Floats:
+        """Rough slopes and offsets from each item's covariance with z, by the normal-ogive approximation."""
+        reached = self._marginals(scores).reached
+        densities = np.exp(-(ndtri(reached) ** 2) / 2) / np.sqrt(2 * np.pi)
+        loadings = np.clip(covariances / np.bincount(self.owners, densities), -0.9, 0.9)
         slopes = _LOGIT_PER_PROBIT * loadings / np.sqrt(1 - loadings**2)
-        logits = np.log(marginals.reached / (1 - marginals.reached))
-        return np.concatenate([slopes, logits * np.sqrt(1 + 0.35 * slopes**2)[self.owners]])
+        offsets = np.log(reached / (1 - reached)) * np.sqrt(1 + 0.35 * slopes**2)[self.owners]
+        return np.concatenate([slopes, offsets])
+
+    def _marginals(self, scores: Scores) -> Marginals:
+        # Half a person in every category keeps all logits finite.
+        counts = np.array([(scores == score).sum(axis=0) for score in range(self.levels.max() + 1)]) + 0.5
+        counts[np.arange(len(counts))[:, None] > np.bincount(self.owners)] = 0
+        shares = counts / counts.sum(axis=0)
+        at_least = shares[::-1].cumsum(axis=0)[::-1]
+        above = self.levels, self.owners
+        return Marginals(shares[self.levels - 1, self.owners], shares[above], at_least[above])
 
 
 class Graded(Logistic):
@@ -96,6 +158,11 @@ class Graded(Logistic):
         gaps = offsets[inner + 1] - offsets[inner]
         slope = -1 / np.expm1(-gaps)
         return Bonus(inner, np.log(-np.expm1(gaps)), slope, slope * (1 - slope))
+
+    def peak_information(self, lines: Floats) -> Floats:
+        """However many categories it has, an item tells less than the logistic variable that they cut up."""
+        peaks: Floats = np.minimum(super().peak_information(lines), lines[0, self.levels == 1] ** 2 / 3)
+        return peaks
 
 
 class PartialCredit(Logistic):
@@ -135,11 +202,16 @@ class PartialCredit(Logistic):
         sharpness[firsts] = lines[0, firsts] ** 2 * np.maximum(4 * (square - mean**2).max(axis=1), 1)
         return sharpness
 
-    def start(self, marginals: Marginals, densities: Floats) -> Floats:
+    def as_d(self) -> Floats:
+        """mirt's d adds up the boundaries below a category."""
+        return np.asarray(np.tril(self.owners[:, None] == self.owners), dtype=float)
+
+    def start(self, scores: Scores, covariances: Floats) -> Floats:
         """Rough curves, from taking z to be normal within each score, with means in a straight line."""
+        marginals = self._marginals(scores)
         mean = np.bincount(self.owners, marginals.reached)
         variance = np.bincount(self.owners, (2 * self.levels - 1) * marginals.reached) - mean**2
-        rise = np.clip(marginals.covariances / np.sqrt(variance), -0.85, 0.85) / np.sqrt(variance)
+        rise = np.clip(covariances / np.sqrt(variance), -0.85, 0.85) / np.sqrt(variance)
         slopes = rise / (1 - rise**2 * variance)
         middle = (slopes * rise)[self.owners] * (self.levels - 0.5 - mean[self.owners])
         return np.concatenate([slopes, np.log(marginals.above / marginals.below) - middle])

@@ -1,7 +1,8 @@
 """Between the common scale of a `Fit` and each group's own standard-normal scale.
 
-A group's *curves* are its logits as lines in its own z = (theta - mean) / sd: first every item's
-slope * sd, then every boundary's slope * mean - intercept. A group's likelihood depends on nothing else.
+A group's *curves* are its logits as lines in its own z = (theta - mean) / sd: every item's slope * sd, and every
+boundary's *offset*, slope * mean - intercept. Further blocks are the same on both scales. A group's likelihood
+depends on nothing else. A *standard* row has the layout's columns, with the curves, the mean, and the SD.
 """
 
 from dataclasses import replace
@@ -16,50 +17,100 @@ from dif_anchor.model.layout import Layout
 
 def curves_of(fit: Fit, layout: Layout) -> Floats:
     """A row of curves per group; NaN where the group never saw the item."""
+    slopes = fit.slopes * np.sqrt(fit.variances)[:, None]
     offsets = fit.slopes.take(layout.owners, axis=1) * fit.means[:, None] - fit.intercepts
-    return np.concatenate([fit.slopes * np.sqrt(fit.variances)[:, None], offsets], axis=1)
+    return np.concatenate([slopes, offsets, *fit.further.values()], axis=1)
+
+
+def fit_from_rows(rows: Floats, layout: Layout, log_likelihood: float, converged: bool) -> Fit:
+    """The fit, without a covariance, whose `parameters` are these."""
+    return Fit(
+        slopes=rows[:, layout.slopes],
+        intercepts=rows[:, layout.intercepts],
+        means=rows[:, layout.mean],
+        variances=rows[:, layout.variance],
+        log_likelihood=log_likelihood,
+        converged=converged,
+        further=layout.further_of(rows),
+    )
 
 
 def fit_from_curves(standard: Floats, layout: Layout, log_likelihood: float, converged: bool) -> Fit:
-    """Build a fit, without a covariance, from a row per group of curves, mean and SD."""
-    n_items, means, sds = layout.n_items, standard[:, -2], standard[:, -1]
-    slopes = standard[:, :n_items] / sds[:, None]
-    intercepts = slopes.take(layout.owners, axis=1) * means[:, None] - standard[:, n_items:-2]
-    slopes[~layout.seen] = intercepts[~layout.used[:, n_items:]] = np.nan
-    return Fit(slopes, intercepts, means, sds**2, log_likelihood, converged)
+    """The fit, without a covariance, of these standard rows."""
+    means = standard[:, layout.mean, None]
+    sds = standard[:, layout.variance, None]
+    slopes = standard[:, layout.slopes] / sds
+    rows = standard.copy()
+    rows[:, layout.slopes] = slopes
+    rows[:, layout.intercepts] = slopes.take(layout.owners, axis=1) * means - standard[:, layout.intercepts]
+    rows[:, layout.variance] **= 2
+    rows[:, layout.curves][~layout.used] = np.nan
+    return fit_from_rows(rows, layout, log_likelihood, converged)
 
 
 def fit_derivative(standard: Floats, layout: Layout, jacobian: Floats) -> Floats:
     """The derivative of that fit's `parameters`, from the derivative of `standard` by anything."""
-    n_items, mean, sd = layout.n_items, standard[:, -2, None, None], standard[:, -1, None, None]
-    slopes, d_mean, d_sd = standard[:, :n_items, None] / sd, jacobian[:, -2:-1], jacobian[:, -1:]
-    d_slopes = (jacobian[:, :n_items] - slopes * d_sd) / sd
-    d_intercepts = (d_slopes * mean + slopes * d_mean).take(layout.owners, axis=1) - jacobian[:, n_items:-2]
-    return np.concatenate([d_slopes, d_intercepts, d_mean, 2 * sd * d_sd], axis=1)
+    mean = standard[:, layout.mean, None, None]
+    sd = standard[:, layout.variance, None, None]
+    d_mean = jacobian[:, layout.mean, None]
+    d_sd = jacobian[:, layout.variance, None]
+    slopes = standard[:, layout.slopes, None] / sd
+    d_slopes = (jacobian[:, layout.slopes] - slopes * d_sd) / sd
+    d_intercepts = (d_slopes * mean + slopes * d_mean).take(layout.owners, axis=1) - jacobian[:, layout.intercepts]
+    d_further = (jacobian[:, columns] for columns in layout.further.values())
+    return np.concatenate([d_slopes, d_intercepts, *d_further, d_mean, 2 * sd * d_sd], axis=1)
 
 
 def directions(slopes: Floats) -> Floats:
     """A sign per separately calibrated group that makes the scales agree and most slopes positive."""
     # Bounded, so that one runaway slope cannot outvote the rest.
     votes = np.tanh(np.where(np.isnan(slopes), 0.0, slopes))
-    signs = np.where(votes @ votes[0] < 0, -1.0, 1.0)
+    signs = np.zeros(len(votes))
+    signs[0] = 1.0
+    # Each round settles the groups that share items with those settled so far.
+    while not signs.all():
+        agreement = np.where(signs == 0, votes @ (signs @ votes), 0.0)
+        if agreement.any():
+            signs += np.sign(agreement)
+        else:
+            alone = np.flatnonzero(signs == 0)[0]
+            signs[alone] = np.copysign(1.0, votes[alone].sum())
     return -signs if (signs @ votes).sum() < 0 else signs
+
+
+def facing_of(constraints: Constraints, slopes: Floats) -> float:
+    """-1 if the fixed items, which settle the scale's direction, point against these groups x items; else 1."""
+    return -1.0 if sum(each.slope * slopes[:, each.item].sum() for each in constraints.fixed) < 0 else 1.0
 
 
 def oriented(fit: Fit, constraints: Constraints, configural: Fit | None) -> Fit:
     """Turn the scales, whose direction the likelihood leaves open, to match the configural fit's."""
+    if constraints.fixed:
+        return fit
     if configural is None:
         signs = directions(fit.slopes)
     else:
         agreement = np.nansum(fit.slopes * configural.slopes, axis=1)
-        turn_together = constraints.slopes or constraints.free_means
-        signs = np.where((agreement[:1] if turn_together else agreement) < 0, -1.0, 1.0) * np.ones(len(agreement))
+        if constraints.slopes or constraints.free_means:
+            agreement[:] = agreement[0]
+        signs = np.where(agreement < 0, -1.0, 1.0)
     if signs.min() > 0:
         return fit
-    factors = np.ones_like(fit.parameters)
-    factors[:, : fit.slopes.shape[1]] = signs[:, None]
-    factors[:, -2] = signs
-    covariance = fit.factored_covariance and fit.factored_covariance.transformed(
-        factors[..., None] * np.eye(factors.shape[1])
-    )
-    return replace(fit, slopes=fit.slopes * signs[:, None], means=fit.means * signs + 0.0, covariance=covariance)
+    covariance = fit.factored_covariance
+    if covariance is not None:
+        ones = replace(
+            fit,
+            slopes=np.ones_like(fit.slopes),
+            intercepts=np.ones_like(fit.intercepts),
+            means=np.ones_like(fit.means),
+            variances=np.ones_like(fit.variances),
+            further={name: np.ones_like(values) for name, values in fit.further.items()},
+        )
+        factors = _turned(ones, signs).parameters
+        covariance = covariance.transformed(factors[..., None] * np.eye(factors.shape[1]))
+    return replace(_turned(fit, signs), covariance=covariance)
+
+
+def _turned(fit: Fit, signs: Floats) -> Fit:
+    # Adding 0 turns a mean of -0.0 into 0.0.
+    return replace(fit, slopes=fit.slopes * signs[:, None], means=fit.means * signs + 0.0)

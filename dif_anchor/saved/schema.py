@@ -47,6 +47,7 @@ class SavedCovariate(Saved):
     step: float
     lowest: float
     highest: float
+    degree: Count = 1
 
 
 class SavedDataset(Saved):
@@ -88,6 +89,8 @@ class SavedEstimates(Saved):
     design_effects: SavedDesignEffects | None = None
     group_df: Vector = []
     comparison_df: Vector = []
+    further: dict[str, Matrix] = {}
+    further_errors: dict[str, Matrix] = {}
 
 
 class SavedCovariance(Saved):
@@ -204,6 +207,7 @@ class SavedAnchoring(SavedWithNotes):
     fit: SavedEstimates
     covariance: SavedCovariance | None
     boundary_weights: Vector
+    free: list[tuple[str, str]] = []
 
 
 class SavedAnchored(Saved):

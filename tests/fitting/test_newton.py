@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import rosen, rosen_der, rosen_hess
 
-from dif_anchor.fitting.newton import Point, maximize, solver
+from dif_anchor.fitting.newton import maximize, solver
+from dif_anchor.model.likelihood import Point
 
 
 def valley(x, _):

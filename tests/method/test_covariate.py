@@ -22,12 +22,14 @@ def test_the_value_matches_the_textbook_formula():
     expected = sum(
         plain_log_likelihood(scores[x == at], a * (next_a / a) ** at, -d - (next_d - d) * at) for at in np.unique(x)
     )
-    assert CovariateLikelihood(scores, x)(curves, False).value == pytest.approx(expected, abs=2e-4)
+    assert CovariateLikelihood(scores, x, np.column_stack([1 - x, x]))(curves, False).value == pytest.approx(
+        expected, abs=2e-4
+    )
 
 
 def test_gradient_and_hessian_match_finite_differences():
     scores, x, weights, curves = example()
-    likelihood, step = CovariateLikelihood(scores, x, weights), 1e-5
+    likelihood, step = CovariateLikelihood(scores, x, np.column_stack([1 - x, x]), weights), 1e-5
     point = likelihood(curves, True)
     pairs = [(likelihood(curves + move, False), likelihood(curves - move, False)) for move in step * np.eye(20)]
     np.testing.assert_allclose(point.gradient, [(up.value - down.value) / (2 * step) for up, down in pairs], atol=1e-5)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import dif_anchor as da
-from dif_anchor.method.expected import expected_scores
+from dif_anchor.method.posterior import expected_scores
 from tests import ordered
 
 
@@ -14,7 +14,7 @@ def test_curves_follow_the_textbook_and_skip_unseen_items(model):
     scores[1][:, 4] = -1
     record = da.fit_anchored(ordered.as_responses(scores, sizes), ["q01", "q02"], model=model).record
     fit, owners, theta = record.fit, np.array(record.data.owners), np.array([-900, -2, 0.3, 4, 900])
-    found = expected_scores(fit, model, record.data.owners, theta)
+    found = expected_scores(fit, record.layout, theta)
     assert np.isnan(found).any(axis=2).tolist() == [[False] * 6, [False] * 4 + [True, False]]
     for group, item in np.argwhere(np.isfinite(fit.slopes)):
         chances = ordered.chances(model, fit.slopes[group, item], fit.intercepts[group, owners == item], theta)

@@ -17,7 +17,6 @@ from dif_anchor.method.paper import TwoStep
 from dif_anchor.method.record import Analysis
 from dif_anchor.method.settings import Settings
 from dif_anchor.method.significance import Contrasts
-from dif_anchor.model.families import item_model
 from dif_anchor.threads import one_blas_thread
 
 # With the data itself that makes 200, so that exactly a twentieth lie beyond the 95th percentile.
@@ -86,8 +85,9 @@ def draw_null_dif(analysis: Analysis, covariance: Covariance, n_draws: int, rng:
     logs = np.log(own_slopes)
     slopes = np.exp((logs - np.median(logs - logs[0], axis=1, keepdims=True)).mean(axis=0))
     means = np.median((intercepts[0] - intercepts[1:]) / slopes, axis=1)
-    columns = np.eye(len(data.calibrated) + len(owners) + 2)
-    reduced = covariance.transformed(np.vstack([columns[items], averages @ columns[len(data.calibrated) : -2]]))
+    layout = data.layout(analysis.settings.model)
+    columns = np.eye(layout.width)
+    reduced = covariance.transformed(np.vstack([columns[layout.slopes][items], averages @ columns[layout.intercepts]]))
     # The two rules that divide by the slope also take on its error, in proportion to the true difference.
     maps = _maps(own_slopes, means * (analysis.settings.intercept_rule in ("paper", "difficulty")))
     errors = _errors(reduced, n_draws, rng)
@@ -135,9 +135,12 @@ def _maps(slopes: Floats, means: Floats) -> Floats:
 def _boundary_weights(analysis: Analysis) -> Floats:
     """As in step 2, but from the shares that the model implies, since the record holds no responses."""
     fit, owners = analysis.models[0], np.array(analysis.data.owners)
-    model, density = item_model(analysis.settings.model, owners), np.exp(-(_NODES**2) / 2)
-    curves = np.nan_to_num([fit.slopes[:, owners] * np.sqrt(fit.variances)[:, None], fit.intercepts])
-    reached = [model.at_nodes(np.outer(a, _NODES) - b[:, None])[1] @ density for a, b in zip(*curves, strict=True)]
+    layout, density = analysis.data.layout(analysis.settings.model), np.exp(-(_NODES**2) / 2)
+    reached = []
+    for row in np.nan_to_num(fit.parameters):
+        theta = np.sqrt(row[layout.variance]) * _NODES
+        logits = np.outer(row[layout.slopes][owners], theta) - row[layout.intercepts, None]
+        reached.append(layout.kernel(row).reached(logits) @ density)
     persons = analysis.data.persons
     shares = np.average(reached[: len(persons)], axis=0, weights=persons) / density.sum()
     weights = shares * (1 - shares)

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import Backend, Covariance
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, FitError
-from dif_anchor.method.anchoring import anchor_positions, anchored_fit
+from dif_anchor.method.anchoring import anchored_fit, choose_anchor
 from dif_anchor.method.calibration import calibrate, tie_items
 from dif_anchor.method.notes import calibration_notes, weakness_notes
 from dif_anchor.method.record import Dataset, Estimates, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
-from dif_anchor.notes import coded
+from dif_anchor.model.layout import Layout
+from dif_anchor.notes import Note, coded
 from dif_anchor.text import listing
 
 
@@ -27,21 +30,41 @@ class Anchoring:
     """Of all the fit's parameters; None if the backend gave none."""
     boundary_weights: Floats
     notes: tuple[str, ...]
+    free: tuple[tuple[str, str], ...] = ()
+    """Pairs of an anchor item and a group in which it is not tied."""
+
+    @property
+    def layout(self) -> Layout:
+        return self.data.layout(self.model)
 
 
-def analyze_anchor(responses: Responses, anchor: Sequence[object], model: str, backend: str | Backend) -> Anchoring:
+def analyze_anchor(
+    responses: Responses, anchor: Sequence[object], model: str, backend: str | Backend, free: Sequence[object] = ()
+) -> Anchoring:
     """The comparison under the given items."""
     if not anchor:
         raise DifAnchorError("The anchor is empty. Name at least one item with anchor= (--anchor).")
     calibration = calibrate(responses, model, backend, configural_errors=False)
-    items = anchor_positions(calibration, anchor, "anchor item")
-    names = tuple(calibration.responses.items[item] for item in items)
+    chosen = choose_anchor(calibration, anchor, free)
+    items, used = chosen.items, calibration.responses
+    names = tuple(used.items[item] for item in items)
     try:
-        fit = anchored_fit(calibration, items)
+        fit = anchored_fit(calibration, items, chosen.free)
     except FitError as error:
         raise DifAnchorError(f"The fit anchored on {listing(names)} failed: {error}. Try other items.") from error
-    estimates = estimates_of(calibration, fit, tie_items(items))
-    notes = [*calibration_notes(calibration), *coded(fit.notes, "backend"), *weakness_notes("The anchor", estimates)]
+    estimates = estimates_of(calibration, fit, tie_items(items, chosen.free))
+    usable = {*items, *chosen.idle}
+    if len(used.groups) > 2:
+        # An item that some groups lack can still tie the others.
+        usable.update(np.flatnonzero(~(calibration.configural.slopes <= 0).any(axis=0)).tolist())
+    notes = [
+        *calibration_notes(calibration, usable),
+        *coded(fit.notes, "backend"),
+        *weakness_notes("The anchor", estimates),
+    ]
+    if chosen.idle:
+        idle = listing(used.items[item] for item in chosen.idle)
+        notes.append(Note("idle_anchor", f"Left {idle} out of the anchor: fewer than two groups have it to share."))
     return Anchoring(
         model,
         provenance_of(calibration),
@@ -51,4 +74,5 @@ def analyze_anchor(responses: Responses, anchor: Sequence[object], model: str, b
         fit.factored_covariance,
         calibration.boundary_weights,
         tuple(dict.fromkeys(notes)),
+        tuple((used.items[item], used.groups[group]) for item, group in chosen.free),
     )

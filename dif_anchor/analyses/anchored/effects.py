@@ -9,9 +9,7 @@ from dif_anchor.analyses.anchored.anchoring import Anchoring
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Covariance
 from dif_anchor.method.comparison import adjusted, p_values
-from dif_anchor.method.expected import by_item, item_curves
-from dif_anchor.model.families import family_of, item_model
-from dif_anchor.model.logistic import Logistic
+from dif_anchor.model.layout import Layout
 from dif_anchor.model.quadrature import grid_for
 from dif_anchor.notes import Note
 from dif_anchor.text import listing
@@ -31,18 +29,19 @@ GRADE_LIMITS = (0.4, 0.6, 1.0)
 class Gaps:
     """Every method takes a `pair`: the reference's and the focal group's row of `Fit.parameters`."""
 
-    model: Logistic
+    layout: Layout
     boundary_weights: Floats
 
     def signed(self, pair: Floats) -> Floats:
         """`MEASURES` x items, focal minus reference; NaN for an item that either group never saw."""
-        (slopes, intercepts), mean = self._items(pair), pair[1, -2]
-        locations = by_item(self.model, (intercepts * self.boundary_weights).T).T
+        layout = self.layout
+        slopes = pair[:, layout.slopes]
+        locations = layout.sum_by_item(pair[:, layout.intercepts] * self.boundary_weights)
         logs = np.log(np.where(slopes > 0, slopes, np.nan))
         difficulties = locations / np.where(slopes == 0, np.nan, slopes)
-        steepest = np.nanmax(np.abs(slopes) * np.bincount(self.model.owners)) * np.sqrt(pair[1, -1])
+        steepest = np.nanmax(np.abs(slopes) * np.bincount(layout.owners)) * np.sqrt(pair[1, layout.variance])
         differences, weights = self._score_differences(pair, steepest)
-        shifts = np.diff([logs, locations, difficulties, locations - slopes * mean], axis=1)[:, 0]
+        shifts = np.diff([logs, locations, difficulties, locations - slopes * pair[1, layout.mean]], axis=1)[:, 0]
         return np.vstack([shifts, differences @ weights])
 
     def unsigned(self, pair: Floats) -> tuple[Floats, float]:
@@ -55,32 +54,28 @@ class Gaps:
 
         No item's gap depends on another item, so one nudge serves the same parameter of all items.
         """
-        owners, levels = self.model.owners, self.model.levels
-        items = np.arange(owners[-1] + 1)
-        owner = np.concatenate([items, owners])
-        kinds = np.concatenate([0 * items, levels])
-        nudges = [
-            (owner[kinds == kind], side * pair.shape[1] + np.flatnonzero(kinds == kind))
-            for side in (0, 1)
-            for kind in range(levels.max() + 1)
-        ]
-        nudges += [(items, np.full(len(items), moment)) for moment in (pair.size - 2, pair.size - 1)]
-        jacobian = np.zeros((len(MEASURES), len(items), pair.size))
-        for moved, entries in nudges:
+        layout = self.layout
+        every_item = np.arange(layout.n_items)
+        by_item = [np.flatnonzero(layout.items == item) for item in every_item]
+        nudges = []
+        for rank in range(max(map(len, by_item))):
+            columns = np.array([own[rank] for own in by_item if rank < len(own)])
+            nudges += [(layout.items[columns], row, columns, _STEP) for row in (0, 1)]
+        for moment, size in ((layout.mean, _STEP), (layout.variance, _STEP * pair[1, layout.variance])):
+            nudges.append((every_item, 1, np.full(layout.n_items, moment), size))
+        jacobian = np.zeros((len(MEASURES), layout.n_items, *pair.shape))
+        for moved, row, columns, size in nudges:
             step = np.zeros(pair.shape)
-            step.flat[entries] = size = _STEP * (pair[1, -1] if entries[0] == pair.size - 1 else 1)
-            jacobian[:, moved, entries] = (self.signed(pair + step) - self.signed(pair - step))[:, moved] / (2 * size)
-        return jacobian
-
-    def _items(self, pair: Floats) -> tuple[Floats, Floats]:
-        n_items = self.model.owners[-1] + 1
-        return pair[:, :n_items], pair[:, n_items:-2]
+            step[row, columns] = size
+            change = self.signed(pair + step) - self.signed(pair - step)
+            jacobian[:, moved, row, columns] = change[:, moved] / (2 * size)
+        return jacobian.reshape(len(MEASURES), layout.n_items, -1)
 
     def _score_differences(self, pair: Floats, steepest: float) -> tuple[Floats, Floats]:
         """Items x nodes, and the nodes' weights in the focal group's distribution."""
         grid = grid_for(0, steepest, _REACH)
-        theta = pair[1, -2] + np.sqrt(pair[1, -1]) * grid.nodes
-        reference, focal = (item_curves(self.model, *own, theta) for own in zip(*self._items(pair), strict=True))
+        theta = pair[1, self.layout.mean] + np.sqrt(pair[1, self.layout.variance]) * grid.nodes
+        reference, focal = (self.layout.expected_scores(row, theta) for row in pair)
         return focal - reference, np.exp(grid.log_weights)
 
 
@@ -98,10 +93,11 @@ class TotalEffect:
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """The arrays have an entry per focal group and item outside the anchor that both it and the reference saw."""
+    """The arrays have an entry per group and item that is not tied there, against the first group that has it."""
 
     adjustment: str
     groups: Indices
+    references: Indices
     items: Indices
     values: Floats
     errors: Floats
@@ -123,19 +119,32 @@ class Effects:
 
 
 def effects_of(anchoring: Anchoring, adjustment: str) -> Effects:
-    data, fit = anchoring.data, anchoring.fit
+    data, fit, layout = anchoring.data, anchoring.fit, anchoring.layout
+    freed = np.zeros_like(layout.seen)
+    for item, group in anchoring.free:
+        freed[data.groups.index(group), data.calibrated.index(item)] = True
+    first = (layout.seen & ~freed).argmax(axis=0)
+    later = layout.seen & (np.arange(len(freed))[:, None] > first)
+    tested = freed | (later & ~np.isin(data.calibrated, anchoring.anchor))
+    groups, items = np.nonzero(tested)
+    references = first[items]
+
+    values, errors = np.empty((2, len(MEASURES), len(items)))
+    unsigned, chi2 = np.empty((2, len(items)))
+    with_reference = [(0, group) for group in range(1, len(tested))]
+    totals = {}
     with one_blas_thread():
-        by_group = [_against_reference(anchoring, group) for group in range(1, len(fit.means))]
-    shared = np.isfinite(fit.slopes[1:] + fit.slopes[0])
-    focal, items = np.nonzero(shared & ~np.isin(data.calibrated, anchoring.anchor))
-    values, errors, unsigned, chi2 = (
-        np.stack([columns[at] for columns, _ in by_group], axis=-2)[..., focal, items] for at in range(4)
+        for rows in {*with_reference, *zip(references.tolist(), groups.tolist(), strict=True)}:
+            own = (references == rows[0]) & (groups == rows[1])
+            found, totals[rows] = _compare(anchoring, layout, list(rows), items[own])
+            values[:, own], errors[:, own], unsigned[own], chi2[own] = found
+    df = np.bincount(data.owners)[items] + (not layout.unit_slopes)
+    design_df = (
+        None if fit.design_df is None else np.array([fit.df_of(group) for group in groups.tolist()], dtype=float)
     )
-    df = np.bincount(data.owners)[items] + (not family_of(anchoring.model).unit_slopes)
-    design_df = None if fit.design_df is None else np.array([fit.df_of(group + 1) for group in focal], dtype=float)
     chances = p_values(chi2, df, design_df)
-    totals = tuple(total for _, total in by_group)
-    return Effects(adjustment, focal + 1, items, values, errors, unsigned, chi2, df, chances, totals)
+    of_tests = tuple(totals[rows] for rows in with_reference)
+    return Effects(adjustment, groups, references, items, values, errors, unsigned, chi2, df, chances, of_tests)
 
 
 def effect_notes(anchoring: Anchoring, effects: Effects) -> list[str]:
@@ -152,26 +161,33 @@ def effect_notes(anchoring: Anchoring, effects: Effects) -> list[str]:
     ]
 
 
-def _against_reference(anchoring: Anchoring, group: int) -> tuple[tuple[Floats, ...], TotalEffect]:
-    """For all items: the measures, their errors, the unsigned effect and Wald's statistic."""
-    fit, owners = anchoring.fit, np.array(anchoring.data.owners)
-    gaps = Gaps(item_model(anchoring.model, owners), anchoring.boundary_weights)
-    pair = np.column_stack([fit.slopes, fit.intercepts, fit.means, fit.variances])[[0, group]]
-    values, (unsigned, of_total) = gaps.signed(pair), gaps.unsigned(pair)
-    shared = np.isfinite(unsigned)
-    errors, chi2, total_error = np.full_like(values, np.nan), np.full_like(unsigned, np.nan), math.nan
-    if (whole := anchoring.covariance) is not None:
-        covariance = np.asarray(Covariance(*(part[[0, group]] for part in (whole.blocks, whole.left, whole.right))))
+def _compare(
+    anchoring: Anchoring, layout: Layout, rows: list[int], items: Indices
+) -> tuple[tuple[Floats, ...], TotalEffect]:
+    """Between two groups: these items' measures, errors, unsigned effects and Wald statistics; and the total."""
+    shared = layout.seen[rows].all(axis=0)
+    gaps = Gaps(layout, anchoring.boundary_weights)
+    pair = anchoring.fit.parameters[rows]
+    values = gaps.signed(pair)
+    unsigned, of_total = gaps.unsigned(pair)
+    errors = np.full_like(values, np.nan)
+    chi2 = np.full(len(items), np.nan)
+    total_error = math.nan
+    if (whole := anchoring.covariance) is not None and shared.any():
+        covariance = np.asarray(Covariance(whole.blocks[rows], whole.left[rows], whole.right[rows]))
         jacobian = gaps.jacobian(pair)
-        errors, total_error = _errors(jacobian, covariance), float(_errors(jacobian[-1, shared].sum(0), covariance))
-        for item in np.flatnonzero(shared & ~np.isin(anchoring.data.calibrated, anchoring.anchor)):
-            slope = [] if family_of(anchoring.model).unit_slopes else [item]
-            chi2[item] = _wald(pair, covariance, np.array([*slope, *len(shared) + np.flatnonzero(owners == item)]))
-    if family_of(anchoring.model).unit_slopes:
+        errors = _errors(jacobian, covariance)
+        total_error = float(_errors(jacobian[-1, shared].sum(axis=0), covariance))
+        chi2[:] = [_wald(pair, covariance, layout.columns_of(item)) for item in items]
+    if layout.unit_slopes:
         values[0] = errors[0] = np.nan
-    sizes, signed = (int(shared.sum()), int(shared[owners].sum())), float(values[-1, shared].sum())
-    total = TotalEffect(*sizes, signed, total_error, of_total, float(unsigned[shared].sum()))
-    return (values, errors, unsigned, chi2), total
+    total = TotalEffect(0, 0, math.nan, math.nan, math.nan, math.nan)
+    if shared.any():
+        sizes = int(shared.sum()), int(shared[layout.owners].sum())
+        total = TotalEffect(
+            *sizes, float(values[-1, shared].sum()), total_error, of_total, float(unsigned[shared].sum())
+        )
+    return (values[:, items], errors[:, items], unsigned[items], chi2), total
 
 
 def _errors(jacobian: Floats, covariance: Floats) -> Floats:
@@ -182,5 +198,5 @@ def _errors(jacobian: Floats, covariance: Floats) -> Floats:
 def _wald(pair: Floats, covariance: Floats, columns: Indices) -> float:
     """The test that these parameters are the same in both groups."""
     cells, contrasts = np.concatenate([columns, columns + pair.shape[1]]), np.kron([-1, 1], np.eye(len(columns)))
-    spread = contrasts @ covariance[np.ix_(cells, cells)] @ contrasts.T
-    return Covariance.apart(spread[None]).distance(np.diff(pair[:, columns], axis=0))
+    of_gaps = contrasts @ covariance[np.ix_(cells, cells)] @ contrasts.T
+    return Covariance.apart(of_gaps[None]).distance(np.diff(pair[:, columns], axis=0))

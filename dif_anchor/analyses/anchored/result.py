@@ -51,6 +51,11 @@ class AnchoredResult(BaseResult):
         return self.record.anchor
 
     @property
+    def free(self) -> tuple[tuple[str, str], ...]:
+        """The pairs of an anchor item and a group in which it is not tied."""
+        return self.record.free
+
+    @property
     def estimates(self) -> pd.DataFrame:
         """A row per focal group: the comparison, with errors and 95% intervals."""
         return frame_of(comparison_rows(self.record.data, Anchor(self.anchor, self.record.fit)))
@@ -113,13 +118,16 @@ def fit_anchored(
     responses: Responses,
     anchor: str | Iterable[str],
     *,
+    free: Iterable[tuple[str, object]] = (),
     model: str = "2pl",
     backend: str | Backend = "native",
     adjust: str = "holm",
 ) -> AnchoredResult:
     """Compare the groups, assuming that the anchor items (names or glob patterns) work alike in all.
 
+    An item is tied across the groups that saw it, so groups that share items only with their neighbours can be linked.
+    `free` lists pairs of an anchor item and a group in which that item keeps parameters of its own.
     `adjust` says how the other items' p-values allow for their number: "holm", or "bh" for the false discovery rate.
     """
     model, adjust = family_of(model).name, choice("adjustment", adjust, ADJUSTMENTS)
-    return AnchoredResult(analyze_anchor(responses, as_list(anchor), model, backend), adjust)
+    return AnchoredResult(analyze_anchor(responses, as_list(anchor), model, backend, as_list(free)), adjust)

@@ -35,11 +35,12 @@ def score_persons(anchoring: Anchoring, responses: Responses) -> PersonScores:
     data = anchoring.data
     for at, sample in enumerate(responses.samples):
         rows = np.arange(starts[at], starts[at + 1]) if sample.rows is None else sample.rows
-        groups = [0, 1] if data.covariate else [data.groups.index(sample.label)]
-        population = Population.of(anchoring.fit, anchoring.model, np.array(data.owners), groups)
+        population = Population.of(
+            anchoring.fit, anchoring.layout, 0 if data.covariate else data.groups.index(sample.label)
+        )
         scores = _as_fitted(data, responses, sample, population.items)
         found.samples[rows] = at
-        for chunk in posteriors(population, scores, _steps(sample, responses.covariate, data.covariate)):
+        for chunk in posteriors(population, scores, _shares(sample, responses.covariate, data.covariate)):
             own, scale = rows[chunk.persons], chunk.population
             found.n_answered[own] = np.count_nonzero(chunk.scores != NO_RESPONSE, axis=0)
             found.eap[own], found.error[own] = scale.means + scale.sds * chunk.mean, scale.sds * chunk.sd
@@ -86,7 +87,7 @@ def _as_fitted(data: Dataset, responses: Responses, sample: Sample, known: Indic
     return scores.T
 
 
-def _steps(sample: Sample, given: Covariate | None, fitted: Covariate | None) -> Floats | None:
+def _shares(sample: Sample, given: Covariate | None, fitted: Covariate | None) -> Floats | None:
     """Other data has its own default origin and step."""
     if sample.covariate is None or given is None or fitted is None:
         return None
@@ -96,4 +97,4 @@ def _steps(sample: Sample, given: Covariate | None, fitted: Covariate | None) ->
             f"{given.name} runs from {given.lowest:.6g} to {given.highest:.6g} here, far beyond the fitted "
             f"{fitted.lowest:.6g} to {fitted.highest:.6g}. Check its unit and missing codes, or leave those rows out."
         )
-    return (given.origin - fitted.origin + given.step * sample.covariate) / fitted.step
+    return fitted.shares((given.origin - fitted.origin + given.step * sample.covariate) / fitted.step)

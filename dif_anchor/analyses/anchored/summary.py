@@ -24,7 +24,7 @@ def item_dif_table(data: Dataset, effects: Effects) -> pd.DataFrame:
     columns = {
         "item": np.array(data.calibrated, dtype=object)[effects.items],
         "group": np.array(data.groups, dtype=object)[effects.groups],
-        "reference": data.groups[0],
+        "reference": np.array(data.groups, dtype=object)[effects.references],
     }
     for name, values, errors in zip(MEASURES, effects.values, effects.errors, strict=True):
         columns |= {name: values, f"{name}_se": errors}
@@ -95,10 +95,16 @@ def anchoring_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
         Heading(f"{'What is the trend' if covariate else 'How do the groups compare'} under this anchor?"),
         f"Assumed to work alike {f'at every {covariate.name}' if covariate else 'in all groups'}: "
         f"{', '.join(anchoring.anchor)}.",
+        *_freed_in_words(anchoring),
         direction(anchoring.data, anchoring.model),
         *comparison_grid({"chosen": Anchor(anchoring.anchor, anchoring.fit)}, anchoring.data),
         *effect_blocks(anchoring, effects),
     ]
+
+
+def _freed_in_words(anchoring: Anchoring) -> list[str]:
+    cells = listing((f"{item} in {group}" for item, group in anchoring.free), MAX_ROWS)
+    return [f"Except, with parameters of their own: {cells}."] if anchoring.free else []
 
 
 def effect_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
@@ -108,19 +114,23 @@ def effect_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
     data = anchoring.data
     several, where = len(data.groups) > 2, "at" if data.covariate else "in"
     reference = f"{where} {named(data.groups[0])}"
+    elsewhere = bool(effects.references.any())
+    against = "in the group under Against" if elsewhere else f"{reference}, the reference"
     focal = "in the row's group" if several else f"{where} {named(data.groups[1])}"
     return [
         heading,
         _verdict(table, anchoring, effects.adjustment),
-        *_item_grid(table, several),
-        f"Positive logits mean that the item is harder for persons {focal} than for equally able ones {reference}, the "
-        "reference. Grades go by logits alone, whatever the slope: small from 0.4, moderate from 0.6, large from 1. "
+        *_item_grid(
+            table.rename(columns={"reference": "against"}), ["item", "group", "against"][: 1 + several + elsewhere]
+        ),
+        f"Positive logits mean that the item is harder for persons {focal} than for equally able ones {against}. "
+        "Grades go by logits alone, whatever the slope: small from 0.4, moderate from 0.6, large from 1. "
         f"The signed effect is the average gain of persons {focal}, in score points; in the unsigned one, gains and "
         "losses do not cancel. Parentheses hold standard errors.",
         Heading("What does that do to the total score?"),
         f"The expected total of persons {focal}, minus that of equally able ones {reference}. Items can cancel each "
         "other in the signed and the unsigned effect, but not in the last column. Brackets hold 95% intervals.",
-        _total_grid(total_dif_table(anchoring, effects)),
+        _total_grid(total_dif_table(anchoring, effects).query("n_items > 0")),
     ]
 
 
@@ -140,8 +150,7 @@ def _verdict(table: pd.DataFrame, anchoring: Anchoring, adjustment: str) -> str:
     )
 
 
-def _item_grid(table: pd.DataFrame, several: bool) -> list[Block]:
-    labels = ["item", "group"] if several else ["item"]
+def _item_grid(table: pd.DataFrame, labels: list[str]) -> list[Block]:
     columns = {"Log slope ratio": "slope_dif"} if table["slope_dif"].notna().any() else {}
     columns["Logits"] = "logit_dif"
     rows = [

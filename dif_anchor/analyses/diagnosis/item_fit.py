@@ -12,7 +12,6 @@ from dif_anchor.data.responses import NO_RESPONSE, Responses, Sample
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.comparison import LEVEL, adjusted
-from dif_anchor.method.expected import at_logits, by_item
 from dif_anchor.method.notes import calibration_notes
 from dif_anchor.method.posterior import Population, Posteriors, posteriors
 from dif_anchor.method.record import Dataset, Provenance
@@ -45,7 +44,7 @@ def rmsd(sums: Floats, chunk: Posteriors) -> Floats:
     # A category's chance is that of reaching it less that of reaching the next; the lowest takes the rest.
     is_first = (model.levels == 1)[:, None]
     following = np.roll(np.where(is_first, 0, gaps), -1, axis=0)
-    squares = by_item(model, (gaps - following) ** 2 + is_first * gaps**2)
+    squares = model.by_item((gaps - following) ** 2 + is_first * gaps**2)
     return np.sqrt(squares @ np.exp(chunk.grid.log_weights) / (np.bincount(model.owners) + 1))
 
 
@@ -74,7 +73,7 @@ class Pairs:
 def residual_sums(chunk: Posteriors, weights: Floats) -> Floats:
     """6 x items x items. Over those who answered both: the sums of 1, w, w x, w x^2, w x y and (w x y)^2."""
     own, answered = chunk.population, chunk.scores != NO_RESPONSE
-    residuals = chunk.scores - by_item(own.model, at_logits(own.model, own.slopes * chunk.mean + own.offsets)[1])
+    residuals = chunk.scores - own.model.expected_scores(own.slopes * chunk.mean + own.offsets)
     residuals *= answered
     weighted = residuals * weights
     squares, sums = weighted * residuals, np.empty((6, len(answered), len(answered)))
@@ -124,18 +123,18 @@ def check_model(
     calibration = calibrate(responses, model, backend, errors=False)
     used, groups = calibration.responses, []
     for at, sample in enumerate(used.samples):
-        population = Population.of(calibration.configural, model, used.owners, [0, 1] if used.covariate else [at])
-        groups.append(check_group(population, sample))
+        population = Population.of(calibration.configural, calibration.layout, at)
+        groups.append(check_group(population, sample, used.shares(sample)))
     notes = [*calibration_notes(calibration), *(note for group in groups for note in _doubts(group, used.items, model))]
     described = provenance_of(calibration), dataset_of(calibration)
     return Checks(model, *described, *thresholds, tuple(groups), tuple(dict.fromkeys(notes)))
 
 
-def check_group(population: Population, sample: Sample) -> GroupCheck:
+def check_group(population: Population, sample: Sample, shares: Floats | None = None) -> GroupCheck:
     weights = np.ones(len(sample.scores)) if sample.weights is None else sample.weights
     curves = residuals = np.zeros(1)
     with one_blas_thread():
-        for chunk in posteriors(population, sample.scores, sample.covariate):
+        for chunk in posteriors(population, sample.scores, shares):
             curves = curves + curve_sums(chunk, weights[chunk.persons])
             residuals = residuals + residual_sums(chunk, weights[chunk.persons])
     items = population.items

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from dif_anchor.arrays import Floats
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.comparison import is_dependable
-from dif_anchor.method.expected import expected_scores
+from dif_anchor.method.posterior import expected_scores
 from dif_anchor.method.record import Analysis, Anchor, Estimates
 from dif_anchor.presentation.document import named
 from dif_anchor.presentation.figures import marks
@@ -47,7 +47,7 @@ class Chosen(NamedTuple):
 @styled()
 def item_curves_figure(analysis: Analysis, chosen: Chosen) -> Figure:
     data, trait = analysis.data, _trait(chosen.fit)
-    scores = expected_scores(chosen.fit, analysis.settings.model, data.owners, trait)
+    scores = expected_scores(chosen.fit, data.layout(analysis.settings.model), trait)
     note = (
         f"Expected item score against the trait ({marks.mean_unit(analysis.settings.model)}). The anchor's items are "
         "tinted, and their curves coincide by assumption. A gap between curves is DIF relative to that anchor."
@@ -109,7 +109,7 @@ def _trait(fit: Estimates) -> Floats:
 
 
 def _totals(analysis: Analysis, fit: Estimates, trait: Floats) -> Floats:
-    scores = expected_scores(fit, analysis.settings.model, analysis.data.owners, trait)
+    scores = expected_scores(fit, analysis.data.layout(analysis.settings.model), trait)
     return np.asarray(scores[:, np.isfinite(scores).all(axis=(0, 2))].sum(axis=1))
 
 

@@ -12,7 +12,6 @@ import dif_anchor as da
 from dif_anchor.analyses.anchored.effects import MEASURES, Gaps
 from dif_anchor.backend import Capabilities
 from dif_anchor.method.comparison import adjusted
-from dif_anchor.model.families import item_model
 from tests.analyses.anchored.cases import ANCHOR, MODELS, draw_frame, read
 from tests.support import Meddling, has_note
 
@@ -52,7 +51,7 @@ def test_errors_are_the_spread_over_draws_from_the_fits_covariance(model):
     result = da.fit_anchored(read(draw_frame(model, persons=(8000, 8000))), ANCHOR, model=model)
     record, fit = result.record, result.record.fit
     pair = np.column_stack([fit.slopes, fit.intercepts, fit.means, fit.variances])
-    gaps = Gaps(item_model(model, np.array(record.data.owners)), record.boundary_weights)
+    gaps = Gaps(record.layout, record.boundary_weights)
     # A small step along each principal axis adds up to the variance exactly, without sampling.
     variances, axes = np.linalg.eigh(np.asarray(record.covariance))
     steps = 1e-3 * (axes * np.sqrt(variances.clip(0))).T.reshape(-1, *pair.shape)

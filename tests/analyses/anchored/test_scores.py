@@ -5,6 +5,8 @@ import pytest
 import dif_anchor as da
 from dif_anchor.backend import Fit
 from dif_anchor.method import posterior
+from dif_anchor.model.families import family_of
+from dif_anchor.model.layout import Layout
 from tests import ordered
 from tests.analyses.anchored.cases import ANCHOR, MODELS, draw_frame, plain_score, read
 
@@ -42,7 +44,8 @@ def test_the_grid_holds_persons_far_from_their_group(model, sign):
     slopes, intercepts = np.full(60, 2.5), np.tile([-1.0, 1.0], 60) + sign * 20
     fit = Fit(slopes[None], intercepts[None], np.zeros(1), np.ones(1), 0.0, True)
     answers = np.repeat(np.arange(3, dtype=np.int8)[:, None], 60, axis=1)
-    (chunk,) = posterior.posteriors(posterior.Population.of(fit, model, owners, [0]), answers, None)
+    layout = Layout(family_of(model), np.ones((1, 60), dtype=bool), owners)
+    (chunk,) = posterior.posteriors(posterior.Population.of(fit, layout, 0), answers, None)
     expected = np.array([plain_score(model, own, owners, slopes, intercepts, 0, 1) for own in answers])
     assert np.abs(expected).max() > 9
     assert np.column_stack([chunk.mean, chunk.sd]) == pytest.approx(expected, abs=1e-5)

@@ -13,8 +13,7 @@ import pytest
 from dif_anchor.backend import CONFIGURAL, Constraints
 from dif_anchor_mirt import MirtBackend
 from dif_anchor_mirt.grid import MIRT_GRID
-from dif_anchor_mirt.model import Model
-from dif_anchor_mirt.problem import Problem
+from dif_anchor_mirt.translation import Model, Problem
 from tests.needs_r import fresh_python
 
 pytestmark = pytest.mark.r

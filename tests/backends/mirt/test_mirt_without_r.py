@@ -12,9 +12,8 @@ from dif_anchor.backend import CONFIGURAL, Constraints, Fit
 from dif_anchor.errors import FitError
 from dif_anchor_mirt import MirtBackend
 from dif_anchor_mirt.grid import MIRT_GRID, grid_for
-from dif_anchor_mirt.model import Model
-from dif_anchor_mirt.problem import Problem
 from dif_anchor_mirt.session import Reply
+from dif_anchor_mirt.translation import Model, Problem
 from tests.ordered import as_responses
 
 
@@ -65,7 +64,7 @@ def fit_with_reply(small, monkeypatch):
     def fit(warnings=(), **changes):
         numbers = {"values": estimates().parameters, "log_likelihood": -1, "converged": 1, "n_parameters": 24} | changes
         reply = Reply({name: np.ravel(value) for name, value in numbers.items()}, warnings)
-        monkeypatch.setattr("dif_anchor_mirt.model.session", lambda: SimpleNamespace(fit=lambda _: reply))
+        monkeypatch.setattr("dif_anchor_mirt.translation.session", lambda: SimpleNamespace(fit=lambda _: reply))
         return MirtBackend().prepare(small, "2pl").fit(CONFIGURAL, covariance=True)
 
     return fit

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dif_anchor.backend import CONFIGURAL, Constraints
-from dif_anchor.fitting.ties import parameter_slots
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.slots import parameter_slots
 from dif_anchor_native import GroupLikelihood, NativeBackend
 from tests.ordered import as_responses, draw, draw_items, person_log_likelihoods
 

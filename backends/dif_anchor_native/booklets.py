@@ -30,7 +30,7 @@ class Chunk:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Booklet:
     """Persons who share a set of lines: one booklet, or everybody who fits in none."""
 
     lines: Indices
@@ -42,11 +42,11 @@ class Block:
         """Right answers to each line."""
         return np.asarray(sum(chunk.correct @ chunk.counts for chunk in self.chunks), dtype=float)
 
-    def recounted(self, counts: Floats) -> "Block":
+    def recounted(self, counts: Floats) -> "Booklet":
         return replace(self, chunks=tuple(replace(chunk, counts=counts[chunk.patterns]) for chunk in self.chunks))
 
 
-def arrange(scores: Scores, weights: Floats | None, model: Logistic) -> tuple[list[Block], Indices]:
+def arrange(scores: Scores, weights: Floats | None, model: Logistic) -> tuple[list[Booklet], Indices]:
     """Collapse equal patterns and gather booklets, whatever the order of rows. Also gives each person's pattern."""
     answers = model.encode(scores)
     gaps, rights = _words(answers == NO_RESPONSE), _words(answers == 1)
@@ -62,7 +62,7 @@ def arrange(scores: Scores, weights: Floats | None, model: Logistic) -> tuple[li
     parts = [np.arange(booklets[b], booklets[b + 1]) for b in np.flatnonzero(large)]
     if not large.all():
         parts.append(np.flatnonzero(np.repeat(~large, sizes)))
-    return [_block(answers.T.take(rows[part], axis=1), part, counts, model) for part in parts], pattern_of
+    return [_booklet(answers.T.take(rows[part], axis=1), part, counts, model) for part in parts], pattern_of
 
 
 def _words(flags: np.ndarray) -> np.ndarray:
@@ -77,7 +77,7 @@ def _run_bounds(keys: np.ndarray) -> Indices:
     return np.flatnonzero(np.concatenate([[True], (keys[:, 1:] != keys[:, :-1]).any(axis=0), [True]]))
 
 
-def _block(by_line: Scores, patterns: Indices, counts: Floats, model: Logistic) -> Block:
+def _booklet(by_line: Scores, patterns: Indices, counts: Floats, model: Logistic) -> Booklet:
     lines = np.flatnonzero((by_line != NO_RESPONSE).any(axis=1))
     by_line = by_line[lines]
     ragged = bool((by_line == NO_RESPONSE).any())
@@ -87,4 +87,4 @@ def _block(by_line: Scores, patterns: Indices, counts: Floats, model: Logistic) 
         part, own = by_line[:, first:last], patterns[first:last]
         answered = (part != NO_RESPONSE).astype(float) if ragged else None
         chunks.append(Chunk((part == 1).astype(float), answered, own, counts[own]))
-    return Block(lines, type(model)(model.owners[lines]), tuple(chunks))
+    return Booklet(lines, type(model)(model.owners[lines]), tuple(chunks))
