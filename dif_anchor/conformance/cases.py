@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 
 from dif_anchor.arrays import Floats, Indices
-from dif_anchor.backend import Constraints, Fit
-from dif_anchor.conformance.quadrature import chances
+from dif_anchor.backend import Constraints, Fit, FixedItem
+from dif_anchor.conformance.reference import chances
 from dif_anchor.data.responses import NO_RESPONSE, Covariate, Replication, Responses, Sample
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Answers
@@ -25,6 +25,7 @@ _DIF = np.outer([0, 1, -0.6], [0.5, 0, 0, -0.4, 0, 0.3, 0])
 _INVARIANT = frozenset({1, 2, 4, 6})
 REVERSED_ITEM = 3
 SINGLE_ITEM = 2
+_BANK_SHIFT = 0.7
 _UNITS, _REPLICATES = 200, 8
 
 TIED_SLOPES = Constraints(slopes=_INVARIANT, free_variances=True)
@@ -32,6 +33,8 @@ TIED_INTERCEPTS = Constraints(intercepts=_INVARIANT, free_means=True)
 TIED_UNEVENLY = Constraints(_INVARIANT, frozenset({0}), free_variances=True)
 TIED_ITEMS = Constraints(_INVARIANT, _INVARIANT, free_means=True, free_variances=True)
 TIED_SINGLE_ITEM = replace(TIED_ITEMS, slopes=frozenset({SINGLE_ITEM}), intercepts=frozenset({SINGLE_ITEM}))
+# One item is free in the reference, one in the last group, and one is shared by the two others alone.
+TIED_IN_PART = replace(TIED_ITEMS, apart=frozenset({(1, frozenset({0})), (4, frozenset({2})), (2, frozenset({1, 2}))}))
 
 Change = Callable[[Sample, int], Sample]
 """Makes a variant of a group's sample, given the group's position."""
@@ -53,6 +56,18 @@ def truth(model: str, n_groups: int = 2) -> Fit:
     # Where the reference's variance is free it is not 1, so that leaving it fixed shows.
     variances = _VARIANCES[:n_groups] * (1.5 if unit_slopes else 1.0)
     return Fit(slopes, (_INTERCEPTS + dif)[:, owners] + steps, _MEANS[:n_groups], variances, np.nan, True)
+
+
+def fixed_items(model: str) -> Constraints:
+    """The items without DIF, at their true values on a scale with another origin. One is free in the focal group."""
+    true, owners = truth(model), _owners(model)
+    slopes = true.slopes[0].tolist()
+    fixed = tuple(
+        FixedItem(item, slopes[item], tuple((true.intercepts[0, owners == item] + _BANK_SHIFT * slopes[item]).tolist()))
+        for item in sorted(_INVARIANT)
+    )
+    apart = frozenset({(4, frozenset({1}))})
+    return Constraints(free_means=True, free_variances=True, apart=apart, fixed=fixed, free_reference=True)
 
 
 @cache
@@ -95,6 +110,13 @@ def unseen_items(sample: Sample, group: int) -> Sample:
     """The third group lacks an item that the other two have tied."""
     scores = sample.scores.copy()
     scores[:, (0, 5, 1)[group]] = NO_RESPONSE
+    return replace(sample, scores=scores)
+
+
+def chained(sample: Sample, group: int) -> Sample:
+    """The first and the third group each see half of the items without DIF."""
+    scores = sample.scores.copy()
+    scores[:, ([4, 6], [], [1, 2])[group]] = NO_RESPONSE
     return replace(sample, scores=scores)
 
 
@@ -143,6 +165,7 @@ def over_a_covariate(responses: Responses) -> Responses:
 _FEATURES: dict[Change, str] = {
     gaps: "missing responses",
     unseen_items: "an item that each never saw",
+    chained: "items that only neighbours share",
     reversed_item: "a reverse-keyed item",
     weights: "weights",
     units: "sampling units",

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 from dif_anchor.backend import Backend, Capabilities, get_backend
 from dif_anchor.conformance import promises
+from dif_anchor.conformance.reference import MODELS
 from dif_anchor.conformance.trial import ConformanceError, Trial, require
 from dif_anchor.model.families import FAMILIES, family_of
 from dif_anchor.model.family import Answers
 from dif_anchor.text import counted, listing
-
-# The first of these that a backend declares gets every check; each of them gets the two that name a model.
-_SIMPLEST_FIRST = sorted(FAMILIES, key=lambda model: (model != "2pl", family_of(model).unit_slopes, model))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +45,9 @@ def checks_for(backend: str | Backend) -> list[Check]:
         f"The backend's models are {able.models!r}. Give a set of one or more of "
         f"{listing(map(repr, sorted(FAMILIES)))}.",
     )
-    trials = [Trial(estimator, model) for model in _SIMPLEST_FIRST if model in able.models]
+    # The first of these gets every check; each of them gets the two that name a model.
+    trials = [Trial(estimator, model) for model in MODELS if model in able.models]
+    require(trials, f"The kit can check the models {listing(map(repr, MODELS))}, and the backend fits none of them.")
     general = [Check(promise.__name__, promise, trials[0]) for promise in _general_promises(able, trials[0].model)]
     of_models = (promises.fits_the_model, promises.combines_its_capabilities)
     return general + [Check(f"{each.__name__}[{trial.model}]", each, trial) for trial in trials for each in of_models]
@@ -75,6 +75,9 @@ def _general_promises(able: Capabilities, model: str) -> list[Callable[[Trial], 
         promises.skips_missing_responses: able.missing_responses,
         promises.leaves_unseen_items_empty: able.missing_responses,
         promises.fits_three_groups: able.many_groups,
+        promises.follows_a_chain_of_groups: able.many_groups and able.missing_responses,
+        promises.ties_items_in_some_groups: able.many_groups and able.partial_ties,
+        promises.holds_fixed_items: able.fixed_items,
         promises.fits_a_covariate_of_two_values: able.covariate and family_of(model).answers is Answers.BINARY,
         promises.weights_persons: able.weights,
         promises.sums_within_sampling_units: design,

@@ -1,12 +1,26 @@
 """One function per promise of the contract. Its name is the name of the check."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dif_anchor.backend import CONFIGURAL
 from dif_anchor.backend.contract import Forerunner
-from dif_anchor.conformance import cases, judging
+from dif_anchor.conformance import cases
 from dif_anchor.conformance.cases import TIED_ITEMS
-from dif_anchor.conformance.trial import Attempt, ConformanceError, Trial, require
+from dif_anchor.conformance.trial import (
+    Attempt,
+    ConformanceError,
+    Trial,
+    require,
+    require_constraints,
+    require_covariance_layout,
+    require_covariance_size,
+    require_log_likelihood,
+    require_maximum,
+    require_near,
+    tolerance,
+)
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.model.scaling import oriented
 
@@ -23,33 +37,33 @@ def describes_itself(trial: Trial) -> None:
 
 def returns_well_formed_fits(trial: Trial) -> None:
     for attempt in _main_fits(trial):
-        judging.require_constraints(attempt)
+        require_constraints(attempt)
 
 
 def recovers_the_truth(trial: Trial) -> None:
     attempt, truth = trial.attempt(TIED_ITEMS), cases.truth(trial.model)
     found = oriented(attempt.fit, TIED_ITEMS, truth).parameters
-    judging.require_near(attempt, found, truth.parameters, _SAMPLING_ERRORS, "the data were simulated with")
+    require_near(attempt, found, truth.parameters, _SAMPLING_ERRORS, "the data were simulated with")
 
 
 def calibrates_groups_separately(trial: Trial) -> None:
-    judging.require_maximum(trial.attempt(CONFIGURAL))
+    require_maximum(trial.attempt(CONFIGURAL))
 
 
 def ties_slopes_alone(trial: Trial) -> None:
-    judging.require_maximum(trial.attempt(cases.TIED_SLOPES))
+    require_maximum(trial.attempt(cases.TIED_SLOPES))
 
 
 def ties_intercepts_alone(trial: Trial) -> None:
-    judging.require_maximum(trial.attempt(cases.TIED_INTERCEPTS))
+    require_maximum(trial.attempt(cases.TIED_INTERCEPTS))
 
 
 def ties_slopes_and_intercepts_of_different_items(trial: Trial) -> None:
-    judging.require_maximum(trial.attempt(cases.TIED_UNEVENLY))
+    require_maximum(trial.attempt(cases.TIED_UNEVENLY))
 
 
 def ties_whole_items(trial: Trial) -> None:
-    judging.require_maximum(trial.attempt(TIED_ITEMS))
+    require_maximum(trial.attempt(TIED_ITEMS))
 
 
 def matches_the_closed_form_of_a_single_anchor(trial: Trial) -> None:
@@ -61,13 +75,13 @@ def matches_the_closed_form_of_a_single_anchor(trial: Trial) -> None:
     expected = found.copy()
     expected[1, -2:] = (intercepts[0] - intercepts[1]) / slopes[0], (slopes[1] / slopes[0]) ** 2
     # Each of the two fits may use up the tolerance.
-    limit = 2 * judging.tolerance(attempt).estimates
-    judging.require_near(attempt, found, expected, limit, "the configural fit implies")
+    limit = 2 * tolerance(attempt).estimates
+    require_near(attempt, found, expected, limit, "the configural fit implies")
 
 
 def reports_the_log_likelihood(trial: Trial) -> None:
     for attempt in _main_fits(trial):
-        judging.require_log_likelihood(attempt)
+        require_log_likelihood(attempt)
 
 
 def approximates_likelihood_ratios(trial: Trial) -> None:
@@ -82,12 +96,12 @@ def approximates_likelihood_ratios(trial: Trial) -> None:
 
 def lays_out_the_covariance(trial: Trial) -> None:
     for attempt in _main_fits(trial):
-        judging.require_covariance_layout(attempt)
+        require_covariance_layout(attempt)
 
 
 def inverts_the_observed_information(trial: Trial) -> None:
     for attempt in _main_fits(trial):
-        judging.require_covariance_size(attempt)
+        require_covariance_size(attempt)
 
 
 def fits_in_any_order(trial: Trial) -> None:
@@ -95,8 +109,8 @@ def fits_in_any_order(trial: Trial) -> None:
     before, backwards = _main_fits(trial), Trial(trial.backend, trial.model)
     for attempt in reversed(before):
         again = oriented(backwards.attempt(attempt.constraints).fit, attempt.constraints, attempt.fit)
-        limit = 2 * judging.tolerance(attempt).estimates
-        judging.require_near(attempt, attempt.fit.parameters, again.parameters, limit, "fits in another order give")
+        limit = 2 * tolerance(attempt).estimates
+        require_near(attempt, attempt.fit.parameters, again.parameters, limit, "fits in another order give")
     for attempt in backwards.attempts.values():
         attempt.require(
             np.array_equal(attempt.returned.parameters, attempt.fit.parameters),
@@ -114,7 +128,7 @@ def keeps_or_refuses_negative_slopes(trial: Trial) -> None:
         item = cases.case(trial.model).responses.items[cases.REVERSED_ITEM]
         require(item in str(error), f"The refusal of a negative slope must name the item, {item}, but was: {error}")
     else:
-        judging.require_maximum(attempt)
+        require_maximum(attempt)
 
 
 def skips_missing_responses(trial: Trial) -> None:
@@ -128,6 +142,23 @@ def leaves_unseen_items_empty(trial: Trial) -> None:
 def fits_three_groups(trial: Trial) -> None:
     for constraints in (CONFIGURAL, TIED_ITEMS):
         _require_all(trial.attempt(constraints, n_groups=3))
+
+
+def follows_a_chain_of_groups(trial: Trial) -> None:
+    """The third group shares no tied item with the first."""
+    _require_all(trial.attempt(TIED_ITEMS, cases.chained, n_groups=3))
+
+
+def ties_items_in_some_groups(trial: Trial) -> None:
+    _require_all(trial.attempt(cases.TIED_IN_PART, n_groups=3))
+
+
+def holds_fixed_items(trial: Trial) -> None:
+    """They settle the scale, so that the first group's mean and variance are estimated too."""
+    constraints = cases.fixed_items(trial.model)
+    if not trial.backend.capabilities.partial_ties:
+        constraints = replace(constraints, apart=frozenset())
+    _require_all(trial.attempt(constraints))
 
 
 def weights_persons(trial: Trial) -> None:
@@ -184,9 +215,9 @@ def _main_fits(trial: Trial) -> list[Attempt]:
 
 
 def _require_all(attempt: Attempt) -> None:
-    judging.require_maximum(attempt)
+    require_maximum(attempt)
     if attempt.exact:
-        judging.require_log_likelihood(attempt)
+        require_log_likelihood(attempt)
     if attempt.with_errors:
-        judging.require_covariance_layout(attempt)
-        judging.require_covariance_size(attempt)
+        require_covariance_layout(attempt)
+        require_covariance_size(attempt)

@@ -10,7 +10,7 @@ import pytest
 import dif_anchor as da
 from dif_anchor.backend import CONFIGURAL, Capabilities
 from dif_anchor.conformance import ConformanceError, cases, check_backend, checks_for, failures_of
-from dif_anchor.conformance.surface import Surface
+from dif_anchor.conformance.reference import Surface
 from dif_anchor.data.responses import Sample
 from dif_anchor.model.scaling import oriented
 from dif_anchor_native import NativeBackend
@@ -341,4 +341,6 @@ def test_the_kits_quadrature_matches_a_finer_one(model):
     rows, case = cases.truth(model).parameters, cases.case(model, cases.gaps)
     groups = zip(case.responses.samples, rows, strict=True)
     expected = sum(person_log_likelihoods(model, each.scores, case.responses.owners, row).sum() for each, row in groups)
-    assert Surface(case, cases.TIED_ITEMS, rows).log_likelihood == pytest.approx(expected, abs=1e-6)
+    assert Surface(case.responses, case.model, cases.TIED_ITEMS, rows).log_likelihood == pytest.approx(
+        expected, abs=1e-6
+    )
