@@ -7,10 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_expit, logsumexp
+from scipy.special import expit, log_expit
 
 from dif_anchor.arrays import Floats, Scores
 from dif_anchor.fitting.arrow import inverse
+from dif_anchor.model.posterior import integrate, shared_log_joint
 from dif_anchor.model.quadrature import grid_for
 
 _NORMAL_TO_LOGISTIC = 1.702
@@ -133,6 +134,7 @@ def _evidence(scores: Scores, slopes: Floats, intercepts: Floats) -> _Evidence:
     """A person's gradient is the posterior mean of (z, -1) (score - P(z)) for each item answered."""
     grid = grid_for(float(slopes @ slopes) / 4, float(np.abs(slopes).max()), _REACH)
     z = grid.nodes
+    lines = np.stack([slopes, -intercepts])
     logits = np.outer(slopes, z) - intercepts[:, None]
     chances = expit(logits)
     log_likelihood = 0.0
@@ -143,13 +145,12 @@ def _evidence(scores: Scores, slopes: Floats, intercepts: Floats) -> _Evidence:
         part = scores[first : first + _CHUNK_PERSONS]
         right = (part == 1).astype(float)
         answered = (part >= 0).astype(float)
-        log_joint = right @ logits + answered @ log_expit(-logits) + grid.log_weights
-        log_marginal = logsumexp(log_joint, axis=1, keepdims=True)
-        posterior = np.exp(log_joint - log_marginal)
+        integrated = integrate(shared_log_joint(lines, right.T, answered.T, log_expit(-logits), grid), grid)
+        posterior = integrated.weights.T
         by_slopes = right * (posterior @ z)[:, None] - answered * (posterior @ (chances * z).T)
         by_intercepts = answered * (posterior @ chances.T) - right
         gradients = np.hstack([by_slopes, by_intercepts])
-        log_likelihood += float(log_marginal.sum())
+        log_likelihood += float(integrated.log_likelihoods.sum())
         gradient += gradients.sum(axis=0)
         information += gradients.T @ gradients
         takers += answered.T @ posterior
