@@ -102,7 +102,8 @@ def check_folder(folder: PathLike) -> Path:
 
 def write_folder(folder: PathLike, writers: Mapping[str, Writer], inputs: Iterable[Path] = ()) -> list[Path]:
     """No file takes its place until all are written. Other files in the folder are left alone."""
-    target, inputs = check_folder(folder), tuple(inputs)
+    target = check_folder(folder)
+    inputs = tuple(inputs)
     new_folders = [path for path in (target, *target.parents) if not path.exists()]
     try:
         make_folder(target)

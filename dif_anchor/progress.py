@@ -56,11 +56,14 @@ def counting(things: str, total: int, done: int, *, show: bool = True) -> Iterat
 
 
 def _logger(things: str, total: int, done_before: int) -> Callable[[int], None]:
-    started, logged, done = time.monotonic(), -float("inf"), done_before
+    started = time.monotonic()
+    logged = -float("inf")
+    done = done_before
 
     def advance(more: int) -> None:
         nonlocal logged, done
-        done, now = done + more, time.monotonic()
+        done = done + more
+        now = time.monotonic()
         if now - logged >= _LOG_SECONDS or done == total:
             left = timedelta(seconds=round((now - started) * (total - done) / (done - done_before)))
             # That nobody reads the log any more is no reason to stop.

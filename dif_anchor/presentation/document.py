@@ -129,7 +129,7 @@ def with_interval(row: Mapping[Any, Any], quantity: str, width: int = 0, *, weak
     """From a row of a table. The ends are padded to `width`, to line up in a column; a weak one gets a star."""
     value, lower, upper = (row[quantity + end] for end in ("", "_lower", "_upper"))
     interval = "" if math.isnan(lower) else f" [{number(lower):>{width}}, {number(upper):>{width}}]"
-    cell = Estimate(number(value) + interval + "*" * weak)
+    cell = Estimate(number(value) + interval + ("*" if weak else ""))
     cell.value = value
     cell.interval = lower, upper
     cell.weak = weak

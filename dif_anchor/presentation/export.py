@@ -66,7 +66,8 @@ def _write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
     # In memory, since on a full disk the library would leave an open archive that complains when it is collected.
     packed = io.BytesIO()
     with Workbook(packed, {"in_memory": True}) as book:
-        heading, decimals = book.add_format({"bold": True, "bottom": 1}), book.add_format({"num_format": "0.000"})
+        heading = book.add_format({"bold": True, "bottom": 1})
+        decimals = book.add_format({"num_format": "0.000"})
         for name, table in tables.items():
             sheet = book.add_worksheet(name)
             if len(table) >= _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:

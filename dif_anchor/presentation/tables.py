@@ -85,7 +85,8 @@ def cluster_numbers(analysis: Analysis) -> dict[str, int]:
 
 
 def memberships_table(analyses: Sequence[Analysis], columns: pd.Index) -> pd.DataFrame:
-    items, numbers = pd.Index(analyses[0].data.items, name="item"), list(map(cluster_numbers, analyses))
+    items = pd.Index(analyses[0].data.items, name="item")
+    numbers = list(map(cluster_numbers, analyses))
     return pd.DataFrame([[own.get(item) for own in numbers] for item in items], items, columns, dtype="Int64")
 
 
@@ -150,7 +151,8 @@ def _pairs(
     step: str, slope_cluster: int | None, items: Sequence[str], values: Floats, groups: Sequence[str]
 ) -> pd.DataFrame:
     compared = ~np.isnan(values[:, 0])
-    names, values = np.array(items, dtype=object)[compared], values[compared]
+    names = np.array(items, dtype=object)[compared]
+    values = values[compared]
     group, item, other = np.indices((len(groups) - 1, len(names), len(names))).reshape(3, -1)
     columns = {
         "step": step,
@@ -166,7 +168,8 @@ def _pairs(
 
 def parameters_table(data: Dataset, fits: Mapping[str, Estimates | None]) -> pd.DataFrame:
     """A row per fit, group and category boundary of an item that the group saw, in all three sign conventions."""
-    fitted, owners = {name: fit for name, fit in fits.items() if fit is not None}, np.array(data.owners)
+    fitted = {name: fit for name, fit in fits.items() if fit is not None}
+    owners = np.array(data.owners)
     values = np.array([[fit.slopes[:, owners], fit.intercepts, fit.d, fit.d_errors] for fit in fitted.values()])
     seen = np.isfinite(values[:, 0])
     fit, group, boundary = np.nonzero(seen)

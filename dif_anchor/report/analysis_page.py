@@ -34,7 +34,9 @@ from dif_anchor.text import counted
 
 def analysis_page(analysis: Analysis, extras: Extras, notes: Sequence[str], figures: Drawers) -> Page:
     numbers = cluster_numbers(analysis)
-    tests, clusters, comparison = dif_chapter(analysis), cluster_chapter(analysis), comparison_chapter(analysis)
+    tests = dif_chapter(analysis)
+    clusters = cluster_chapter(analysis)
+    comparison = comparison_chapter(analysis)
     described = introduction(analysis.data, analysis.settings.model, analysis.provenance).blocks
     planned = [
         Section("DIF", tests.title, tests.blocks),
@@ -129,7 +131,8 @@ def effects(analysis: Analysis, extras: Extras, figures: Drawers) -> Iterator[Pa
 
 
 def _under(each: UnderAnchor, analysis: Analysis, first: bool) -> Fold:
-    anchor, parts = Anchor(each.anchoring.anchor, each.anchoring.fit), list[Part]()
+    anchor = Anchor(each.anchoring.anchor, each.anchoring.fit)
+    parts = list[Part]()
     if each.cluster is None:
         parts += comparison_grid({"chosen": anchor}, analysis.data)
     parts += effect_blocks(each.anchoring, each.effects)
@@ -151,13 +154,15 @@ def sensitivity(extras: Extras, figures: Drawers) -> Iterator[Part]:
 
 def rivals(extras: Extras, figures: Drawers) -> Iterator[Part]:
     if extras.rivals:
-        (spread, *estimates), choices = answers_chapter(extras.rivals).blocks, choices_chapter(extras.rivals)
+        (spread, *estimates) = answers_chapter(extras.rivals).blocks
+        choices = choices_chapter(extras.rivals)
         yield from (spread, *pictures(figures, "rivals"), *estimates, Fold(choices.title, choices.blocks))
 
 
 def checks(extras: Extras, figures: Drawers) -> Iterator[Part]:
     if extras.diagnosis:
-        fit, dependence = fit_chapter(extras.diagnosis), dependence_chapter(extras.diagnosis)
+        fit = fit_chapter(extras.diagnosis)
+        dependence = dependence_chapter(extras.diagnosis)
         yield from (Heading(fit.title), *_folded_if_long("The fit in each group", fit.blocks))
         yield from pictures(figures, "item_fit")
         yield from (Heading(dependence.title), *_folded_if_long("The pairs", dependence.blocks))
@@ -184,7 +189,8 @@ def _sweep_sentence(analyses: Sequence[Analysis]) -> str:
 
 
 def _range(values: Sequence[float], digits: int) -> str:
-    low, high = number(min(values), digits), number(max(values), digits)
+    low = number(min(values), digits)
+    high = number(max(values), digits)
     return f"is always {low}" if low == high else f"runs from {low} to {high}"
 
 
@@ -230,7 +236,8 @@ def persons_grid(data: Dataset) -> Grid:
 
 def audit_grid(analysis: Analysis) -> Grid:
     """The groups side by side where they are few, and else one below the other."""
-    data, table = analysis.data, audit_table(analysis.data)
+    data = analysis.data
+    table = audit_table(analysis.data)
     codes = items_table(analysis)["codes"]
     cells = [
         f"{number(mean)} ({count:,})".strip() for mean, count in table[["mean_score", "n_answered"]].itertuples(False)

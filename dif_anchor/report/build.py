@@ -32,7 +32,10 @@ _MOST_SWEEP_ROWS = 100
 
 def publication_of(result: BaseResult, companions: Mapping[str, Any], cluster: int | None) -> Publication:
     """A kind of result without a page of its own gets one from its summary and its figures."""
-    extras, figures, inputs, saved_name = Extras(), result._figures(), result._inputs, "result.json"
+    extras = Extras()
+    figures = result._figures()
+    inputs = result._inputs
+    saved_name = "result.json"
     if isinstance(result, Result):
         extras = extras_of(result.record, companions)
         figures |= _analysis_figures(result.record, extras, cluster)
@@ -40,7 +43,8 @@ def publication_of(result: BaseResult, companions: Mapping[str, Any], cluster: i
         inputs += getattr(companions.get("responses"), "files", ())
         page = partial(analysis_page, result.record, extras, result.notes, figures)
     elif isinstance(result, PairsResult):
-        page, saved_name = partial(pairs_page, result.records, result.notes), "pairs.json"
+        page = partial(pairs_page, result.records, result.notes)
+        saved_name = "pairs.json"
     else:
         page = partial(_summary_page, result, figures)
     return Publication(

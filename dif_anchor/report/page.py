@@ -135,7 +135,8 @@ def _uncertainty(estimate: Estimate) -> str:
 
 
 def render(page: Page) -> str:
-    figures, script = count(1), _asset("page.js")
+    figures = count(1)
+    script = _asset("page.js")
 
     def drawn(picture: Picture) -> tuple[int, Drawing]:
         number = next(figures)

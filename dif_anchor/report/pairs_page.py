@@ -26,7 +26,9 @@ _ONE_PAIR = (
 
 def pairs_page(analyses: Mapping[str, Analysis], notes: Sequence[str]) -> Page:
     pairs = list(analyses.values())
-    first, data, comparison = pairs[0], all_groups(pairs), pairs_chapter(pairs)
+    first = pairs[0]
+    data = all_groups(pairs)
+    comparison = pairs_chapter(pairs)
     described = introduction(data, first.settings.model, first.provenance).blocks
     answers = {
         opening.DIF: _dif(pairs),

@@ -46,7 +46,8 @@ def plain(value: Any) -> Any:
 
 def restored(saved: Any, kind: Any) -> Any:
     """The value of type `kind` for which a part of the schema stands."""
-    origin, arguments = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    arguments = get_args(kind)
     if kind in _DTYPES:
         return np.array(saved, dtype=_DTYPES[kind])
     if kind is float:
@@ -112,7 +113,9 @@ def _analysis_to_layout(parts: Fields) -> Fields:
 
 
 def _analysis_from_layout(parts: Fields) -> Fields:
-    clusters, tests, fits = parts.pop("clusters"), parts.pop("cluster_tests"), parts.pop("fits")
+    clusters = parts.pop("clusters")
+    tests = parts.pop("cluster_tests")
+    fits = parts.pop("fits")
     parts["anchors"] = [
         Anchor(tuple(clusters[str(number)]), restored(fits[f"cluster {number}"], Estimates), restored(test, WaldTest))
         for number, test in zip(range(1, len(clusters) + 1), tests, strict=True)

@@ -82,7 +82,8 @@ def _of_analysis(analysis: Analysis) -> Iterator[tuple[str, object]]:
 
 
 def _of_data(data: Dataset) -> Iterator[tuple[str, object]]:
-    covariate, n_items = data.covariate, len(data.items)
+    covariate = data.covariate
+    n_items = len(data.items)
     yield "groups", len(set(data.groups)) == len(data.groups) > 1
     yield "groups", len(data.samples) == len(data.persons) == (len(data.groups) if covariate is None else 1)
     yield "groups", covariate is not None or data.samples == data.groups
@@ -104,7 +105,8 @@ def _of_data(data: Dataset) -> Iterator[tuple[str, object]]:
 
 def _is_fit(fit: Estimates, configural: Estimates, data: Dataset) -> bool:
     seen = ~np.isnan(configural.slopes)
-    used, errors = seen[:, data.owners], (fit.item_covariances, fit.moment_covariances, fit.d_errors)
+    used = seen[:, data.owners]
+    errors = (fit.item_covariances, fit.moment_covariances, fit.d_errors)
     variances = np.concatenate([each.diagonal(0, -1, -2).ravel() for each in errors[:2]])
     return bool(
         all(map(_within, (fit.slopes[seen], fit.intercepts[used], fit.d[used], fit.means, fit.log_likelihood)))

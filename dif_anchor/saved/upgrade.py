@@ -12,7 +12,8 @@ _OUTLIERS = "Values so far out weigh heavily on every trend."
 
 def from_format_1(document: dict[str, Any]) -> dict[str, Any]:
     """Format 1 knew only the result of `analyze`, and its notes had no codes."""
-    data, sentences = document["data"], msgspec.convert(document["notes"], list[str])
+    data = document["data"]
+    sentences = msgspec.convert(document["notes"], list[str])
     notes = [("uncoded", sentence) for sentence in sentences]
     if covariate := data["covariate"]:
         data = data | {"covariate": _without_extremes(covariate)}

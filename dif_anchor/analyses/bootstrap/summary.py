@@ -61,7 +61,8 @@ def stabilities(labels: Indices, clusters: list[list[int]]) -> list[Stability]:
     sizes = _counts(labels, n_labels)
     best, to_largest, together = [], [], []
     for items in clusters:
-        shared, pairs = _counts(labels[:, items], n_labels), len(items) * (len(items) - 1)
+        shared = _counts(labels[:, items], n_labels)
+        pairs = len(items) * (len(items) - 1)
         similarity = shared / (len(items) + sizes - shared)
         best.append(similarity.max(axis=1))
         to_largest.append(similarity[:, 0])
@@ -85,7 +86,8 @@ def selection_comparison(resampling: Resampling, group: int) -> dict[str, float]
     """One focal group under 'the largest cluster': the full sample's estimates, with the resamples' spread."""
     analysis = resampling.analysis
     row = comparison(analysis.largest.estimates, group)
-    draws, df = resampling.differences[:, group - 1], analysis.models[0].df_of(group)
+    draws = resampling.differences[:, group - 1]
+    df = analysis.models[0].df_of(group)
     draws = draws[~np.isnan(draws[:, 0])]
     # With few units a variance is itself uncertain, so the percentiles move out as far as t lies beyond z.
     tail = LEVEL / 2 if df is None else float(ndtr(-critical_value(df)))
@@ -114,7 +116,8 @@ def stability_table(resampling: Resampling) -> pd.DataFrame:
 
 
 def item_shares_table(resampling: Resampling) -> pd.DataFrame:
-    items, numbers = resampling.analysis.data.items, cluster_numbers(resampling.analysis)
+    items = resampling.analysis.data.items
+    numbers = cluster_numbers(resampling.analysis)
     columns = {
         "cluster": pd.array([numbers.get(item) for item in items], dtype="Int64"),
         "in_largest": (resampling.labels == 1).mean(axis=0),
@@ -157,7 +160,8 @@ def bootstrap_blocks(resampling: Resampling) -> list[Block]:
 
 
 def stability_blocks(resampling: Resampling) -> list[Block]:
-    anchors, found = resampling.analysis.anchors, stabilities(resampling.labels, cluster_positions(resampling))
+    anchors = resampling.analysis.anchors
+    found = stabilities(resampling.labels, cluster_positions(resampling))
     low, high = np.quantile(resampling.labels.max(axis=1), [0.025, 0.975], method="inverted_cdf")
     rows = [
         (
@@ -190,12 +194,20 @@ def _verdict(anchors: Sequence[Anchor], found: Sequence[Stability]) -> str:
 
 
 def selection_blocks(resampling: Resampling) -> list[Block]:
-    analysis, rows = resampling.analysis, []
+    analysis = resampling.analysis
+    rows = []
     if not analysis.anchors:
         return []
-    largest, focal = analysis.largest.estimates, analysis.data.groups[1:]
+    largest = analysis.largest.estimates
+    focal = analysis.data.groups[1:]
     for group, label in enumerate(focal, 1):
-        rows.append((label + "*" * is_weak(largest), "taken as given", *comparison_cells(comparison(largest, group))))
+        rows.append(
+            (
+                f"{label}*" if is_weak(largest) else label,
+                "taken as given",
+                *comparison_cells(comparison(largest, group)),
+            )
+        )
         rows.append(("", "chosen anew", *comparison_cells(selection_comparison(resampling, group))))
     return [
         Heading("How sure is the difference under the largest cluster?"),

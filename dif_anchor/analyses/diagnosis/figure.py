@@ -19,7 +19,9 @@ _LOOKS = (("o", INK), ("o", "none"), ("^", MUTED), ("s", "none"))
 
 @styled()
 def item_fit_figure(checks: Checks, clusters: Mapping[str, int]) -> Figure:
-    table, items, limit = item_fit_table(checks), checks.data.calibrated, checks.rmsd_threshold
+    table = item_fit_table(checks)
+    items = checks.data.calibrated
+    limit = checks.rmsd_threshold
     table["row"] = pd.Index(items).get_indexer(pd.Index(table["item"]))
     labels = [group.label for group in checks.groups]
     few = len(labels) <= len(_LOOKS)
@@ -36,7 +38,9 @@ def item_fit_figure(checks: Checks, clusters: Mapping[str, int]) -> Figure:
             own = table[table["group"] == label]
             look: dict[str, Any] = {"markerfacecolor": fill, "markeredgewidth": 0.8}
             axes.plot(own["rmsd"], own["row"], marker, color=INK, **look)
-            keys.append(marks.key(name + " (reference)" * (label == checks.data.groups[0]), INK, marker, **look))
+            keys.append(
+                marks.key(f"{name} (reference)" if label == checks.data.groups[0] else name, INK, marker, **look)
+            )
         if len(keys) > 1:
             marks.legend_above(axes, keys)
     else:

@@ -28,10 +28,12 @@ _FEW_ITEMS = 12
 
 def curve_sums(chunk: Posteriors, weights: Floats) -> Floats:
     """2 x lines x nodes: the expected takers, and how many more of them reach the category than the model says."""
-    model, spread = chunk.population.model, chunk.weights * weights[:, None]
+    model = chunk.population.model
+    spread = chunk.weights * weights[:, None]
     answered = (chunk.scores != NO_RESPONSE).astype(float)
     takers = (weights @ chunk.weights)[None].repeat(len(answered), axis=0) if answered.all() else answered @ spread
-    takers, observed = takers[model.owners], (chunk.scores[model.owners] >= model.levels[:, None]) @ spread
+    takers = takers[model.owners]
+    observed = (chunk.scores[model.owners] >= model.levels[:, None]) @ spread
     if chunk.reached.shape[1] == 1:
         return np.array([takers, observed - takers * chunk.reached[:, 0]])
     return np.array([takers, observed - np.einsum("lp,pn,lpn->ln", answered[model.owners], spread, chunk.reached)])
@@ -72,14 +74,20 @@ class Pairs:
 
 def residual_sums(chunk: Posteriors, weights: Floats) -> Floats:
     """6 x items x items. Over those who answered both: the sums of 1, w, w x, w x^2, w x y and (w x y)^2."""
-    own, answered = chunk.population, chunk.scores != NO_RESPONSE
+    own = chunk.population
+    answered = chunk.scores != NO_RESPONSE
     residuals = chunk.scores - own.model.expected_scores(own.slopes * chunk.mean + own.offsets)
     residuals *= answered
     weighted = residuals * weights
-    squares, sums = weighted * residuals, np.empty((6, len(answered), len(answered)))
+    squares = weighted * residuals
+    sums = np.empty((6, len(answered), len(answered)))
     both = np.ones((len(weights), 1)) if answered.all() else answered.T.astype(float)
-    sums[0], sums[1], sums[2], sums[3] = both.T @ both, both.T * weights @ both, weighted @ both, squares @ both
-    sums[4], sums[5] = weighted @ residuals.T, squares @ squares.T
+    sums[0] = both.T @ both
+    sums[1] = both.T * weights @ both
+    sums[2] = weighted @ both
+    sums[3] = squares @ both
+    sums[4] = weighted @ residuals.T
+    sums[5] = squares @ squares.T
     return sums
 
 
@@ -89,7 +97,8 @@ def pairs_of(sums: Floats, items: Indices) -> Pairs:
     y, yy = sums[2:4, second, first]
     spread = np.sqrt(np.abs((xx - x**2 / total) * (yy - y**2 / total)))
     spread[(persons < MIN_PAIR_PERSONS) | (spread <= 1e-12 * total)] = np.nan
-    q3, noise = (xy - x * y / total) / spread, np.sqrt(squared_products) / spread
+    q3 = (xy - x * y / total) / spread
+    noise = np.sqrt(squared_products) / spread
     return Pairs(items[first], items[second], persons.astype(np.intp), q3, noise)
 
 
@@ -121,7 +130,8 @@ def check_model(
     """Check the configural fit, in which every group has its own parameters."""
     thresholds = _threshold("rmsd", rmsd_threshold), _threshold("q3", q3_threshold)
     calibration = calibrate(responses, model, backend, errors=False)
-    used, groups = calibration.responses, []
+    used = calibration.responses
+    groups = []
     for at, sample in enumerate(used.samples):
         population = Population.of(calibration.configural, calibration.layout, at)
         groups.append(check_group(population, sample, used.shares(sample)))

@@ -73,7 +73,9 @@ def dependence_chapter(checks: Checks) -> Chapter:
 
 
 def _item_fit(checks: Checks) -> list[Block]:
-    table, names, limit = item_fit_table(checks), checks.data.calibrated, f"{checks.rmsd_threshold:g}"
+    table = item_fit_table(checks)
+    names = checks.data.calibrated
+    limit = f"{checks.rmsd_threshold:g}"
     misfits = table[table["misfit"]].sort_values("rmsd", ascending=False)
     count = misfits["item"].nunique()
     verdict = f"{counted(count, 'item')} {'has' if count == 1 else 'have'}" if count else "No item has"

@@ -117,7 +117,8 @@ class Configural:
 
     @cached_property
     def separate(self) -> Separate:
-        calibration, cells = self.calibration, self._cells[:-2]
+        calibration = self.calibration
+        cells = self._cells[:-2]
         return Separate(
             calibration.configural.parameters.ravel()[cells].reshape(4, -1),
             self._covariance(cells),
@@ -131,7 +132,8 @@ class Configural:
 
     def linked(self, unlinked: Estimates, mean: float, sd: float, gradient: Floats | None = None) -> Estimates:
         """The configural estimates with a link's moments. `gradient` is as in `Links`; without it, no errors."""
-        unit_slopes, spread = self.calibration.layout.unit_slopes, np.full((2, 3, 3), np.nan)
+        unit_slopes = self.calibration.layout.unit_slopes
+        spread = np.full((2, 3, 3), np.nan)
         if gradient is not None and (covariance := self._covariance(self._cells)) is not None:
             # Rows are the mean, the variance and the reference's variance. Only Rasch fits estimate the last two.
             jacobian = np.zeros((3, len(covariance)))
@@ -149,7 +151,8 @@ class Configural:
     @cached_property
     def _cells(self) -> Indices:
         """Where `Separate.parameters`, and then both variances, stand among the fit's parameters."""
-        n_items, width = self.calibration.layout.n_items, self.calibration.configural.parameters.shape[1]
+        n_items = self.calibration.layout.n_items
+        width = self.calibration.configural.parameters.shape[1]
         of_items = np.add.outer([0, n_items, width, width + n_items], self.items)
         return np.append(of_items, [width - 1, 2 * width - 1])
 
@@ -167,7 +170,8 @@ def run_rivals(calibration: Calibration, settings: Settings, methods: Sequence[s
 
 class _Contest:
     def __init__(self, calibration: Calibration, settings: Settings, forward_ranking: str) -> None:
-        self._calibration, self._configural = calibration, Configural(calibration)
+        self._calibration = calibration
+        self._configural = Configural(calibration)
         self._separate = separate = self._configural.separate
         self.analysis = Analyzer(calibration).analyze(settings)
         self._remarks: list[str] = []

@@ -22,7 +22,8 @@ def lasso_path(precision: Floats, values: Floats, penalties: Floats) -> Iterator
     """
     pull = precision @ values
     table = np.block([[precision, pull[:, None]], [pull, values @ pull]])
-    signs, done = np.zeros(len(values)), 0
+    signs = np.zeros(len(values))
+    done = 0
     for _ in range(_MOST_KNOTS_PER_VALUE * len(values)):
         knot, entry, sign = _next_knot(table, signs)
         while penalties[done] >= knot - _NEGLIGIBLE:
@@ -37,7 +38,8 @@ def lasso_path(precision: Floats, values: Floats, penalties: Floats) -> Iterator
 def _next_knot(table: Floats, signs: Floats) -> tuple[float, int, float]:
     """The next lower penalty at which an entry changes its sign: that penalty, the entry, and its new sign."""
     # Between knots, level + penalty * rate is a free entry's d, and a fixed entry's pull away from 0.
-    levels, rates = table[:-1, -1], table[:-1, :-1] @ signs
+    levels = table[:-1, -1]
+    rates = table[:-1, :-1] @ signs
     can_enter = (signs == 0) & (np.diagonal(table)[:-1] > _NEGLIGIBLE)
     # A row for each new sign: -1, 0, 1.
     distances = np.array([-levels, -signs * levels, levels])
@@ -49,7 +51,8 @@ def _next_knot(table: Floats, signs: Floats) -> tuple[float, int, float]:
 
 def _swept(table: Floats, entry: int, direction: float) -> Floats:
     """The sweep operator, which frees an entry of a least-squares problem or (direction -1) fixes it again."""
-    column, pivot = table[entry].copy(), table[entry, entry]
+    column = table[entry].copy()
+    pivot = table[entry, entry]
     table = dger(-1 / pivot, column, column, a=table.T, overwrite_a=True).T
     table[entry] = table[:, entry] = direction * column / pivot
     table[entry, entry] = -1 / pivot
@@ -79,7 +82,8 @@ def regularization_path(separate: Separate) -> Path:
     values, covariance = _implied_moments(separate)
     precision = _precision_of_contrasts(separate, covariance)
     weights = np.sqrt(np.diag(precision))
-    precision, values = precision / np.outer(weights, weights), values * weights
+    precision = precision / np.outer(weights, weights)
+    values = values * weights
     penalties = np.abs(precision @ values).max() * _PENALTIES
     free, misfits = map(np.array, zip(*lasso_path(precision, values, penalties), strict=True))
     if (design_df := separate.design_df) is not None:
@@ -92,7 +96,9 @@ def regularization_path(separate: Separate) -> Path:
 def _implied_moments(separate: Separate) -> tuple[Floats, Floats]:
     """The focal mean that each item alone implies, then for the 2PL each log SD; and their covariance."""
     slopes, intercepts, focal_slopes, focal_intercepts = separate.parameters
-    k, kinds, zeros = separate.n_items, separate.n_kinds, np.zeros_like(slopes)
+    k = separate.n_items
+    kinds = separate.n_kinds
+    zeros = np.zeros_like(slopes)
     means = (intercepts - focal_intercepts) / slopes
     values = np.array([means, np.log(focal_slopes / slopes)])[:kinds]
     jacobian = np.array(
@@ -104,7 +110,8 @@ def _implied_moments(separate: Separate) -> tuple[Floats, Floats]:
 
 def _precision_of_contrasts(separate: Separate, covariance: Floats) -> Floats:
     """The inverse of the covariance once each kind of value is centred, which removes the unknown link."""
-    k, n_contrasts = separate.n_items, _n_contrasts(separate)
+    k = separate.n_items
+    n_contrasts = _n_contrasts(separate)
     if separate.design_df is not None and separate.design_df < n_contrasts:
         raise NoAnswerError(
             f"the lasso weighs {n_contrasts} contrasts at once, and the sample design has only "
@@ -112,7 +119,8 @@ def _precision_of_contrasts(separate: Separate, covariance: Floats) -> Floats:
         )
     centring = np.kron(np.eye(separate.n_kinds), np.eye(k) - 1 / k)
     variances, axes = np.linalg.eigh(centring @ covariance @ centring)
-    variances, axes = variances[-n_contrasts:], axes[:, -n_contrasts:]
+    variances = variances[-n_contrasts:]
+    axes = axes[:, -n_contrasts:]
     if variances[0] <= 1e-14 * variances[-1]:
         raise NoAnswerError("the covariance of the estimates is singular, so the lasso cannot weigh them")
     precision: Floats = axes / variances @ axes.T

@@ -113,6 +113,7 @@ def compare_anchors(
         backend: The estimator, by name or as an instance.
     """
     settings = make_settings(**options)
-    names, ranking = chosen_methods(methods), choice("forward ranking", forward_ranking, RANKINGS)
+    names = chosen_methods(methods)
+    ranking = choice("forward ranking", forward_ranking, RANKINGS)
     require_scope(responses, settings.model)
     return RivalsResult(run_rivals(calibrate(responses, settings.model, backend), settings, names, ranking))

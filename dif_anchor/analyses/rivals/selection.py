@@ -79,7 +79,8 @@ def link(separate: Separate, sets: Flags) -> Links:
     shares = sets / sets.sum(axis=1, keepdims=True)
     slope, intercept, focal_slope, focal_intercept = (separate.parameters @ shares.T)[..., None]
     sds = np.exp(shares @ np.log(focal_slopes / slopes))[:, None]
-    here, there = intercept / slope, sds * focal_intercept / focal_slope
+    here = intercept / slope
+    there = sds * focal_intercept / focal_slope
     zeros = np.zeros_like(shares)
     of_log_sd = np.stack([-shares / slopes, zeros, shares / focal_slopes, zeros], axis=1)
     by_averages = np.stack([-here / slope, 1 / slope, there / focal_slope, -sds / focal_slope], axis=1)
@@ -117,7 +118,8 @@ def against_the_rest(separate: Separate, members: Flags) -> ItemTests:
 
 def _sizes(separate: Separate, sets: Flags) -> Floats:
     links = link(separate, sets)
-    gaps, spread = residuals(separate, links), _residual_covariances(separate, links)
+    gaps = residuals(separate, links)
+    spread = _residual_covariances(separate, links)
     alone = sets & (sets.sum(axis=1, keepdims=True) == 1)
     spread[alone] = np.eye(2)
     variances = spread[..., 0, 0]
@@ -133,7 +135,9 @@ def _sizes(separate: Separate, sets: Flags) -> Floats:
 
 def _residual_covariances(separate: Separate, links: Links) -> Floats:
     """Sets x items x 2 x 2. A residual moves with its item's four parameters and the link's two."""
-    covariance, k, n_sets = separate.known_covariance(), separate.n_items, len(links.means)
+    covariance = separate.known_covariance()
+    k = separate.n_items
+    n_sets = len(links.means)
     slopes, _, focal_slopes, _ = separate.parameters
     gradients = links.gradients.reshape(n_sets, 2, 4 * k)
     moved = (gradients.reshape(-1, 4 * k) @ covariance).reshape(gradients.shape)
@@ -212,7 +216,8 @@ def single_anchor(pairs: ItemTests) -> Flags:
 def forward(separate: Separate, pairs: ItemTests, ranking: str) -> Flags:
     """Grow the anchor in rank order, until it is four fifths as long as the list of items that pass against it."""
     k = separate.n_items
-    order, lengths = np.roll(ranked(pairs, ranking), -math.ceil(k / 10)), np.arange(1, k + 1)
+    order = np.roll(ranked(pairs, ranking), -math.ceil(k / 10))
+    lengths = np.arange(1, k + 1)
     anchors = np.argsort(order) < lengths[:, None]
     n_passed = wald_tests(separate, anchors).passed[:, order[1:]].sum(axis=1)
     anchor: Flags = anchors[np.argmax(5 * lengths >= 4 * n_passed)]
@@ -225,7 +230,8 @@ def gini_indices(separate: Separate) -> Floats:
     gaps = np.sort(np.abs(residuals(separate, link(separate, np.eye(k, dtype=bool)))), axis=1)
     gaps[gaps < _ROUNDING_ERROR] = 0
     # In sorted values, half the sum of all pairwise distances is a weighted sum.
-    distances, totals = np.arange(1 - k, k, 2) @ gaps, k * gaps.sum(axis=1)
+    distances = np.arange(1 - k, k, 2) @ gaps
+    totals = k * gaps.sum(axis=1)
     indices: Floats = (distances / np.where(totals > 0, totals, 1)).sum(axis=1)
     return indices
 

@@ -27,7 +27,8 @@ def anchors_of(rivalry: Rivalry) -> dict[str, tuple[str, ...]]:
 
 
 def rivals_table(rivalry: Rivalry) -> pd.DataFrame:
-    rivals, anchors = rivalry.rivals, anchors_of(rivalry)
+    rivals = rivalry.rivals
+    anchors = anchors_of(rivalry)
     table = frame_of(
         [
             {
@@ -47,7 +48,8 @@ def rivals_table(rivalry: Rivalry) -> pd.DataFrame:
 
 
 def membership_table(rivalry: Rivalry) -> pd.DataFrame:
-    data, numbers = rivalry.analysis.data, cluster_numbers(rivalry.analysis)
+    data = rivalry.analysis.data
+    numbers = cluster_numbers(rivalry.analysis)
     items = pd.Index(data.items, name="item")
     columns = {
         "cluster": pd.array([numbers.get(item) for item in items], dtype="Int64"),
@@ -77,7 +79,7 @@ def answers_chapter(rivalry: Rivalry) -> Chapter:
         *([WEAK] if any(is_weak(rival.anchor.estimates) for rival in rivals) else []),
         direction(analysis.data, analysis.settings.model)
         + " They take the anchor as given, although it was chosen from the same data."
-        + " Alignment gives no intervals." * any(rival.method == "alignment" for rival in rivals),
+        + (" Alignment gives no intervals." if any(rival.method == "alignment" for rival in rivals) else ""),
     ]
     return Chapter("What does each way of choosing anchors say?", blocks)
 
@@ -111,7 +113,8 @@ def _spread(rivals: tuple[Rival, ...]) -> str:
     means = {method: float(fit.means[1]) for method, fit in fits.items() if is_dependable(fit)}
     if len(means) < 2:
         return ""
-    lowest, highest = min(means, key=means.__getitem__), max(means, key=means.__getitem__)
+    lowest = min(means, key=means.__getitem__)
+    highest = max(means, key=means.__getitem__)
     if number(means[lowest]) == number(means[highest]):
         return f"The methods agree on a mean difference of {number(means[lowest])}. "
     return (

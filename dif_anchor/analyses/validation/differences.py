@@ -41,7 +41,8 @@ def gap_rows(pair: Pair) -> list[Row]:
 
 def _moments(fit: Estimates | None, analysis: Analysis) -> dict[tuple[str, str], tuple[float, float]]:
     """By group and quantity, the estimate and its error."""
-    moments, (reference, *focal) = {}, analysis.data.groups
+    moments = {}
+    (reference, *focal) = analysis.data.groups
     # Where it is free, an error that all variances share would cancel in their ratios.
     if analysis.settings.family.unit_slopes:
         variance, spread = (fit.variances[0], fit.moment_covariances[0, 1, 1]) if fit else (math.nan, math.nan)
@@ -154,7 +155,8 @@ def close_calls(pair: Pair) -> list[str]:
 
 def _narrow_ranges(step: str, criterion: Criterion, pair: Pair, values: Floats) -> Iterator[str]:
     """`values` is analyses x items x focal groups, and NaN for the items outside the step."""
-    limit, compared = criterion.threshold, np.isfinite(values[..., 0])
+    limit = criterion.threshold
+    compared = np.isfinite(values[..., 0])
     if limit is None or not compared.any() or (compared[0] != compared[1]).any():
         return
     for deciding in (items for own in values for items in _deciding_clusters(own, criterion)):

@@ -46,19 +46,23 @@ class Chosen(NamedTuple):
 
 @styled()
 def item_curves_figure(analysis: Analysis, chosen: Chosen) -> Figure:
-    data, trait = analysis.data, _trait(chosen.fit)
+    data = analysis.data
+    trait = _trait(chosen.fit)
     scores = expected_scores(chosen.fit, data.layout(analysis.settings.model), trait)
     note = (
         f"Expected item score against the trait ({marks.mean_unit(analysis.settings.model)}). The anchor's items are "
         "tinted, and their curves coincide by assumption. A gap between curves is DIF relative to that anchor."
     )
-    rows, title = math.ceil(len(data.calibrated) / _COLUMNS), f"Item curves with {chosen.name} as the anchor"
+    rows = math.ceil(len(data.calibrated) / _COLUMNS)
+    title = f"Item curves with {chosen.name} as the anchor"
     names = [_two_lines(name) for name in short_names(data.calibrated, 2 * _LETTERS - 2)]
     lines = 1 + any("\n" in name for name in names)
     figure = new_figure(0.45 + (0.95 + 0.13 * lines) * rows, f"{title}: {marks.compared(data)}", note)
-    grid, tops = marks.plain_grid(figure, rows, _COLUMNS, lines), np.bincount(data.owners)
+    grid = marks.plain_grid(figure, rows, _COLUMNS, lines)
+    tops = np.bincount(data.owners)
     for at, name in enumerate(names):
-        axes, tied = figure.add_subplot(grid[at]), data.calibrated[at] in chosen.anchor.items
+        axes = figure.add_subplot(grid[at])
+        tied = data.calibrated[at] in chosen.anchor.items
         keys = _draw_groups(axes, trait, scores[:, at], analysis, chosen.colour)
         axes.set(xlim=trait[[0, -1]], ylim=(-0.04 * tops[at], 1.04 * tops[at]), yticks=[0, tops[at]])
         axes.set_title(name, pad=3, size=8, weight="bold" if tied else "normal")
@@ -75,8 +79,11 @@ def item_curves_figure(analysis: Analysis, chosen: Chosen) -> Figure:
 @styled()
 def total_curves_figure(analysis: Analysis, chosen: Chosen) -> Figure:
     """The test curves under one anchor and, beside them, their gap: with one focal group, under every cluster."""
-    data, trait, model = analysis.data, _trait(chosen.fit), analysis.settings.model
-    totals, single = _totals(analysis, chosen.fit, trait), len(data.groups) == 2
+    data = analysis.data
+    trait = _trait(chosen.fit)
+    model = analysis.settings.model
+    totals = _totals(analysis, chosen.fit, trait)
+    single = len(data.groups) == 2
     note = (
         f"Expected total score on the items that no group lacks. The gap is {marks.focal(data)} minus "
         f"{named(data.groups[0])} at the same trait level: what all items' DIF adds up to, given the anchor."

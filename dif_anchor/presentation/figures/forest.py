@@ -41,7 +41,8 @@ def entry(analysis: Analysis, name: str, anchor: Anchor, cluster: int | None = N
 @styled()
 def forest_figure(analysis: Analysis, entries: Sequence[Entry], title: str) -> Figure:
     """Means and variances for one focal group; for a few, the means of each."""
-    data, unit = analysis.data, marks.mean_unit(analysis.settings.model)
+    data = analysis.data
+    unit = marks.mean_unit(analysis.settings.model)
     note = f"{marks.differences(data)} Lines are 95% intervals, which take the anchor as given."
     figure = new_figure(0.7 + 0.235 * max(len(entries), 3), f"{title}: {marks.compared(data)}", note)
     if len(data.groups) == 2:
@@ -86,7 +87,8 @@ def _draw(axes: Axes, entries: Sequence[Entry], group: int, quantity: str) -> No
 def _write_values(axes: Axes, entries: Sequence[Entry]) -> None:
     for position, each in enumerate(entries):
         text = with_interval(each.rows[0], "mean_difference")
-        remark, place = _remark(each.rows[0]), axes.get_yaxis_transform()
+        remark = _remark(each.rows[0])
+        place = axes.get_yaxis_transform()
         shown = axes.text(1.02, position, remark or text.replace("-", "\u2212"), transform=place, va="center", size=8)
         shown.set_color(MUTED if remark else INK)
         marks.tag(each.cluster, shown)

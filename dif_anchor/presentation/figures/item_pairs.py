@@ -40,7 +40,8 @@ class Placed(NamedTuple):
 
 
 def placed_items(analysis: Analysis) -> list[Placed]:
-    numbers, placed = cluster_numbers(analysis), list[Placed]()
+    numbers = cluster_numbers(analysis)
+    placed = list[Placed]()
     for slope_cluster, step in enumerate(analysis.steps, 1):
         slopes, intercepts = step.slope_dif, step.intercept_dif
         clusters = np.array([numbers.get(item, 0) for item in step.items])
@@ -106,23 +107,28 @@ _MULTIPLES = np.array([0, 1, 2, 4, 8])
 
 @styled()
 def item_pairs_figure(analysis: Analysis) -> Figure:
-    placed, settings = placed_items(analysis), analysis.settings
-    below, homes = np.tri(len(placed), k=-1, dtype=bool), np.array([each.slope_cluster for each in placed])
+    placed = placed_items(analysis)
+    settings = analysis.settings
+    below = np.tri(len(placed), k=-1, dtype=bool)
+    homes = np.array([each.slope_cluster for each in placed])
     slopes = np.where(below, distances(np.array([each.slope_dif for each in placed])), np.nan)
     compared = (homes[:, None] == homes) & below.T
     intercepts = np.where(compared, distances(np.array([each.intercept_dif for each in placed])), np.nan)
     of_slopes = SLATE, settings.slopes.threshold or SLOPE_THRESHOLD, marks.slope_step(settings)
     of_intercepts = CLAY, settings.intercepts.threshold or INTERCEPT_THRESHOLD, marks.intercept_step(settings)
     if settings.family.unit_slopes:
-        layers, where = [(np.fmax(intercepts, intercepts.T), *of_intercepts)], ""
+        layers = [(np.fmax(intercepts, intercepts.T), *of_intercepts)]
+        where = ""
     elif np.isnan(intercepts).all():
-        layers, where = [(np.fmax(slopes, slopes.T), *of_slopes)], "Step 2 had no items to compare. "
+        layers = [(np.fmax(slopes, slopes.T), *of_slopes)]
+        where = "Step 2 had no items to compare. "
     else:
         layers = [(slopes, *of_slopes), (intercepts, *of_intercepts)]
         where = "Slopes are below the diagonal. Intercepts are above it, and compared only within a slope cluster. "
     largest = ", the largest over all pairs of groups" if len(analysis.data.groups) > 2 else ""
     note = f"Each cell is the size of two items' relative DIF{largest}: pale pairs behave alike. {where}"
-    (side, foot), title = matrix_inches(placed), f"Relative DIF of each item pair: {marks.compared(analysis.data)}"
+    (side, foot) = matrix_inches(placed)
+    title = f"Relative DIF of each item pair: {marks.compared(analysis.data)}"
     figure = new_figure(side + foot, title, note + frames_note(placed) + marks.left_out(analysis))
     grid = figure.add_gridspec(2, len(layers), height_ratios=(side, 0.1), wspace=0.08)
     axes = figure.add_subplot(grid[0, :])
@@ -148,9 +154,8 @@ def matrix_inches(placed: Sequence[Placed]) -> tuple[float, float]:
 
 
 def frames_note(placed: Sequence[Placed]) -> str:
-    return "Numbers and frames mark the clusters." + " Columns are in the order of the rows." * (
-        not _names_columns(placed)
-    )
+    order = " Columns are in the order of the rows." if not _names_columns(placed) else ""
+    return f"Numbers and frames mark the clusters.{order}"
 
 
 def _names_columns(placed: Sequence[Placed]) -> bool:
@@ -164,6 +169,7 @@ def _frame(axes: Axes, placed: Sequence[Placed]) -> None:
     else:
         axes.set_xticks([])
     for number, members in final_clusters(placed):
-        corner, size = members[0].position - 0.5, len(members)
+        corner = members[0].position - 0.5
+        size = len(members)
         frame = Rectangle((corner, corner), size, size, fill=False, ec=cluster_style(number)[0], lw=1.6, clip_on=False)
         marks.tag(number, axes.add_artist(frame))

@@ -48,7 +48,8 @@ def groups_figure(analysis: Analysis) -> Figure:
 
 def pairs_figure(analyses: Mapping[str, Analysis]) -> Figure:
     first = next(iter(analyses.values()))
-    rows, reference = [_standing(label, analysis, 1) for label, analysis in analyses.items()], first.data.groups[0]
+    rows = [_standing(label, analysis, 1) for label, analysis in analyses.items()]
+    reference = first.data.groups[0]
     title = f"How far each group moves with the anchor: each alone against the reference group {reference}"
     return _figure(_ranked(rows), first, title, f"each group minus {named(reference)}{_ORDER}")
 

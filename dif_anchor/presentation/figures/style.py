@@ -95,7 +95,8 @@ def _fonts() -> list[str]:
 
 def new_figure(height: float, title: str, note: str) -> Figure:
     """`height` inches for the panels, between a title and a note on how to read them."""
-    title, note = printable(title), _wrapped(printable(note), _NOTE)
+    title = printable(title)
+    note = _wrapped(printable(note), _NOTE)
     if "\n" in _wrapped(title, _TITLE):
         title = "\n".join(_wrapped(part, _TITLE) for part in title.replace(": ", ":\n", 1).splitlines())
     layout = ConstrainedLayoutEngine(h_pad=0.075, w_pad=0.06)
