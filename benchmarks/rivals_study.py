@@ -13,8 +13,7 @@ import pandas as pd
 import dif_anchor as da
 from benchmarks.evidence import FILES, arguments, publishing
 from dif_anchor.files import replacing
-from dif_anchor.parallel import Workers
-from dif_anchor.progress import counting
+from dif_anchor.parallel import Workers, counting
 from dif_anchor.simulation import Design, generate
 
 TABLE = FILES / "rivals.csv"

@@ -31,6 +31,7 @@ from dif_anchor.presentation.document import Block, Chapter, Grid
 from dif_anchor.presentation.tables import cluster_rows, memberships_table
 from dif_anchor.presentation.wording import OVERVIEW, WEAK, WITHOUT_WEAK, direction, introduction, overview
 from dif_anchor.saved.conversion import restored
+from dif_anchor.saved.soundness import require_sound
 from dif_anchor.text import listing
 
 
@@ -185,7 +186,10 @@ class SweepResult(BaseResult, Mapping[Pair, Result]):
 
     @classmethod
     def _from_contents(cls, saved: object) -> Self:
-        return cls(restored(saved, _PackedSweep).unpacked())
+        records = restored(saved, _PackedSweep).unpacked()
+        for record in records.values():
+            require_sound(record)
+        return cls(records)
 
     def _blocks(self) -> list[Block]:
         return sweep_blocks(self.records)

@@ -11,8 +11,8 @@ from dif_anchor.cli import options
 from dif_anchor.cli.console import remark, say, say_notes
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import as_path, check_folder, check_target, make_folder
+from dif_anchor.parallel import working_on
 from dif_anchor.presentation.publication import check_report_ending
-from dif_anchor.progress import working_on
 from dif_anchor.text import listing
 
 if TYPE_CHECKING:

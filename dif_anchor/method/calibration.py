@@ -25,7 +25,7 @@ from dif_anchor.method.admission import (
 )
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import oriented
-from dif_anchor.progress import working_on
+from dif_anchor.parallel import working_on
 from dif_anchor.text import counted, listing
 
 # A restricted model may beat the configural one by this much through an estimator's stopping rule.

@@ -7,7 +7,7 @@ be saved, so nothing is lost in silence, and a renamed field cannot change the f
 A field that format 1 lacks needs a default here, or a value from `upgrade.py`.
 """
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
@@ -212,7 +212,7 @@ class SavedAnchoring(SavedWithNotes):
 
 class SavedAnchored(Saved):
     record: SavedAnchoring
-    adjust: str
+    adjust: Literal["holm", "bh"]
 
 
 # bootstrap

@@ -16,8 +16,7 @@ from dif_anchor.backend import get_backend
 from dif_anchor.backend.registry import require_support
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import PathLike, as_path, make_folder
-from dif_anchor.parallel import Workers
-from dif_anchor.progress import counting
+from dif_anchor.parallel import Workers, counting
 from dif_anchor.simulation.generator import generate
 from dif_anchor.simulation.outcomes import OUTCOMES, DataSetOutcomes, replicate
 from dif_anchor.simulation.result import StudyResult, summarise

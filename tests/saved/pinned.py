@@ -22,6 +22,8 @@ def _short(kind):
     default = f" = {json.dumps(kind['default'])}" if "default" in kind else ""
     if "anyOf" in kind:
         return " | ".join(sorted(map(_short, kind["anyOf"]))) + default
+    if "enum" in kind:
+        return " | ".join(map(json.dumps, kind["enum"])) + default
     if "prefixItems" in kind:
         return f"({', '.join(map(_short, kind['prefixItems']))}){default}"
     if "items" in kind:

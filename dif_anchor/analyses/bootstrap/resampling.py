@@ -23,8 +23,7 @@ from dif_anchor.method.record import Analysis
 from dif_anchor.method.relative_dif import FittedDif
 from dif_anchor.method.settings import Settings
 from dif_anchor.notes import Note
-from dif_anchor.parallel import Workers
-from dif_anchor.progress import counting
+from dif_anchor.parallel import Workers, counting
 from dif_anchor.text import counted, listing
 
 _REPLICATES_UNUSED = Note(
