@@ -17,3 +17,7 @@ class NotFoundError(DifAnchorError, KeyError):
     """A result that is a mapping has no such key."""
 
     __str__ = Exception.__str__
+
+
+class KeywordError(DifAnchorError, TypeError):
+    """A call was given a keyword that it does not have."""

@@ -1,5 +1,6 @@
 """`analyze_pairs` and its result."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -101,11 +102,17 @@ def pairs_chapter(analyses: Sequence[Analysis]) -> Chapter:
 
 
 def all_groups(analyses: Sequence[Analysis]) -> Dataset:
-    """The first pair's data, but with the labels and sizes of all groups."""
+    """What the pairs' data have in common, with the labels and sizes of all groups."""
     first = analyses[0].data
     groups = first.groups[0], *(analysis.data.groups[1] for analysis in analyses)
     persons = first.persons[0], *(analysis.data.persons[1] for analysis in analyses)
-    return replace(first, groups=groups, samples=groups, persons=persons)
+    used = {item for analysis in analyses for item in analysis.data.calibrated}
+    calibrated = tuple(item for item in first.items if item in used)
+    design = first.design
+    if any(analysis.data.design != design for analysis in analyses):
+        # Each pair has its own number of units and strata.
+        design = re.sub(r"\d[\d,]* ", "", design)
+    return replace(first, groups=groups, samples=groups, persons=persons, calibrated=calibrated, design=design)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

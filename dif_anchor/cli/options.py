@@ -10,6 +10,7 @@ from dif_anchor.cli.declaring import together as together
 from dif_anchor.method import defaults
 
 model = click.option("--model", default="2pl", show_default=True, metavar="NAME", help="The item model.")
+tie_all_slopes = click.option("--tie-all-slopes", is_flag=True, help="Tie every item's slope, not only the anchor's.")
 backend = click.option(
     "--backend",
     default="native",
@@ -51,4 +52,5 @@ intercept_rule = click.option(
 rule = together(
     intercept_rule,
     listed("--tied-items", help="Items whose intercept step 2 ties, at most one per slope cluster."),
+    tie_all_slopes,
 )

@@ -1,6 +1,7 @@
 """What no estimator could calibrate, found from the responses alone: items to remove, categories to merge."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,15 +13,22 @@ from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 
 
-def merge_unused_categories(responses: Responses) -> tuple[Responses, dict[str, tuple[int, ...]], dict[str, str]]:
-    """The new responses; and for each changed item, the new score of each old one, and a sentence."""
+class _Merge(NamedTuple):
+    """In words: the codes that were joined, and those that a group did not use."""
+
+    joined: str
+    unused: str
+
+
+def merge_unused_categories(responses: Responses) -> tuple[Responses, dict[str, tuple[int, ...]], dict[str, _Merge]]:
+    """The new responses; and for each changed item, the new score of each old one, and the merged codes in words."""
     ordered = [item for item, codes in enumerate(responses.categories) if len(codes) > 2]
     if not ordered:
         return responses, {}, {}
     used = np.array([sample.category_counts() > 0 for sample in responses.samples])
     scores, categories = [sample.scores.copy(order="K") for sample in responses.samples], list(responses.categories)
     merged = {}
-    notes: dict[str, str] = {}
+    merges: dict[str, _Merge] = {}
     for item in ordered:
         codes, name, groups = categories[item], responses.items[item], np.flatnonzero(used[:, item].any(axis=1))
         own = used[groups, item, : len(codes)]
@@ -33,11 +41,22 @@ def merge_unused_categories(responses: Responses) -> tuple[Responses, dict[str, 
             group_scores[:, item] = np.array([*merged[name], NO_RESPONSE])[group_scores[:, item]]
         unused = listing(f"{codes[score]} in {responses.samples[groups[at]].label}" for at, score in np.argwhere(~own))
         joined = "; ".join(listing(codes[score] for score in members) for members in sets if len(members) > 1)
-        notes[name] = Note(
-            "categories_merged", f"Merged the codes {joined} of {name} in all groups, because nobody chose {unused}."
-        )
+        merges[name] = _Merge(joined, unused)
     samples = tuple(replace(sample, scores=own) for sample, own in zip(responses.samples, scores, strict=True))
-    return replace(responses, samples=samples, categories=tuple(categories)), merged, notes
+    return replace(responses, samples=samples, categories=tuple(categories)), merged, merges
+
+
+def _merge_notes(merges: dict[str, _Merge]) -> list[str]:
+    """One note for all items."""
+    alike: dict[_Merge, list[str]] = {}
+    for item, merge in merges.items():
+        alike.setdefault(merge, []).append(item)
+    sentences = (
+        f"Merged the codes {merge.joined} of {listing(items, len(items))} in all groups, because nobody chose "
+        f"{merge.unused}."
+        for merge, items in alike.items()
+    )
+    return [Note("categories_merged", " ".join(sentences))] if alike else []
 
 
 def _category_sets(used: Flags) -> list[list[int]]:
@@ -66,7 +85,7 @@ class Screened:
 
 def screen(responses: Responses, removed: dict[str, str]) -> Screened:
     """Remove the given items, and every other that is unusable."""
-    responses, merged, merge_notes = merge_unused_categories(responses)
+    responses, merged, merges = merge_unused_categories(responses)
     removed = _without_information(responses) | removed
     for item, scores in merged.items():
         if not any(scores):
@@ -77,7 +96,7 @@ def screen(responses: Responses, removed: dict[str, str]) -> Screened:
         links = check_connectivity(usable)
         if not links.stranded:
             kept = {item: scores for item, scores in merged.items() if item not in removed}
-            return Screened(usable, removed, (*(merge_notes[item] for item in kept), *links.notes), kept)
+            return Screened(usable, removed, (*_merge_notes({item: merges[item] for item in kept}), *links.notes), kept)
         for item, group in links.stranded.items():
             removed[item] = f"nobody in {group} answered both it and the rest of the test"
 
@@ -91,7 +110,7 @@ def _without_information(responses: Responses) -> dict[str, str]:
         for item in np.flatnonzero(constant):
             removed.setdefault(responses.items[item], f"all who answered it in {sample.label} gave the same answer")
     for item in np.flatnonzero(~responses.seen.any(axis=0)):
-        removed[responses.items[item]] = "nobody answered it"
+        removed[responses.items[item]] = f"nobody in {listing(responses.persons, 4)} answered it"
     removed = _without_trend(responses) | removed
     # Of identical items the first by name stays, so that the order of columns does not matter.
     columns = np.concatenate([sample.scores.T for sample in responses.samples], axis=1)

@@ -6,18 +6,23 @@ A contrast compares a focal group with the reference, so small changes x in a fi
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from dif_anchor.arrays import Floats
+from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Fit
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.calibration import Calibration, tie_slopes
 from dif_anchor.method.clustering import Cluster
-from dif_anchor.method.comparison import LEVEL, adjusted
+from dif_anchor.method.comparison import adjusted
 from dif_anchor.method.notes import unfit_for_anchoring
 from dif_anchor.method.significance import INSTEAD_OF_TESTS, Contrasts
 from dif_anchor.text import listing
+
+_FEW_PERSONS = 5
+# The chance that data without DIF has any item whose boundaries seem to shift unevenly.
+_UNEVEN_LEVEL = 0.075
 
 
 class FittedDif:
@@ -63,28 +68,45 @@ class FittedDif:
     def unevenness(self) -> dict[int, float]:
         """The ordered items whose boundaries shift by significantly different amounts, each with its `uneven_size`.
 
-        The tests allow for their number by Benjamini and Hochberg's rule, so that without DIF one data set in twenty
-        has any such item. Without a covariance nothing can be tested, and every ordered item is listed.
+        The tests allow for their number by Benjamini and Hochberg's rule. Without a covariance nothing can be tested,
+        and every ordered item is listed.
         """
-        items = self._ordered_items
-        if self.calibration.configural.factored_covariance is not None:
+        items = list(self._comparable)
+        if items and self.calibration.configural.factored_covariance is not None:
             p_values = adjusted(self._p_values_of_even_shifts, "bh")
-            items = [item for item, p_value in zip(items, p_values, strict=True) if p_value <= LEVEL]
-        weights, layout = self.calibration.boundary_weights, self.calibration.layout
-        boundaries = {item: layout.boundaries(item) for item in items}
-        return {item: uneven_size(self._boundary_shifts[:, own], weights[own]) for item, own in boundaries.items()}
+            items = [item for item, p_value in zip(items, p_values, strict=True) if p_value <= _UNEVEN_LEVEL]
+        boundaries = {item: self._comparable[item] for item in items}
+        return {
+            item: uneven_size(self._boundary_shifts[:, own], self._precisions[own]) for item, own in boundaries.items()
+        }
 
     @property
     def untested(self) -> list[int]:
         """The ordered items whose boundaries the sample design has too few units to compare."""
         if self.calibration.configural.factored_covariance is None:
             return []
-        return [self._ordered_items[at] for at in np.flatnonzero(np.isnan(self._p_values_of_even_shifts))]
+        return list(compress(self._comparable, np.isnan(self._p_values_of_even_shifts)))
 
     @cached_property
-    def _ordered_items(self) -> list[int]:
-        n_boundaries = np.bincount(self.calibration.layout.owners).tolist()
-        return [item for item in self.items if n_boundaries[item] > 1]
+    def _comparable(self) -> dict[int, Indices]:
+        """The items that have two or more boundaries with a precision, each with those boundaries."""
+        layout = self.calibration.layout
+        if len(layout.owners) == layout.n_items:
+            return {}
+        boundaries = {item: np.flatnonzero((layout.owners == item) & (self._precisions > 0)) for item in self.items}
+        return {item: own for item, own in boundaries.items() if len(own) > 1}
+
+    @cached_property
+    def _precisions(self) -> Floats:
+        """Of each boundary's shift, roughly: 1 / sum (1 / persons below + 1 / persons above) over the groups.
+
+        It is 0 where a group has hardly anybody on one side, as no normal approximation holds there.
+        """
+        layout = self.calibration.layout
+        counts = np.array([sample.category_counts() for sample in self.calibration.responses.samples]).cumsum(axis=2)
+        below = counts[:, layout.owners, np.arange(len(layout.owners)) - layout.firsts[layout.owners]]
+        sides = np.concatenate([below, counts[:, layout.owners, -1] - below])
+        return np.where(sides.min(axis=0) < _FEW_PERSONS, 0.0, 1 / (1 / sides.clip(min=1)).sum(axis=0))
 
     @cached_property
     def _boundary_shifts(self) -> Floats:
@@ -95,8 +117,7 @@ class FittedDif:
     @cached_property
     def _p_values_of_even_shifts(self) -> Floats:
         p_values = []
-        for item in self._ordered_items:
-            boundaries = self.calibration.layout.boundaries(item)
+        for boundaries in self._comparable.values():
             own = self._of_intercepts[boundaries]
             contrasts = self._contrasts(self.calibration.configural, self._boundary_shifts[:, boundaries], -own, own)
             p_values.append(contrasts.test_equal(list(range(len(boundaries)))).p_value)
@@ -130,11 +151,12 @@ class FittedDif:
         return self.calibration.responses.effective_df()
 
 
-def uneven_size(shifts: Floats, weights: Floats) -> float:
+def uneven_size(shifts: Floats, precisions: Floats) -> float:
     """Twice the weighted SD of an item's shifts (focal groups x boundaries), in the pair of groups where it is largest.
 
-    For two boundaries of equal weight that is their distance. A boundary that few persons reach hardly counts.
+    For two boundaries of equal precision that is their distance.
     """
+    weights = precisions / precisions.sum()
     with_reference = np.pad(shifts, ((1, 0), (0, 0)))
     deviations = with_reference - (with_reference @ weights)[:, None]
     variances = (deviations[:, None] - deviations) ** 2 @ weights

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, TypeVar, Unpack, cast, get_args
 import numpy as np
 
 from dif_anchor.bounds import is_number, is_whole
-from dif_anchor.errors import DifAnchorError
+from dif_anchor.errors import DifAnchorError, KeywordError
 from dif_anchor.method.defaults import INTERCEPT_RULES, INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Family
@@ -128,7 +128,7 @@ def spelled_out(call: _Call) -> _Call:
     def checked(*arguments: Any, **given: Any) -> Any:
         if unknown := [name for name in given if name not in full_signature.parameters]:
             hint = suggestion(unknown[0], full_signature.parameters)
-            raise TypeError(f"{call.__name__}() has no keyword {unknown[0]!r}. {hint}")
+            raise KeywordError(f"{call.__name__}() has no keyword {unknown[0]!r}. {hint}")
         return call(*arguments, **given)
 
     layers = _LAYERS[_LAYERS.index(declared) :]

@@ -235,13 +235,14 @@ class _Work:
     def run(self, name: str, *, in_full: bool) -> Any:
         settings, responses = self.analysis.settings, self.responses
         fitting: dict[str, Any] = {"model": settings.model, "backend": self.backend}
-        rule: dict[str, Any] = fitting | {"intercept_rule": settings.intercept_rule, "tied_items": settings.tied_items}
+        tying: dict[str, Any] = fitting | {"tie_all_slopes": settings.tie_all_slopes}
+        rule: dict[str, Any] = tying | {"intercept_rule": settings.intercept_rule, "tied_items": settings.tied_items}
         everything: dict[str, Any] = rule | {
             "slope_threshold": settings.slopes.threshold,
             "intercept_threshold": settings.intercepts.threshold,
             "n_slope_clusters": settings.slopes.n_clusters,
             "n_intercept_clusters": settings.intercepts.n_clusters,
-            "significance": settings.slopes.significance,
+            "significance": settings.slopes.significance or settings.intercepts.significance,
         }
         match name:
             case "anchored":
@@ -251,7 +252,7 @@ class _Work:
                 slopes = _with(defaults.SWEEP_SLOPE_THRESHOLDS, settings.slopes.threshold)
                 intercepts = _with(defaults.SWEEP_INTERCEPT_THRESHOLDS, settings.intercepts.threshold)
                 unused = [defaults.SLOPE_THRESHOLD]
-                return sweep(responses, unused if settings.family.unit_slopes else slopes, intercepts, **rule)
+                return sweep(responses, slopes if settings.has_slope_step else unused, intercepts, **rule)
             case "bootstrap":
                 return bootstrap(responses, **self.resampling, **everything)
             case "rivals":

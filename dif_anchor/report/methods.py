@@ -109,7 +109,9 @@ def _clustering(analysis: Analysis) -> list[str]:
         else "complete linkage on the largest relative DIF over all pairs of groups"
     )
     sentences = [f"Candidate anchors were found by the cluster approach (Pohl & Schulze, 2020), using {algorithm}."]
-    if settings.family.unit_slopes:
+    if settings.tie_all_slopes:
+        sentences.append("All slopes were held equal across groups, also under every anchor.")
+    if not settings.has_slope_step:
         stop = _stop(settings.intercepts)
         sentences.append(f"Items were clustered by relative DIF in intercepts (Bechger & Maris, 2015) {stop}.")
     else:
@@ -151,7 +153,7 @@ def _further(analysis: Analysis, extras: Extras) -> list[str]:
             "and unsigned differences in expected scores (Meade, 2010)."
         )
     if extras.sweep:
-        grid = "intercept threshold" if analysis.settings.family.unit_slopes else "threshold pair"
+        grid = "threshold pair" if analysis.settings.has_slope_step else "intercept threshold"
         sentences.append(f"We repeated the analysis at {counted(len(extras.sweep), grid)}.")
     if again := extras.bootstrap:
         sentences.append(f"Stability was assessed in {again.n_resamples:,} bootstrap resamples of {again.scheme}.")

@@ -177,7 +177,7 @@ def test_an_item_that_only_one_backend_removes_is_named(responses):
 
 
 def test_the_keyword_of_analyze_is_refused(responses):
-    with pytest.raises(da.DifAnchorError, match="no backend="):
+    with pytest.raises(da.DifAnchorError, match="Did you mean 'backends'"):
         da.validate(responses, backend="native")
 
 

@@ -7,6 +7,7 @@ import pytest
 import dif_anchor as da
 from dif_anchor.backend import Capabilities, Constraints
 from dif_anchor.method.calibration import calibrate, tie_slopes
+from dif_anchor.simulation.drawing import TrueItem, answer_in_groups
 from dif_anchor.simulation.scenarios import THREE_SETS, three_sets_in_groups
 from tests.support import Meddling, partition
 
@@ -29,6 +30,40 @@ def test_significance_finds_the_sets_with_tests_close_to_likelihood_ratios(n_gro
     np.testing.assert_allclose(found, ratios, rtol=0.05)
     result.save(tmp_path / "result.json")
     pd.testing.assert_frame_equal(da.load(tmp_path / "result.json").cluster_tests, result.cluster_tests)
+
+
+def test_step_2_arranges_the_items_by_the_values_that_it_tests():
+    """Two sets of equal implied means. The paper's values would scatter the second, as they carry its slopes."""
+    rng = np.random.default_rng(0)
+    items = [TrueItem(slope, 0.0) for slope in np.linspace(0.6, 2.2, 13)]
+    focal = [item.with_dif(0.5 * item.slope * (at % 2)) for at, item in enumerate(items)]
+    frame = answer_in_groups(rng, {"A": (items, rng.normal(size=8000)), "B": (focal, rng.normal(0.5, 1, 8000))})
+    result = da.analyze(da.read_responses(frame, "group"), significance=0.01, n_slope_clusters=1)
+    assert list(result.clusters.values()) == [tuple(frame.columns[0:13:2]), tuple(frame.columns[1:13:2])]
+    assert result.settings.intercept_rule == "difficulty"
+
+
+def test_the_authors_later_rule_tests_equal_shifts():
+    """Without DIF the shifts follow the slopes, and the implied means do not."""
+    rng = np.random.default_rng(0)
+    items = [TrueItem(slope, 0.0) for slope in (0.6, 0.6, 0.6, 1.8, 1.8, 1.8)]
+    frame = answer_in_groups(rng, {"A": (items, rng.normal(size=3000)), "B": (items, rng.normal(1, 1, 3000))})
+    responses, options = da.read_responses(frame, "group"), {"significance": 0.01, "n_slope_clusters": 1}
+    assert len(da.analyze(responses, **options).clusters) == 1
+    assert len(da.analyze(responses, intercept_rule="measurement_invariance", **options).clusters) == 2
+
+
+@pytest.mark.parametrize(
+    ("other", "step", "words"),
+    [
+        ("slope_threshold", "intercept", "intercepts split until"),
+        ("intercept_threshold", "slope", "slopes split until"),
+    ],
+)
+def test_significance_serves_the_step_that_has_no_threshold(responses, other, step, words):
+    result = da.analyze(responses, significance=0.05, **{other: 0.5})
+    assert set(result.cluster_tests["step"]) == {step}
+    assert words in " ".join(str(result.summary()).split())
 
 
 def test_rasch_has_no_slope_test(responses):

@@ -34,7 +34,7 @@ def test_an_item_that_one_group_never_saw_helps_to_calibrate_the_other(frame, re
     [
         (lambda frame: frame["item01"].where(frame["group"] == "A", 1), "in B gave the same answer"),
         (lambda frame: 1, "same answer"),
-        (lambda frame: np.nan, "nobody answered"),
+        (lambda frame: np.nan, "nobody in A and B answered"),
         (lambda frame: frame["item01"], "duplicates item01"),
         (lambda frame: frame["item01"].where(frame["group"] == "B", frame["item02"]), "diverge"),
         (lambda frame: (frame.iloc[:, 1:13].sum(axis=1) > 6).astype(int), "diverge"),

@@ -57,10 +57,14 @@ def _draw_histogram(axes: Axes, differences: Floats) -> None:
 
 
 def _draw_intervals(axes: Axes, resampling: Resampling, heights: Floats, gap: float) -> None:
-    anchors, groups = resampling.analysis.anchors, range(1, len(heights) + 1)
-    given = [comparison(anchors[0].estimates if anchors else None, group) for group in groups]
+    analysis, groups = resampling.analysis, range(1, len(heights) + 1)
+    given = [comparison(analysis.largest.estimates, group) for group in groups]
     chosen = [selection_comparison(resampling, group) for group in groups]
-    kinds = (given, gap, cluster_style(1)[0], "cluster 1 taken as given"), (chosen, -gap, INK, "largest chosen anew")
+    number = analysis.by_size[0] if analysis.anchors else 1
+    kinds = (
+        (given, gap, cluster_style(number)[0], f"cluster {number} taken as given"),
+        (chosen, -gap, INK, "largest chosen anew"),
+    )
     for rows, shift, colour, label in kinds:
         value, lower, upper = ([row[f"mean_difference{end}"] for row in rows] for end in ("", "_lower", "_upper"))
         axes.hlines(heights + shift, lower, upper, color=colour, linewidth=2 if rows is given else 1, label=label)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -16,6 +16,7 @@ from dif_anchor.backend import Backend, get_backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.record import Analysis
+from dif_anchor.method.settings import AnalysisOptions, spelled_out
 from dif_anchor.notes import prefixed
 from dif_anchor.presentation.document import Block, Bullets, Grid, Heading, named
 from dif_anchor.reading.cells import as_list
@@ -162,19 +163,17 @@ class ValidationResult(BaseResult):
         return validation_blocks(self._pair, self.seconds, gaps, self.differences, self.close_calls, TOLERANCE)
 
 
+@spelled_out
 def validate(
-    responses: Responses, backends: Iterable[str | Backend] = ("native", "mirt"), **settings: Any
+    responses: Responses, backends: Iterable[str | Backend] = ("native", "mirt"), **options: Unpack[AnalysisOptions]
 ) -> ValidationResult:
     """Run `analyze` on two backends, and judge whether they agree.
 
     Args:
         responses: From `read_responses`.
         backends: Two different backends, by name or as instances.
-        settings: The keywords of `analyze`, except `backend`.
     """
-    if "backend" in settings:
-        raise DifAnchorError("validate() takes two backends, as in backends=['native', 'mirt'], and no backend=.")
-    (first, first_time), (second, second_time) = (_timed(responses, each, settings) for each in _two(backends))
+    (first, first_time), (second, second_time) = (_timed(responses, each, options) for each in _two(backends))
     return ValidationResult((first, second), (first_time, second_time))
 
 
@@ -195,7 +194,7 @@ def _two(backends: Iterable[str | Backend]) -> list[Backend]:
     return [first, second]
 
 
-def _timed(responses: Responses, backend: Backend, settings: dict[str, Any]) -> tuple[Result, float]:
+def _timed(responses: Responses, backend: Backend, options: AnalysisOptions) -> tuple[Result, float]:
     start = perf_counter()
-    result = analyze(responses, backend=backend, **settings)
+    result = analyze(responses, backend=backend, **options)
     return result, perf_counter() - start

@@ -68,7 +68,7 @@ def dif_direction(analysis: Analysis) -> str:
 
 
 def slope_step(settings: Settings) -> str:
-    return f"Step 1: slopes ({_criterion(settings.slopes)})"
+    return f"Step 1: slopes ({'all tied' if settings.tie_all_slopes else _criterion(settings.slopes)})"
 
 
 def intercept_step(settings: Settings) -> str:
@@ -101,7 +101,7 @@ def differences(data: Dataset) -> str:
 
 def thresholds(settings: Settings) -> str:
     intercepts = f"intercept {settings.intercepts.threshold:g}"
-    return intercepts if settings.family.unit_slopes else f"slope {settings.slopes.threshold:g}, {intercepts}"
+    return f"slope {settings.slopes.threshold:g}, {intercepts}" if settings.has_slope_step else intercepts
 
 
 # An SVG file may use an id only once.

@@ -41,7 +41,9 @@ class _Standing(NamedTuple):
 
 def groups_figure(analysis: Analysis) -> Figure:
     """Many groups, analysed jointly, so that a cluster is the same items in every row."""
-    rows = [_standing(label, analysis, at) for at, label in enumerate(analysis.data.groups[1:], 1)]
+    rows = [
+        _standing(label, analysis, at, shared_clusters=True) for at, label in enumerate(analysis.data.groups[1:], 1)
+    ]
     title = f"How far each group moves with the anchor: {marks.compared(analysis.data)}"
     return _figure(_ranked(rows), analysis, title, marks.difference(analysis.data) + _ORDER, shared_clusters=True)
 
@@ -62,9 +64,11 @@ def sweep_figure(analyses: Mapping[tuple[float, float], Analysis]) -> Figure:
     return _figure(rows, first, title, marks.difference(first.data))
 
 
-def _standing(label: str, analysis: Analysis, group: int) -> _Standing:
+def _standing(label: str, analysis: Analysis, group: int, *, shared_clusters: bool = False) -> _Standing:
+    """Where each row has clusters of its own, the dots are numbered from its largest."""
     dots = []
-    for number, anchor in enumerate(analysis.anchors, 1):
+    anchors = analysis.anchors if shared_clusters else [analysis.anchors[number - 1] for number in analysis.by_size]
+    for number, anchor in enumerate(anchors, 1):
         if is_dependable(anchor.estimates):
             row = comparison(anchor.estimates, group)
             interval = row["mean_difference_lower"], row["mean_difference_upper"]
@@ -83,7 +87,7 @@ def _figure(
 ) -> Figure:
     note = f"Mean differences are {difference}. {_DOTS}{'' if all(row.complete for row in rows) else _WEAK}"
     if not shared_clusters and any(len(row.dots) > 1 and row.dots[0].n_items == row.dots[1].n_items for row in rows):
-        note += " Of equally large clusters, the first counts as the largest."
+        note += " Of equally large clusters, the one with the first item name counts as the largest."
     figure = new_figure(0.8 + 0.215 * max(len(rows), 3), title, note)
     (axes,) = marks.panels(figure, 1, 1)
     axes.axvline(0, color=MUTED, linewidth=0.7)
