@@ -72,11 +72,12 @@ def _analyze(
     if pairs:
         output.deliver(dif_anchor.analyze_pairs(responses, **settings))
         return
-    model, backend = settings["model"], settings["backend"]
+    backend = settings["backend"]
     own = None
     if sections.anchor is not None:
         # First, so that a mistyped item costs no wait.
-        own = dif_anchor.fit_anchored(responses, sections.anchor, model=model, backend=backend)
+        fitting = {name: settings[name] for name in ("model", "tie_all_slopes", "backend")}
+        own = dif_anchor.fit_anchored(responses, sections.anchor, **fitting)
     result = dif_anchor.analyze(responses, **settings)
     output.deliver(result, partial(sections.compute, result, responses, backend, own))
 

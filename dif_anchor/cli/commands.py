@@ -43,7 +43,7 @@ def sweep(**settings: Any) -> None:
     show_default=True,
     help="How the other items' p-values allow for their number; bh bounds the false discovery rate.",
 )
-@options.together(options.model, options.backend)
+@options.together(options.model, options.tie_all_slopes, options.backend)
 @delivery.declared(out="all tables and each person's score")
 def anchor(**settings: Any) -> None:
     """Compare the groups and test the other items under an anchor of your choice."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dif_anchor.arrays import Flags
-from dif_anchor.backend import CONFIGURAL, Fit
+from dif_anchor.backend import CONFIGURAL, Constraints, Fit
 from dif_anchor.data.connectivity import connected_groups, parts_in_words
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.method.calibration import Calibration, tie_items
+from dif_anchor.method.calibration import Calibration, shared_items, tie_items
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.notes import item_notes
 from dif_anchor.model.layout import Layout
@@ -20,12 +20,21 @@ Cells = tuple[tuple[int, int], ...]
 """Pairs of an item and a group."""
 
 
-def anchored_fit(calibration: Calibration, anchor: Cluster, free: Cells = ()) -> Fit:
-    """Tie the anchor's slopes and intercepts, and free the focal mean and variance. Raises `FitError`."""
+def anchor_constraints(
+    calibration: Calibration, anchor: Cluster, free: Cells = (), *, tie_all_slopes: bool = False
+) -> Constraints:
+    """Tie the anchor's intercepts, and its slopes or all. Free the focal means and variances."""
+    constraints = tie_items(anchor, free)
+    return replace(constraints, slopes=frozenset(shared_items(calibration.layout))) if tie_all_slopes else constraints
+
+
+def anchored_fit(calibration: Calibration, anchor: Cluster, free: Cells = (), *, tie_all_slopes: bool = False) -> Fit:
+    """The fit under `anchor_constraints`. Raises `FitError`."""
     layout = calibration.layout
-    if len(anchor) == 1 and not (free or layout.unit_slopes) and len(layout.boundaries(anchor[0])) == 1:
+    one_binary_item = len(anchor) == 1 and len(layout.boundaries(anchor[0])) == 1
+    if one_binary_item and not (free or tie_all_slopes or layout.unit_slopes):
         return _rescaled(calibration.fit(CONFIGURAL, errors=True), layout, anchor[0])
-    return calibration.fit(tie_items(anchor, free), errors=True)
+    return calibration.fit(anchor_constraints(calibration, anchor, free, tie_all_slopes=tie_all_slopes), errors=True)
 
 
 def _rescaled(configural: Fit, layout: Layout, item: int) -> Fit:

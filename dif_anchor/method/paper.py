@@ -20,7 +20,7 @@ import numpy as np
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import CONFIGURAL, Constraints, Fit, SurveyFitter
 from dif_anchor.errors import DifAnchorError, FitError
-from dif_anchor.method.anchoring import anchored_fit
+from dif_anchor.method.anchoring import anchor_constraints, anchored_fit
 from dif_anchor.method.calibration import Calibration, shared_items, tie_items, tie_slopes
 from dif_anchor.method.clustering import Arrangement, Cluster, Partition, arrange, distances
 from dif_anchor.method.comparison import rao_scott
@@ -291,13 +291,6 @@ def numbered(splits: Iterable[Split]) -> list[Cluster]:
 
 def compare_under(calibration: Calibration, anchor: Cluster, *, tie_all_slopes: bool) -> Outcome:
     """Tie the anchor's slopes and intercepts, and free the focal mean and variance."""
-    if tie_all_slopes:
-        constraints = with_all_slopes(calibration, tie_items(anchor))
-        return Outcome.of(calibration, constraints, partial(calibration.fit, constraints, errors=True))
-    return Outcome.of(calibration, tie_items(anchor), partial(anchored_fit, calibration, anchor))
-
-
-def with_all_slopes(calibration: Calibration, constraints: Constraints) -> Constraints:
-    """Where the metric model holds, the authors keep its ties under every anchor."""
-    shared = shared_items(calibration.layout)
-    return replace(constraints, slopes=frozenset(shared))
+    constraints = anchor_constraints(calibration, anchor, tie_all_slopes=tie_all_slopes)
+    make_fit = partial(anchored_fit, calibration, anchor, tie_all_slopes=tie_all_slopes)
+    return Outcome.of(calibration, constraints, make_fit)

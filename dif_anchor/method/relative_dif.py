@@ -23,6 +23,8 @@ from dif_anchor.text import listing
 _FEW_PERSONS = 5
 # The chance that data without DIF has any item whose boundaries seem to shift unevenly.
 _UNEVEN_LEVEL = 0.075
+# Sandwich errors make the same tests reject about twice as often in their far tail, so they get a stricter level.
+_UNEVEN_LEVEL_OF_DESIGNS = 0.025
 
 
 class FittedDif:
@@ -74,7 +76,8 @@ class FittedDif:
         items = list(self._comparable)
         if items and self.calibration.configural.factored_covariance is not None:
             p_values = adjusted(self._p_values_of_even_shifts, "bh")
-            items = [item for item, p_value in zip(items, p_values, strict=True) if p_value <= _UNEVEN_LEVEL]
+            level = _UNEVEN_LEVEL if self._design_df is None else _UNEVEN_LEVEL_OF_DESIGNS
+            items = [item for item, p_value in zip(items, p_values, strict=True) if p_value <= level]
         boundaries = {item: self._comparable[item] for item in items}
         return {
             item: uneven_size(self._boundary_shifts[:, own], self._precisions[own]) for item, own in boundaries.items()

@@ -247,7 +247,7 @@ class _Work:
         match name:
             case "anchored":
                 most = None if in_full else 1 if self.backend.capabilities.slow else _MOST_ANCHORS
-                return [fit_anchored(responses, items, **fitting) for items in self.anchors[:most]]
+                return [fit_anchored(responses, items, **tying) for items in self.anchors[:most]]
             case "sweep":
                 slopes = _with(defaults.SWEEP_SLOPE_THRESHOLDS, settings.slopes.threshold)
                 intercepts = _with(defaults.SWEEP_INTERCEPT_THRESHOLDS, settings.intercepts.threshold)

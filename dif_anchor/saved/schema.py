@@ -208,6 +208,7 @@ class SavedAnchoring(SavedWithNotes):
     covariance: SavedCovariance | None
     boundary_weights: Vector
     free: list[tuple[str, str]] = []
+    tie_all_slopes: bool = False
 
 
 class SavedAnchored(Saved):

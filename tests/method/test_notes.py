@@ -96,7 +96,7 @@ def test_merged_categories_get_one_note():
 
 def test_without_dif_few_data_sets_lose_an_item_to_uneven_shifts():
     options = {"model": "grm", "n_slope_clusters": 1, "n_intercept_clusters": 1}
-    assert sum(has_note(analyzed(symptoms(seed), **options), "shift by different") for seed in range(20)) <= 2
+    assert sum(has_note(analyzed(symptoms(seed), **options), "shift by different") for seed in range(60)) <= 6
 
 
 def test_unevenness_is_the_distance_of_two_boundaries_and_discounts_an_imprecise_one():

@@ -9,11 +9,12 @@ from dif_anchor.arrays import Floats
 from dif_anchor.backend import Backend, Covariance
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, FitError
-from dif_anchor.method.anchoring import anchored_fit, choose_anchor
-from dif_anchor.method.calibration import calibrate, tie_items
+from dif_anchor.method.anchoring import anchor_constraints, anchored_fit, choose_anchor
+from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.notes import calibration_notes, weakness_notes
 from dif_anchor.method.record import Dataset, Estimates, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
+from dif_anchor.method.settings import Settings
 from dif_anchor.model.layout import Layout
 from dif_anchor.notes import Note, coded
 from dif_anchor.text import listing
@@ -32,27 +33,41 @@ class Anchoring:
     notes: tuple[str, ...]
     free: tuple[tuple[str, str], ...] = ()
     """Pairs of an anchor item and a group in which it is not tied."""
+    tie_all_slopes: bool = False
 
     @property
     def layout(self) -> Layout:
         return self.data.layout(self.model)
 
+    @property
+    def slopes_differ(self) -> bool:
+        """Whether the items outside the anchor have slopes of their own in each group."""
+        return not (self.layout.unit_slopes or self.tie_all_slopes)
+
 
 def analyze_anchor(
-    responses: Responses, anchor: Sequence[object], model: str, backend: str | Backend, free: Sequence[object] = ()
+    responses: Responses,
+    anchor: Sequence[object],
+    settings: Settings,
+    backend: str | Backend,
+    free: Sequence[object] = (),
 ) -> Anchoring:
     """The comparison under the given items."""
     if not anchor:
         raise DifAnchorError("The anchor is empty. Name at least one item with anchor= (--anchor).")
+    model, tie_all_slopes = settings.model, settings.tie_all_slopes
+    if free and tie_all_slopes:
+        raise DifAnchorError("free= unties slopes, so it cannot go with tie_all_slopes=. Leave one of them out.")
     calibration = calibrate(responses, model, backend, configural_errors=False)
     chosen = choose_anchor(calibration, anchor, free)
     items, used = chosen.items, calibration.responses
     names = tuple(used.items[item] for item in items)
     try:
-        fit = anchored_fit(calibration, items, chosen.free)
+        fit = anchored_fit(calibration, items, chosen.free, tie_all_slopes=tie_all_slopes)
     except FitError as error:
         raise DifAnchorError(f"The fit anchored on {listing(names)} failed: {error}. Try other items.") from error
-    estimates = estimates_of(calibration, fit, tie_items(items, chosen.free))
+    constraints = anchor_constraints(calibration, items, chosen.free, tie_all_slopes=tie_all_slopes)
+    estimates = estimates_of(calibration, fit, constraints)
     usable = {*items, *chosen.idle}
     if len(used.groups) > 2:
         # An item that some groups lack can still tie the others.
@@ -75,4 +90,5 @@ def analyze_anchor(
         calibration.boundary_weights,
         tuple(dict.fromkeys(notes)),
         tuple((used.items[item], used.groups[group]) for item, group in chosen.free),
+        tie_all_slopes,
     )

@@ -138,7 +138,7 @@ def effects_of(anchoring: Anchoring, adjustment: str) -> Effects:
             own = (references == rows[0]) & (groups == rows[1])
             found, totals[rows] = _compare(anchoring, layout, list(rows), items[own])
             values[:, own], errors[:, own], unsigned[own], chi2[own] = found
-    df = np.bincount(data.owners)[items] + (not layout.unit_slopes)
+    df = np.bincount(data.owners)[items] + anchoring.slopes_differ
     design_df = (
         None if fit.design_df is None else np.array([fit.df_of(group) for group in groups.tolist()], dtype=float)
     )
@@ -178,8 +178,12 @@ def _compare(
         jacobian = gaps.jacobian(pair)
         errors = _errors(jacobian, covariance)
         total_error = float(_errors(jacobian[-1, shared].sum(axis=0), covariance))
-        chi2[:] = [_wald(pair, covariance, layout.columns_of(item)) for item in items]
-    if layout.unit_slopes:
+        tested = [
+            layout.columns_of(item) if anchoring.slopes_differ else layout.intercepts.start + layout.boundaries(item)
+            for item in items
+        ]
+        chi2[:] = [_wald(pair, covariance, columns) for columns in tested]
+    if not anchoring.slopes_differ:
         values[0] = errors[0] = np.nan
     total = TotalEffect(0, 0, math.nan, math.nan, math.nan, math.nan)
     if shared.any():

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -24,8 +24,7 @@ from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike, write_folder
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Anchor
-from dif_anchor.method.settings import choice
-from dif_anchor.model.families import family_of
+from dif_anchor.method.settings import ModelOptions, choice, make_settings, spelled_out
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import table_writers, with_notes
 from dif_anchor.presentation.tables import comparison_rows, frame_of, parameters_table
@@ -114,14 +113,15 @@ class AnchoredResult(BaseResult):
         return anchoring_blocks(self.record, self.effects)
 
 
+@spelled_out
 def fit_anchored(
     responses: Responses,
     anchor: str | Iterable[str],
     *,
     free: Iterable[tuple[str, object]] = (),
-    model: str = "2pl",
     backend: str | Backend = "native",
     adjust: str = "holm",
+    **options: Unpack[ModelOptions],
 ) -> AnchoredResult:
     """Compare the groups, assuming that the anchor items (names or glob patterns) work alike in all.
 
@@ -129,5 +129,5 @@ def fit_anchored(
     `free` lists pairs of an anchor item and a group in which that item keeps parameters of its own.
     `adjust` says how the other items' p-values allow for their number: "holm", or "bh" for the false discovery rate.
     """
-    model, adjust = family_of(model).name, choice("adjustment", adjust, ADJUSTMENTS)
-    return AnchoredResult(analyze_anchor(responses, as_list(anchor), model, backend, as_list(free)), adjust)
+    settings, adjust = make_settings(**options), choice("adjustment", adjust, ADJUSTMENTS)
+    return AnchoredResult(analyze_anchor(responses, as_list(anchor), settings, backend, as_list(free)), adjust)

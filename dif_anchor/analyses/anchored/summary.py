@@ -96,6 +96,7 @@ def anchoring_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
         f"Assumed to work alike {f'at every {covariate.name}' if covariate else 'in all groups'}: "
         f"{', '.join(anchoring.anchor)}.",
         *_freed_in_words(anchoring),
+        *(["The slopes of all other items are assumed to be alike too."] if anchoring.tie_all_slopes else []),
         direction(anchoring.data, anchoring.model),
         *comparison_grid({"chosen": Anchor(anchoring.anchor, anchoring.fit)}, anchoring.data),
         *effect_blocks(anchoring, effects),
