@@ -20,6 +20,8 @@ MIN_ITEMS = 3
 MAX_ITEMS = 1000
 MAX_GROUPS = 100
 MAX_CATEGORIES = 20
+ALONE = "all"
+"""The label of one group that was read alone."""
 
 
 def given(scores: Scores | Floats) -> Flags:
@@ -142,6 +144,8 @@ class Responses:
     """If given, there is only one sample."""
     index: "pd.Index[Any] | None" = None
     """A label for each row of the input, kept or not. `Sample.rows` are positions in it."""
+    guessing: tuple[tuple[str, float], ...] = ()
+    """Pairs of a right/wrong item and its fixed chance of being guessed."""
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -248,4 +252,4 @@ class Responses:
         groups = listing(f"{label} ({counted(size, 'person')})" for label, size in self.persons.items())
         head = f"Responses of {groups} to {counted(len(self.items), 'item')}: {listing(self.items)}."
         reference = f"The reference {'is' if self.covariate else 'group is'} {self.groups[0]}."
-        return "\n".join([head, reference, *self.notes])
+        return "\n".join([head, *[reference] * (len(self.groups) > 1), *self.notes])

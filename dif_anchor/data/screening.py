@@ -1,16 +1,49 @@
 """What no estimator could calibrate, found from the responses alone: items to remove, categories to merge."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from dif_anchor.arrays import Flags
+from dif_anchor.arrays import Flags, Scores
 from dif_anchor.data.connectivity import check_connectivity
 from dif_anchor.data.responses import MIN_ITEMS, NO_RESPONSE, Responses
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
+
+FEW_PERSONS = 30
+SMALL_GROUP = 100
+
+
+def too_small(scores: Sequence[Scores]) -> Flags:
+    """Which groups cannot be calibrated beside at least two larger ones, from each group's persons x items.
+
+    Of the groups that are less than half as large as those two, these are the ones with fewer than 30 persons, and
+    the ones with fewer than 100 that are less than a tenth as large or in which alone an item is constant.
+    """
+    sizes = np.array([len(own) for own in scores])
+    second = np.sort(sizes)[-2:][0]
+    small = (sizes < SMALL_GROUP) & (2 * sizes < second)
+    if not small.any():
+        return small
+    constant = np.array([_constant(own) for own in scores])
+    spoils = (constant & ~constant[~small].any(axis=0)).any(axis=1)
+    found: Flags = small & ((sizes < FEW_PERSONS) | (10 * sizes < second) | spoils)
+    return found
+
+
+def _constant(scores: Scores) -> Flags:
+    """The items that were answered, and by everybody alike."""
+    if scores.dtype.kind == "f":
+        same: Flags = np.fmax.reduce(scores, initial=-np.inf) == np.fmin.reduce(scores, initial=np.inf)
+        return same
+    highest = scores.max(axis=0, initial=NO_RESPONSE)
+    # As unsigned bytes, 'no response' is the largest value and so never the minimum.
+    constant: Flags = highest == scores.view(np.uint8).min(axis=0, initial=255)
+    return constant
 
 
 class _Merge(NamedTuple):
@@ -85,6 +118,7 @@ class Screened:
 
 def screen(responses: Responses, removed: dict[str, str]) -> Screened:
     """Remove the given items, and every other that is unusable."""
+    _refuse_costly_groups(responses, removed)
     responses, merged, merges = merge_unused_categories(responses)
     removed = _without_information(responses) | removed
     for item, scores in merged.items():
@@ -101,13 +135,27 @@ def screen(responses: Responses, removed: dict[str, str]) -> Screened:
             removed[item] = f"nobody in {group} answered both it and the rest of the test"
 
 
+def _refuse_costly_groups(responses: Responses, diverged: Collection[str]) -> None:
+    """A tiny group must not cost everybody else their items."""
+    small = too_small([sample.scores for sample in responses.samples])
+    if not small.any():
+        return
+    others = replace(responses, samples=tuple(compress(responses.samples, ~small)))
+    lost_anyway = _without_information(others)
+    if lost := [item for item in (*_without_information(responses), *diverged) if item not in lost_anyway]:
+        sizes = listing(
+            f"{own.label} ({counted(len(own.scores), 'person')})" for own in compress(responses.samples, small)
+        )
+        raise DifAnchorError(
+            f"There are too few persons to calibrate {sizes}: {listing(lost)} would have to be removed for all groups. "
+            f"Choose among the others with groups= (--groups): {listing(others.groups)}."
+        )
+
+
 def _without_information(responses: Responses) -> dict[str, str]:
     removed: dict[str, str] = {}
     for sample in responses.samples:
-        seen = sample.answered > 0
-        # As unsigned bytes, 'no response' is the largest value and so never the minimum.
-        constant = seen & (sample.scores.max(axis=0) == sample.scores.view(np.uint8).min(axis=0))
-        for item in np.flatnonzero(constant):
+        for item in np.flatnonzero(_constant(sample.scores)):
             removed.setdefault(responses.items[item], f"all who answered it in {sample.label} gave the same answer")
     for item in np.flatnonzero(~responses.seen.any(axis=0)):
         removed[responses.items[item]] = f"nobody in {listing(responses.persons, 4)} answered it"
@@ -142,6 +190,12 @@ def _without_trend(responses: Responses) -> dict[str, str]:
 def _require_enough_items(usable: Responses, removed: dict[str, str]) -> None:
     for label, seen in ((sample.label, sample.answered > 0) for sample in usable.samples):
         if seen.sum() < MIN_ITEMS:
+            smallest, size = min(usable.persons.items(), key=lambda pair: pair[1])
+            if removed and size < min(FEW_PERSONS, max(usable.persons.values()) / 2):
+                raise DifAnchorError(
+                    f"There are too few persons to calibrate {smallest} ({counted(size, 'person')}): fewer than "
+                    f"{MIN_ITEMS} items are usable there. Check its label, and group= (--group)."
+                )
             causes = listing((f"{item} ({reason})" for item, reason in removed.items()), 4)
             sizes = listing(f"{size:,} in {group}" for group, size in usable.persons.items())
             cause = f"After removing {causes}, {label} has" if removed else f"{label} answered"

@@ -24,6 +24,7 @@ class Declared:
 Value: TypeAlias = int | float | str | Declared | None
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?")
+_COMMA = re.compile(" ?, ?")
 # Empty, or what R, Python, Excel, SAS, Stata and databases write for empty. Never a code that a study chose.
 _EMPTY = {"", ".", "na", "nan", "n/a", "#n/a", "<na>", "null", "#null!"}
 # R's integer NA, which reticulate and rpy2 pass on as a number.
@@ -45,7 +46,7 @@ def value_of(cell: Any) -> Value:
     text = fold(cell)
     if _NUMBER.fullmatch(text):
         return value_of(float(text.replace(",", ".")))
-    return None if text in _EMPTY else _TRUTH.get(text, text)
+    return None if text in _EMPTY else _TRUTH.get(text, _COMMA.sub(", ", text))
 
 
 def label_of(cell: Any) -> str:
@@ -54,6 +55,11 @@ def label_of(cell: Any) -> str:
         return ""
     whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
     return str(int(cell)) if whole else str(cell).strip()
+
+
+def has_levels(dtype: Any) -> bool:
+    """Whether a column is a factor of the user's own, and not one that only serves to mark declared missing codes."""
+    return isinstance(dtype, pd.CategoricalDtype) and not any(isinstance(own, Declared) for own in dtype.categories)
 
 
 def fold(name: object) -> str:

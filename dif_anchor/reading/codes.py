@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,12 +15,14 @@ from pandas.api.types import is_hashable
 from dif_anchor.arrays import Indices
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
-from dif_anchor.reading.cells import Declared, Value, as_list, fold, value_of
+from dif_anchor.reading.cells import Declared, Value, as_list, fold, has_levels, label_of, value_of
 from dif_anchor.reading.names import find_names
 from dif_anchor.reading.table import Table
 from dif_anchor.text import counted, listing
 
 NOT_AN_ITEM = "If the column is not an item, name the items with items= (--items)."
+IF_CONTINUOUS = "Answers that are measured, not chosen from categories, need continuous=True (--continuous)."
+IF_STRINGS = "If one column holds each person's answers as a string, name that column alone."
 HOW_TO_RECODE = (
     "Declare codes for 'no response' with missing= (--missing), and translate others with recode= (--recode)."
 )
@@ -30,11 +34,31 @@ _MAX_VALUES = 120
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """The item columns as written: `slots` is items x rows, and points into `values`."""
+    """The item columns as written: `slots` is items x rows, and points into `values`.
+
+    `labels` holds the value labels of the items that have some, and `levels` the answers of ordered text items.
+    """
 
     items: tuple[str, ...]
     values: tuple[Value, ...]
     slots: NDArray[np.int8]
+    labels: Mapping[int, Mapping[Value, str]]
+    levels: Mapping[int, tuple[str, ...]]
+
+    def written(self, item: int) -> set[Value]:
+        """The codes that an item holds, with those that its file declares missing."""
+        return {_written(self.values[slot]) for slot in np.unique(self.slots[item]).tolist()} - {None}
+
+    def take(self, rows: Indices) -> "Cells":
+        return replace(self, slots=self.slots.take(rows, axis=1))
+
+    def spread(self, items: tuple[str, ...], n_persons: int, places: tuple[Indices, Indices]) -> "Cells":
+        """From one column with a row per response, and each row's item and person."""
+        slots = np.zeros((len(items), n_persons), dtype=np.int8)
+        slots[places] = self.slots[0]
+        labels = {item: own for own in self.labels.values() for item in range(len(items))}
+        levels = {item: own for own in self.levels.values() for item in range(len(items))}
+        return Cells(items, self.values, slots, labels, levels)
 
     def counts(self) -> Indices:
         """Items x values: how often each was written."""
@@ -46,11 +70,13 @@ def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> Cells:
     items = tuple(table.names[column] for column in columns)
     slot_of: dict[Value, int] = {None: 0}
     slots = np.empty((len(columns), len(rows)), dtype=np.int8)
+    types = table.frame.dtypes.tolist()
+    factors = {item: types[at] for item, at in enumerate(columns) if isinstance(types[at], pd.CategoricalDtype)}
     step = max(1, _BATCH_CELLS // len(table.frame))
     for first in range(0, len(columns), step):
         part = table.frame.take(columns[first : first + step], axis=1)
         # Beside whole numbers, pandas would cast a categorical's empty cells to whole numbers too.
-        kind = object if any(isinstance(own, pd.CategoricalDtype) for own in part.dtypes.tolist()) else None
+        kind = object if factors else None
         batch = (part.take(rows) if len(rows) < len(part) else part).to_numpy(dtype=kind).T
         try:
             indices, distinct = pd.factorize(batch.ravel())
@@ -61,15 +87,40 @@ def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> Cells:
         if len(slot_of) > _MAX_VALUES or len(distinct) > len(lookup):
             raise _too_many_values(items[first : first + step], batch)
         slots[first : first + step] = np.array([*lookup, 0], dtype=np.int8).take(indices).reshape(batch.shape)
-    return Cells(items, tuple(slot_of), slots)
+    labels = {item: table.value_labels[name] for item, name in enumerate(items) if name in table.value_labels}
+    return Cells(items, tuple(slot_of), slots, labels, _ordered_levels(factors))
+
+
+def _ordered_levels(factors: Mapping[int, pd.CategoricalDtype]) -> dict[int, tuple[str, ...]]:
+    """Levels that are not declared ordered count too, if several items share an order that is not the alphabet's."""
+    texts = {
+        item: tuple(map(label_of, own.categories))
+        for item, own in factors.items()
+        if any(isinstance(value_of(level), str) for level in own.categories) and has_levels(own)
+    }
+    shared = Counter(texts.values())
+    return {
+        item: levels
+        for item, levels in texts.items()
+        if factors[item].ordered or (shared[levels] == len(texts) > 1 and not _is_alphabetical(levels))
+    }
+
+
+def _is_alphabetical(levels: Sequence[str]) -> bool:
+    """Locales differ on capitals, blanks and punctuation."""
+    orders = str, fold, lambda level: "".join(filter(str.isalnum, fold(level)))
+    return any(list(levels) == sorted(levels, key=order) for order in orders)
 
 
 def _too_many_values(items: Sequence[str], batch: NDArray[Any]) -> DifAnchorError:
     distinct = {item: pd.unique(column) for item, column in zip(items, batch, strict=True)}
     worst = max(distinct, key=lambda item: len(distinct[item]))
+    values = [value for value in map(value_of, distinct[worst][:_MAX_VALUES].tolist()) if value is not None]
+    numeric = all(isinstance(value, int | float) for value in values)
+    strings = len({len(cell) for cell in distinct[worst][:_MAX_VALUES].tolist() if isinstance(cell, str)}) == 1
     return DifAnchorError(
-        f"Column {worst!r} holds {counted(len(distinct[worst]), 'different value')} "
-        f"({listing(map(value_of, distinct[worst].tolist()), 4)}), too many for an item. {NOT_AN_ITEM}"
+        f"Column {worst!r} holds {counted(len(distinct[worst]), 'different value')} ({listing(values, 4)}), too many "
+        f"for an item. {NOT_AN_ITEM}{f' {IF_CONTINUOUS}' * numeric}{f' {IF_STRINGS}' * strings}"
     )
 
 
@@ -99,17 +150,56 @@ def one_per_item(pairs: Sequence[tuple[int, Any]], items: Sequence[str], keyword
     return dict(sorted(values.items()))
 
 
+Translation: TypeAlias = Mapping[Value, Value]
+
+
 @dataclass(frozen=True)
 class Rules:
-    """`missing` holds everywhere; `missing_for` maps names or patterns of items to their further codes."""
+    """`missing` and `recode` hold everywhere. `missing_for` and `recode_for` map names or patterns to further ones."""
 
     missing: frozenset[Value]
     missing_for: Mapping[Any, frozenset[Value]]
-    recode: Mapping[Value, Value]
+    recode: Translation
+    recode_for: Mapping[Any, Translation]
 
     def missing_in(self, column: str) -> frozenset[Value]:
         """The codes declared for a column by its name. A pattern is meant for items."""
         return frozenset().union(*(codes for name, codes in self.missing_for.items() if fold(name) == fold(column)))
+
+    def of_items(self, items: Sequence[str], other_columns: Collection[str]) -> "list[ItemRules]":
+        own = [ItemRules(self.missing, self.recode)] * len(items)
+        for item, more in by_item(self.missing_for or None, items, other_columns, "missing"):
+            own[item] = replace(own[item], missing=own[item].missing | more)
+        for item, more in by_item(self.recode_for or None, items, other_columns, "recode"):
+            own[item] = replace(own[item], recode={**own[item].recode, **more})
+        return own
+
+
+@dataclass(frozen=True, eq=False)
+class ItemRules:
+    """One item's rules. `preset` holds the scores that a study or the order of levels gives; it yields to the rest."""
+
+    missing: frozenset[Value]
+    recode: Translation
+    preset: Translation = field(default_factory=dict)
+
+    def entry_for(self, written: Value) -> list[Value]:
+        """The entry of `recode` for a code, if any: its own, or one such as '2?' for all with that first digit."""
+        by_digit = [f"{written // 10}?"] if isinstance(written, int) and written >= 0 else []
+        return [entry for entry in (written, *by_digit) if entry in self.recode][:1]
+
+    def code(self, value: Value) -> Value:
+        written = _written(value)
+        if written in self.missing:
+            return None
+        if entry := self.entry_for(written):
+            return self.recode[entry[0]]
+        return self.preset.get(written, None if isinstance(value, Declared) else value)
+
+    @property
+    def intended(self) -> set[Value]:
+        """The codes that were given on purpose, and so are no strays."""
+        return {*self.recode.values(), *self.preset.values()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,78 +210,85 @@ class Coded:
     counts: list[list[int]]
     notes: tuple[str, ...]
 
+    @cached_property
     def used(self) -> list[set[Value]]:
-        return [
-            {code for code, count in zip(codes, counts, strict=True) if count} - {None}
-            for codes, counts in zip(self.codes, self.counts, strict=True)
-        ]
+        return [set(compress(codes, counts)) - {None} for codes, counts in zip(self.codes, self.counts, strict=True)]
 
 
 def make_rules(missing: Any, recode: Any) -> Rules:
     if recode is not None and not isinstance(recode, Mapping):
         raise DifAnchorError(f"recode= takes a mapping such as {{7: 0}}, not {recode!r}.")
-    translation = {value_of(old): value_of(new) for old, new in (recode or {}).items()}
+    entries = (recode or {}).items()
+    recode_for = {items: _translation(own) for items, own in entries if isinstance(own, Mapping)}
+    general = _translation({old: new for old, new in entries if not isinstance(new, Mapping)})
+    given = missing if isinstance(missing, Mapping) else {"*": missing}
+    codes = {items: _codes(as_list(own)) for items, own in given.items()}
+    return Rules(codes.pop("*", frozenset()), codes, general, recode_for)
+
+
+def _codes(entries: list[Any]) -> frozenset[Value]:
+    """A list on the command line splits a label such as 'No, not asked', so neighbouring words also count together."""
+    words = [entry for entry in entries if isinstance(value_of(entry), str)]
+    spans = (words[first : first + size] for size in (2, 3) for first in range(len(words) - size + 1))
+    return frozenset(map(value_of, [*entries, *map(", ".join, spans)])) - {None}
+
+
+def _translation(given: Mapping[Any, Any]) -> Translation:
+    translation = {value_of(old): value_of(new) for old, new in given.items()}
     for old, new in translation.items():
         if isinstance(new, str | float):
             raise DifAnchorError(f"recode= turns {old!r} into {new!r}. New codes must be whole numbers, or None.")
-    given = missing if isinstance(missing, Mapping) else {"*": missing}
-    codes = {items: frozenset(map(value_of, as_list(own))) - {None} for items, own in given.items()}
-    return Rules(codes.pop("*", frozenset()), codes, translation)
+    return translation
 
 
-def apply_rules(cells: Cells, rules: Rules, other_columns: Collection[str]) -> Coded:
-    missing = [rules.missing] * len(cells.items)
-    for item, more in by_item(rules.missing_for or None, cells.items, other_columns, "missing"):
-        missing[item] |= more
-    translated = {own: tuple(_code(value, own, rules.recode) for value in cells.values) for own in set(missing)}
-    codes, counts = [translated[own] for own in missing], cells.counts().tolist()
-    changes: Counter[tuple[Value, Value]] = Counter()
-    for own, row in zip(codes, counts, strict=True):
-        for value, code, count in zip(cells.values, own, row, strict=True):
-            if count and (code != value or value in rules.recode):
-                changes[value, code] += count
-    return Coded(codes, counts, tuple(_notes(changes, rules)))
+def level_scores(levels: Sequence[str], rules: ItemRules) -> Translation:
+    """Ordered text is scored 0, 1, ... without its missing levels, unless `recode` scores some of it."""
+    answers = [value for value in map(value_of, levels) if value is not None and rules.code(value) is not None]
+    if any(rules.entry_for(value) for value in answers):
+        return {}
+    return {value: score for score, value in enumerate(dict.fromkeys(answers))}
+
+
+def apply_rules(cells: Cells, rules: Sequence[ItemRules]) -> Coded:
+    translated = {own: tuple(map(own.code, cells.values)) for own in set(rules)}
+    counts = cells.counts()
+    totals = dict.fromkeys(rules, np.zeros(len(cells.values), dtype=np.intp))
+    for own, row in zip(rules, counts, strict=True):
+        totals[own] = totals[own] + row
+    return Coded([translated[own] for own in rules], counts.tolist(), tuple(_notes(cells.values, totals)))
 
 
 def _written(value: Value) -> Value:
     return value.code if isinstance(value, Declared) else value
 
 
-def _code(value: Value, missing: frozenset[Value], recode: Mapping[Value, Value]) -> Value:
-    written = _written(value)
-    return None if written in missing else recode.get(written, None if isinstance(value, Declared) else value)
-
-
-def _notes(changes: Counter[tuple[Value, Value]], rules: Rules) -> list[str]:
-    """What was read as something else, and which codes of `recode` never occurred."""
-    totals: Counter[tuple[Value, Value]] = Counter()
-    declared = []
-    for (value, new), count in sorted(changes.items(), key=lambda change: str(change[0])):
-        if isinstance(value, Declared) and value.code not in rules.missing and value.code not in rules.recode:
-            declared.append(f"{value.code!r} ({counted(count, 'time')})")
-        else:
-            totals[_written(value), new] += count
-    notes: list[str] = [
-        Note(
-            "codes_missing" if new is None else "codes_recoded",
-            f"Read {_describe(old)} as {'no response' if new is None else new} ({counted(count, 'time')}).",
-        )
-        for (old, new), count in totals.items()
-    ]
+def _notes(values: Sequence[Value], totals: Mapping[ItemRules, Indices]) -> list[str]:
+    """What was read as something else, and which entries of `recode` never applied."""
+    changes, declared, applied = Counter[tuple[Value, Value]](), Counter[Value](), set[Value]()
+    for rules, counts in totals.items():
+        for value, count in compress(zip(values, counts.tolist(), strict=True), counts):
+            written = _written(value)
+            applied.update(entry := rules.entry_for(written))
+            if written in rules.missing or entry:
+                changes[written, rules.code(value)] += count
+            elif isinstance(value, Declared) and written not in rules.preset:
+                declared[written] += count
+    notes: list[str] = [change_note(*change, changes[change]) for change in sorted(changes, key=str)]
     if declared:
-        notes.append(
-            Note(
-                "codes_missing",
-                f"Read the file's declared missing codes as no response: {listing(declared, 20)}. "
-                "To score one instead, name it in recode= (--recode).",
-            )
-        )
-    held = {old for old, _ in totals}
-    return notes + [
-        Note("code_unused", f"recode= names {_describe(old)}, which no item holds.")
-        for old in rules.recode
-        if old not in held
-    ]
+        tally = listing((f"{code!r} ({counted(declared[code], 'time')})" for code in sorted(declared, key=str)), 20)
+        advice = "To score one instead, name it in recode= (--recode)."
+        notes.append(Note("codes_missing", f"Read the file's declared missing codes as no response: {tally}. {advice}"))
+    idle = dict.fromkeys(old for rules in totals for old in rules.recode if old not in applied)
+    return notes + [Note("code_unused", f"recode= names {_describe(old)}, which no item holds.") for old in idle]
+
+
+def change_note(old: Value, new: Value, count: int) -> Note:
+    times = counted(count, "time")
+    if new is None:
+        return Note("codes_missing", f"Read {_describe(old)} as no response ({times}).")
+    if new == old:
+        return Note("codes_recoded", f"Kept {_describe(old)} as an answer ({times}).")
+    return Note("codes_recoded", f"Read {_describe(old)} as {new} ({times}).")
 
 
 def _describe(code: Value) -> str:

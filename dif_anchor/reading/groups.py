@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dif_anchor.arrays import Indices
-from dif_anchor.data.responses import MAX_GROUPS
+from dif_anchor.arrays import Flags, Indices
+from dif_anchor.data.responses import ALONE, MAX_GROUPS
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
-from dif_anchor.reading.cells import Declared, Value, fold, label_of, value_of
+from dif_anchor.reading.cells import Declared, Value, fold, has_levels, label_of, value_of
 from dif_anchor.reading.codes import Rules
+from dif_anchor.reading.names import rejoined
 from dif_anchor.reading.table import Table
 from dif_anchor.text import counted, listing, suggestion
 
@@ -32,7 +34,21 @@ class Grouping:
     """What the rows of `NO_GROUP` are without."""
 
 
-def assign_groups(table: Table, column: int, chosen: Sequence[Any], rules: Rules) -> Grouping:
+def one_group(table: Table) -> Grouping:
+    return Grouping((ALONE,), np.zeros(len(table.frame), dtype=np.intp), ())
+
+
+def assign_groups(table: Table, columns: Sequence[int], chosen: Sequence[Any], rules: Rules) -> Grouping:
+    """Several columns are crossed."""
+    if len(columns) == 1:
+        grouping = _by_column(table, columns[0], chosen, rules)
+    else:
+        grouping = _crossed([_by_column(table, column, (), rules) for column in columns], chosen)
+    _check_count(grouping.labels)
+    return grouping
+
+
+def _by_column(table: Table, column: int, chosen: Sequence[Any], rules: Rules) -> Grouping:
     value_labels, missing = table.value_labels.get(table.names[column], {}), rules.missing_in(table.names[column])
     cell_of_row, distinct = pd.factorize(table.frame.iloc[:, column])
     cells = distinct.tolist()
@@ -46,31 +62,49 @@ def assign_groups(table: Table, column: int, chosen: Sequence[Any], rules: Rules
     if len(names) - len(blank) - len(coded) >= 2:
         blank += coded
     usable = names.keys() - blank
-    kept = [_find(name, names) for name in chosen] or sorted(usable, key=lambda label: _order(names[label]))
-    _check_count([names[label] for label in kept], bool(chosen))
-    for label in blank:
-        if label not in kept:
-            notes.append(
-                Note(
-                    "label_missing",
-                    f"The group label {names[label]!r} was read as 'no group'; list it in groups= to keep it.",
-                )
-            )
+    kept = _choose(chosen, names) or sorted(usable, key=lambda label: _order(names[label]))
+    if not chosen and has_levels(distinct.dtype):
+        by_level = [label for label in dict.fromkeys(labels[at] for at in distinct.argsort()) if label in usable]
+        if by_level[:1] != kept[:1]:
+            sentence = f"The reference group is {names[by_level[0]]}, the first level of {table.names[column]}."
+            notes += [Note("reference_group", sentence)] * (not table.names[column].endswith("="))
+        kept = by_level
+    notes += [
+        Note(
+            "label_missing", f"The group label {names[label]!r} was read as 'no group'; list it in groups= to keep it."
+        )
+        for label in blank
+        if label not in kept
+    ]
     if named := [f"{label} = {names[label]}" for label in kept if names[label] != label]:
         notes.append(Note("groups_named", f"Named the groups by their value labels: {listing(named)}."))
-    if not chosen and isinstance(distinct, pd.CategoricalIndex):
-        first = next(labels[at] for at in distinct.argsort() if labels[at] in kept)
-        if first != kept[0]:
-            notes.append(
-                Note(
-                    "reference_group",
-                    f"The reference group is {names[kept[0]]}, the first in sorted order, and not the column's first "
-                    f"level, {names[first]}. To change that, use groups= (--groups).",
-                )
-            )
     place = dict.fromkeys(["", *blank], NO_GROUP) | {label: at for at, label in enumerate(kept)}
     lookup = np.array([*(place.get(label, OTHER_GROUP) for label in labels), NO_GROUP])
     return Grouping(tuple(names[label] for label in kept), lookup[cell_of_row], tuple(notes))
+
+
+def _crossed(parts: Sequence[Grouping], chosen: Sequence[Any]) -> Grouping:
+    """The combinations that occur, named like 'female/Japan', in the order of the first column and then the next."""
+    memberships = np.array([part.membership for part in parts])
+    complete = (memberships >= 0).all(axis=0)
+    combinations, combination_of_row = np.unique(memberships[:, complete], axis=1, return_inverse=True)
+    labels = ["/".join(part.labels[at] for part, at in zip(parts, own, strict=True)) for own in combinations.T.tolist()]
+    kept = _choose(chosen, dict(zip(labels, labels, strict=True))) or labels
+    place = {label: at for at, label in enumerate(kept)}
+    membership = np.full(len(complete), NO_GROUP)
+    membership[complete] = np.array([place.get(label, OTHER_GROUP) for label in labels])[combination_of_row.ravel()]
+    return Grouping(tuple(kept), membership, tuple(note for part in parts for note in part.notes))
+
+
+def _choose(chosen: Sequence[Any], names: dict[str, str]) -> list[str]:
+    return [_find(name, names) for name in rejoined([label_of(name) for name in chosen], names.values())]
+
+
+def set_aside(grouping: Grouping, groups: Flags, note: Note) -> Grouping:
+    """The grouping without some of its groups, whose rows then count as those of other groups."""
+    position = np.append(np.where(groups, OTHER_GROUP, (~groups).cumsum() - 1), [OTHER_GROUP, NO_GROUP])
+    labels = tuple(compress(grouping.labels, ~groups))
+    return replace(grouping, labels=labels, membership=position[grouping.membership], notes=(*grouping.notes, note))
 
 
 def _names(codes: list[str], value_labels: Mapping[Value, str]) -> dict[str, str]:
@@ -125,13 +159,20 @@ def _order(label: str) -> tuple[bool, Value, str]:
     return isinstance(identity, str), identity, label
 
 
-def _check_count(labels: list[str], chosen: bool) -> None:
+def require_two_groups(grouping: Grouping, chosen: bool) -> None:
+    if len(grouping.labels) < 2:
+        remedy = "Name two with groups= (--groups)." if chosen else "Check group= (--group)."
+        raise DifAnchorError(
+            f"A comparison needs two groups, but there is only one group, {grouping.labels[0]}. {remedy} To score "
+            f"these persons or build a bank, leave group= out, or give the source as {{{grouping.labels[0]!r}: data}}."
+        )
+
+
+def _check_count(labels: Sequence[str]) -> None:
     if len(set(labels)) < len(labels):
         raise DifAnchorError(f"groups= names a group twice: {listing(labels)}. Name each once, the reference first.")
-    if len(labels) < 2:
-        found = f"only one group, {labels[0]}" if labels else "no group"
-        remedy = "Name two with groups= (--groups)." if chosen else "Check group= (--group)."
-        raise DifAnchorError(f"A comparison needs two groups, but there is {found}. {remedy}")
+    if not labels:
+        raise DifAnchorError("A comparison needs two groups, but there is no group. Check group= (--group).")
     if len(labels) > MAX_GROUPS:
         raise DifAnchorError(
             f"There are {counted(len(labels), 'group')} ({listing(labels, 4)}); the limit is {MAX_GROUPS}. "

@@ -1,33 +1,166 @@
-"""Scoring raw answers as right or wrong."""
+"""The answer key in its many forms, and scoring raw answers by it as right or wrong."""
 
-from collections.abc import Callable, Collection, Mapping
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+import pandas as pd
+
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.files import as_path
 from dif_anchor.notes import Note
-from dif_anchor.reading.cells import Value, as_list, value_of
-from dif_anchor.reading.codes import Cells, Coded, Rules, by_item, one_per_item
+from dif_anchor.reading.cells import Value, as_list, fold, label_of, value_of
+from dif_anchor.reading.codes import Cells, Coded, ItemRules, by_item, one_per_item
+from dif_anchor.reading.formats import has_header_rows, read_file
 from dif_anchor.reading.scoring import main_run, refuse_strays
+from dif_anchor.reading.table import Request, Table
 from dif_anchor.text import counted, listing
 
 Key: TypeAlias = Mapping[int, set[Value]]
 """An item's position, and the answers that are right."""
 
 
-def make_key(key: Any, items: tuple[str, ...], other_columns: Collection[str]) -> Key:
-    pairs = [(item, set(map(value_of, as_list(right)))) for item, right in by_item(key, items, other_columns, "key")]
+_USUAL_OPTIONS = range(1, 6)
+FIRST_ROW, VALUE_LABELS = "first row", "labels"
+_HEADINGS = {"key", "keys", "answer", "answers", "correct", "correct answer", "solution"}
+_FORMS = (
+    f"a mapping from item to answer, the answers in the items' order, a file of them, {FIRST_ROW!r}, the label that "
+    f"marks the key's row, or {VALUE_LABELS!r} for a * in the value labels"
+)
+
+
+def may_name_a_row(key: Any) -> bool:
+    return isinstance(key, str) and fold(key) not in (FIRST_ROW, VALUE_LABELS) and not key_files(key)
+
+
+def key_files(key: Any) -> tuple[Path, ...]:
+    # Path.is_file fails on a key of several hundred letters.
+    is_file = isinstance(key, os.PathLike) or (isinstance(key, str) and os.path.isfile(key))  # noqa: PTH113
+    return (as_path(key).resolve(),) if is_file else ()
+
+
+def take_key_row(table: Table, key: Any, taken: Collection[int]) -> tuple[Table, Any]:
+    """If `key` names a row, the table without it and the answers in it. The column that marks the row is no item."""
+    if isinstance(key, str) and fold(key) == FIRST_ROW:
+        row, marker = 0, None
+    elif may_name_a_row(key) and (found := _marked_row(table, key)):
+        row, marker = found
+    else:
+        return table, key
+    cells = enumerate(zip(table.names, table.frame.iloc[row].tolist(), strict=True))
+    answers = {
+        name: _alternatives(cell)
+        for at, (name, cell) in cells
+        if name and at != marker and at not in taken and value_of(cell) is not None
+    }
+    names = tuple("" if at == marker and at not in taken else name for at, name in enumerate(table.names))
+    rest = replace(table, names=names).take(np.delete(np.arange(len(table.frame)), row))
+    return rest.noting(Note("key_applied", f"Took the key from {table.place(row)}.")), answers
+
+
+def _marked_row(table: Table, label: str) -> tuple[int, int] | None:
+    """The row and column of the one cell that holds the label."""
+    texts = [at for at, kind in enumerate(table.frame.dtypes.tolist()) if not pd.api.types.is_numeric_dtype(kind)]
+    for at in texts:
+        cell_of_row, distinct = pd.factorize(table.frame.iloc[:, at])
+        marks = [number for number, cell in enumerate(distinct.tolist()) if fold(cell) == fold(label)]
+        rows = np.flatnonzero(np.isin(cell_of_row, marks))
+        if len(rows) == 1:
+            return int(rows[0]), at
+    return None
+
+
+def _alternatives(cell: Any) -> list[Any]:
+    return cell.split("|") if isinstance(cell, str) else as_list(cell)
+
+
+def make_key(key: Any, cells: Cells, other_columns: Collection[str]) -> Key:
+    """An option that a value label marks, as 'C*' in TIMSS, is the key of an item that is given no other."""
+    by_labels = isinstance(key, str) and fold(key) == VALUE_LABELS
+    mark = re.compile(r"\*.*|.*\*" if by_labels else r"\w ?\*")
+    marked = {
+        item: right
+        for item, labels in cells.labels.items()
+        if (right := {code for code, label in labels.items() if mark.fullmatch(label.strip())})
+    }
+    if by_labels and not marked:
+        raise DifAnchorError(f"No value label of the items is marked with a *. key= (--key) takes {_FORMS}.")
+    items = cells.items
+    given = by_item(None if by_labels else _as_mapping(key, items), items, other_columns, "key")
+    pairs = [(item, set(map(value_of, as_list(right)))) for item, right in given]
     for item, right in pairs:
         if not right or None in right:
             raise DifAnchorError(f"key= has no answer for {items[item]!r}. Give one, or leave the item out of the key.")
-    return one_per_item(pairs, items, "key")
+    return marked | one_per_item(pairs, items, "key")
 
 
-def apply_key(cells: Cells, coded: Coded, key: Key, rules: Rules, place: Callable[[int], str]) -> Coded:
+def _as_mapping(key: Any, items: Sequence[str]) -> Any:
+    if key is None or isinstance(key, Mapping) or (isinstance(key, pd.Series) and _names_items(key.index, items)):
+        return key
+    for path in key_files(key):
+        return _from_table(read_file(path, Request(header=())), items, has_names=not has_header_rows(path))
+    if isinstance(key, pd.DataFrame):
+        return _from_table(Table(key, tuple(map(str, key.columns))), items, has_names=True)
+    return _in_order(as_list(key), items)
+
+
+def _in_order(answers: list[Any], items: Sequence[str]) -> dict[str, list[Any]]:
+    if len(answers) == 1 and re.fullmatch(r"\w+", text := label_of(answers[0])) and len(text) == len(items):
+        answers = list(text)
+    if len(answers) == 1:
+        raise DifAnchorError(
+            f"key= (--key) is {answers[0]!r}, which is no file, marks no single row, and has not one answer for each "
+            f"of the {len(items)} items. It takes {_FORMS}."
+        )
+    if len(answers) != len(items):
+        raise DifAnchorError(
+            f"key= (--key) lists {counted(len(answers), 'answer')} for {counted(len(items), 'item')} "
+            f"({listing(items, 4)}). Give one for each in their order, or name the items, as in M01=B."
+        )
+    return dict(zip(items, map(_alternatives, answers), strict=True))
+
+
+def _from_table(table: Table, items: Sequence[str], *, has_names: bool) -> dict[str, list[Any]]:
+    """The answers below the items' names, beside them, or alone in the items' order."""
+    rows = [list(table.names)] * has_names + table.frame.dropna(how="all").to_numpy(dtype=object).tolist()
+    columns = [list(column) for column in zip(*rows, strict=True)]
+    for lines in (rows, columns):
+        names = next((line for line in lines if _names_items(line, items)), None)
+        others = [line for line in lines if line is not names]
+        headed = [line for line in others if fold(line[0]) in _HEADINGS] if len(others) > 1 else others
+        if names and len(headed) == 1:
+            known = set(map(fold, items))
+            pairs = zip(map(label_of, names), headed[0], strict=True)
+            return {
+                name: _alternatives(cell) for name, cell in pairs if fold(name) in known and value_of(cell) is not None
+            }
+        if names:
+            raise DifAnchorError(
+                "The key's table names the items, but not one column of answers. Head that column 'key'."
+            )
+    cells = [cell for row in rows for cell in row if value_of(cell) is not None]
+    return _in_order(cells[1:] if len(columns) == 1 and len(cells) == len(items) + 1 else cells, items)
+
+
+def _names_items(cells: Iterable[Any], items: Sequence[str]) -> bool:
+    """Where items are called by their numbers, a line of answers must not pass for their names."""
+    texts = [fold(label_of(cell)) for cell in cells if value_of(cell) is not None]
+    return len(set(texts) & set(map(fold, items))) > 1 and len(set(texts)) == len(texts)
+
+
+def apply_key(
+    cells: Cells, coded: Coded, key: Key, rules: Sequence[ItemRules], place: Callable[[int], str], *, few: bool
+) -> Coded:
+    """With `few` persons, it is no sign of a fault that nobody chose the right answer."""
     if not key:
         return coded
-    used = coded.used()
+    used = coded.used
     _refuse_erased_keys(cells, coded, key)
-    unchosen = [item for item, right in key.items() if used[item] and right.isdisjoint(used[item])]
+    unchosen = [item for item, right in key.items() if used[item] and right.isdisjoint(used[item]) and not few]
     doubts = [
         Note(
             "key_doubtful",
@@ -38,7 +171,7 @@ def apply_key(cells: Cells, coded: Coded, key: Key, rules: Rules, place: Callabl
     ]
     if len(unchosen) > max(len(key) / 2, 1):
         raise DifAnchorError(f"The key does not fit {counted(len(unchosen), 'item')}. {doubts[0]}")
-    _refuse_stray_answers(cells, coded, key, set(rules.recode.values()), place)
+    _refuse_stray_answers(cells, coded, key, set().union(*(own.intended for own in set(rules))), place, few=few)
     codes = [
         tuple(None if code is None else int(code in key[item]) for code in own) if item in key else own
         for item, own in enumerate(coded.codes)
@@ -68,12 +201,14 @@ def _refuse_erased_keys(cells: Cells, coded: Coded, key: Key) -> None:
 
 
 def _refuse_stray_answers(
-    cells: Cells, coded: Coded, key: Key, intended: set[Value], place: Callable[[int], str]
+    cells: Cells, coded: Coded, key: Key, intended: set[Value], place: Callable[[int], str], *, few: bool
 ) -> None:
     """An undeclared 9 among the options 1 to 4, or A to D, would silently count as wrong."""
-    used = coded.used()
+    used = coded.used
     numbered = [item for item, right in key.items() if all(isinstance(answer, int) for answer in right)]
     run = main_run((used[item] | key[item]) - (intended - key[item]) for item in numbered)
+    if few and numbered:
+        run = list(range(min(_USUAL_OPTIONS[0], *run), max(_USUAL_OPTIONS[-1], *run) + 1))
     strays: list[set[Value]] = [set() for _ in used]
     letters: set[Value] = set()
     for item, right in key.items():

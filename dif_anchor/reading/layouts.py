@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,16 @@ from dif_anchor.arrays import Flags, Indices
 from dif_anchor.data.responses import MAX_ITEMS, MIN_ITEMS
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
-from dif_anchor.reading.cells import as_list
-from dif_anchor.reading.codes import Cells, read_cells
+from dif_anchor.reading.codes import IF_STRINGS, Cells
 from dif_anchor.reading.groups import unify_spellings
+from dif_anchor.reading.measurements import Measurements
 from dif_anchor.reading.names import find_name, find_names, refuse_repeated
 from dif_anchor.reading.roles import Roles
-from dif_anchor.reading.table import Table, describe, identifiers, required_identifiers
+from dif_anchor.reading.table import Table, describe, identifiers, required_identifiers, unbundled
 from dif_anchor.text import counted, listing
+
+Reader: TypeAlias = Callable[[Table, Sequence[int], Indices], Cells | Measurements]
+"""Reads some columns in some rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +30,7 @@ class Answers:
     `candidates` are all names that could have been chosen as items. `positions` finds each person in `index`.
     """
 
-    cells: Cells
+    cells: Cells | Measurements
     rows: Indices
     place: Callable[[int], str]
     candidates: Sequence[str]
@@ -36,25 +39,28 @@ class Answers:
     positions: Indices
 
     def take(self, persons: Flags) -> "Answers":
-        cells = replace(self.cells, slots=self.cells.slots.compress(persons, axis=1))
+        cells = self.cells.take(np.flatnonzero(persons))
         return replace(self, cells=cells, rows=self.rows[persons], positions=self.positions[persons])
 
     def locate(self, person: int) -> str:
         return self.place(int(self.rows[person]))
 
 
-def read_wide(table: Table, roles: Roles, membership: Indices, items: Any) -> Answers:
-    rows, taken = np.flatnonzero(membership >= 0), {roles.group, *roles.design}
-    columns = _choose_items(table.known, items, taken)
+def read_wide(table: Table, roles: Roles, membership: Indices, items: list[Any], read: Reader) -> Answers:
+    rows, taken = np.flatnonzero(membership >= 0), roles.taken
+    columns = _choose_items(table.known, unbundled(items, table.bundles), taken)
     notes = [
         Note("columns_unused", f"Column {at + 1} has no name and was not used.")
         for at, name in enumerate(table.names)
-        if items is None and not name and table.frame.iloc[:, at].notna().any()
+        if not items and not name and table.frame.iloc[:, at].notna().any()
     ]
-    return Answers(read_cells(table, columns, rows), rows, table.place, table.known, notes, table.index, rows)
+    index = _person_index(table, np.arange(len(table.frame)), list(roles.ids)) if roles.ids else table.index
+    return Answers(read(table, columns, rows), rows, table.place, table.known, notes, index, rows)
 
 
-def read_long(table: Table, roles: Roles, membership: Indices, items: Any, long: Sequence[Any]) -> Answers:
+def read_long(
+    table: Table, roles: Roles, membership: Indices, items: list[Any], long: Sequence[Any], read: Reader
+) -> Answers:
     """A person is an identifier within a group."""
     id_at, item_at, answer_at = (find_name(name, table.known, "column") for name in long)
     rows = np.flatnonzero(membership >= 0)
@@ -76,11 +82,10 @@ def read_long(table: Table, roles: Roles, membership: Indices, items: Any, long:
     kept = column >= 0
     _refuse_duplicates(table, rows[kept], person[kept] * len(chosen) + column[kept], item_at, place)
     # Without groups, the column that stands in for them is a covariate.
-    for constant in roles.design if membership.max() else [roles.group, *roles.design]:
+    for constant in roles.design if membership.max() else [*roles.compared, *roles.design]:
         _refuse_varying(table, constant, rows, first[person], place)
-    written = read_cells(table, [answer_at], rows[kept])
-    slots = np.zeros((len(chosen), len(first)), dtype=np.int8)
-    slots[column[kept], person[kept]] = written.slots[0]
+    written = read(table, [answer_at], rows[kept])
+    cells = written.spread(tuple(names[at] for at in chosen), len(first), (column[kept], person[kept]))
     repeated = int(np.count_nonzero(np.bincount(identifier[first]) > 1))
     if repeated and not roles.units:
         notes.append(
@@ -90,9 +95,9 @@ def read_long(table: Table, roles: Roles, membership: Indices, items: Any, long:
                 f"different persons. If they are the same people, add unit={table.names[id_at]!r} (--unit).",
             )
         )
-    cells = Cells(tuple(names[at] for at in chosen), written.values, slots)
-    index = _person_index(table, rows[first], [id_at, roles.group] if repeated else [id_at])
-    return Answers(cells, rows[first], place, [*names, table.names[roles.group]], notes, index, np.arange(len(first)))
+    index = _person_index(table, rows[first], list(roles.ids) or [id_at, *(roles.compared if repeated else ())])
+    candidates = [*names, *(table.names[at] for at in roles.taken)]
+    return Answers(cells, rows[first], place, candidates, notes, index, np.arange(len(first)))
 
 
 def _person_index(table: Table, rows: Indices, columns: list[int]) -> "pd.Index[Any]":
@@ -100,17 +105,16 @@ def _person_index(table: Table, rows: Indices, columns: list[int]) -> "pd.Index[
     return table.frame.iloc[rows, columns].set_axis(names, axis=1).set_index(names).index
 
 
-def _choose_items(names: Sequence[str], items: Any, taken: Collection[int]) -> list[int]:
-    if items is None:
-        matched = [at for at, name in enumerate(names) if name]
-    else:
-        matched = find_names(as_list(items), names, "item column")
+def _choose_items(names: Sequence[str], items: list[Any], taken: Collection[int]) -> list[int]:
+    matched = find_names(items, names, "item column") if items else [at for at, name in enumerate(names) if name]
     columns = [column for column in matched if column not in taken]
     if not MIN_ITEMS <= len(columns) <= MAX_ITEMS:
         raise DifAnchorError(
             f"Found {counted(len(columns), 'item')} ({listing(names[at] for at in columns)}), but an analysis "
             f"takes from {MIN_ITEMS} to {MAX_ITEMS:,}. Choose them with items= (--items). "
             "For a table with a row per response, name its columns with long= (--long)."
+            + f" {IF_STRINGS}"
+            * (len(columns) < MIN_ITEMS)
         )
     refuse_repeated([names[column] for column in columns])
     return columns

@@ -1,81 +1,37 @@
 """`read_responses`: describe the data once."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from dif_anchor.arrays import Flags, Indices
 from dif_anchor.data.connectivity import check_connectivity
-from dif_anchor.data.responses import NO_RESPONSE, Responses, Sample
+from dif_anchor.data.responses import Responses, given
+from dif_anchor.data.screening import FEW_PERSONS
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.notes import Note
+from dif_anchor.reading import presets
 from dif_anchor.reading.cells import as_list, label_of, value_of
-from dif_anchor.reading.codes import Rules, apply_rules, by_item, make_rules, one_per_item
-from dif_anchor.reading.covariate import assign_values, make_scale, with_covariate
-from dif_anchor.reading.groups import NO_GROUP, OTHER_GROUP, Grouping, assign_groups
-from dif_anchor.reading.keys import apply_key, make_key
+from dif_anchor.reading.codes import NOT_AN_ITEM, by_item, make_rules, one_per_item, read_cells
+from dif_anchor.reading.covariate import Scale, assign_values, make_scale, with_covariate
+from dif_anchor.reading.groups import Grouping, assign_groups, one_group, require_two_groups
+from dif_anchor.reading.interpreting import Instructions, interpret
+from dif_anchor.reading.keys import key_files, may_name_a_row, take_key_row
 from dif_anchor.reading.layouts import Answers, read_long, read_wide
-from dif_anchor.reading.names import find_names
-from dif_anchor.reading.roles import Design, find_roles, is_name, make_design
-from dif_anchor.reading.sampling import Sampling, read_sampling
-from dif_anchor.reading.scoring import Scored, score
-from dif_anchor.reading.sources import files_of, load_source
-from dif_anchor.reading.table import Request, numbers
-from dif_anchor.text import counted, listing
-
-
-def require_everybody(grouping: Grouping, rows: Indices, complaint: str) -> None:
-    """Refuse a group that has none of these rows."""
-    sizes = np.bincount(grouping.membership[rows], minlength=len(grouping.labels))
-    if not sizes.all():
-        raise DifAnchorError(f"Nobody in {grouping.labels[sizes.argmin()]} {complaint}")
-
-
-def without_silent_groups(grouping: Grouping, answering: Indices) -> Grouping:
-    """A country that did not take the test, or a footer in the group column, is no group. `answering` are rows."""
-    heard = np.bincount(grouping.membership[answering], minlength=len(grouping.labels)) > 0
-    if heard.all() or heard.sum() < 2:
-        return grouping
-    labels = np.array(grouping.labels, dtype=object)
-    # The rows stay in a group only to be counted as having no response.
-    membership = np.where(
-        grouping.membership < 0, grouping.membership, (heard.cumsum() - 1).clip(0)[grouping.membership]
-    )
-    note = Note(
-        "group_dropped",
-        f"Left {listing(map(repr, labels[~heard]), 20)} out of the groups, as nobody there answered any item.",
-    )
-    return replace(grouping, labels=tuple(labels[heard]), membership=membership, notes=(*grouping.notes, note))
-
-
-def split_groups(
-    grouping: Grouping, answers: Answers, scored: Scored, answering: Flags, sampling: Sampling
-) -> tuple[Sample, ...]:
-    samples, membership = [], grouping.membership[answers.rows]
-    for position, label in enumerate(grouping.labels):
-        own = answering & (membership == position)
-        sample = Sample(label, scored.scores.T.compress(own, axis=1).T, rows=answers.positions[own])
-        samples.append(sampling.attach(sample, own[answering]))
-    return tuple(samples)
-
-
-def count_exclusions(
-    grouping: Grouping, weightless: int, silent: int, long: bool
-) -> tuple[tuple[tuple[str, int], ...], list[str]]:
-    """The counts by reason, and their sentences."""
-    person = "person" if long else "row"
-    reasons = [
-        (f"without {grouping.lacking}", int(np.count_nonzero(grouping.membership == NO_GROUP)), "row"),
-        ("of other groups", int(np.count_nonzero(grouping.membership == OTHER_GROUP)), "row"),
-        ("with a weight of 0", weightless, person),
-        ("with no response", silent, person),
-    ]
-    return (
-        tuple((reason, count) for reason, count, _ in reasons if count),
-        [Note("rows_dropped", f"Dropped {counted(count, noun)} {reason}.") for reason, count, noun in reasons if count],
-    )
+from dif_anchor.reading.measurements import read_measurements
+from dif_anchor.reading.persons import (
+    count_exclusions,
+    require_everybody,
+    split_groups,
+    without_silent_groups,
+    without_small_groups,
+)
+from dif_anchor.reading.reshaping import expand_counts, may_be_strings, split_strings, stack_waves, wave_entries
+from dif_anchor.reading.roles import PersonColumns, Roles, find_roles
+from dif_anchor.reading.sampling import read_sampling, refuse_counts
+from dif_anchor.reading.sources import character_spans, files_of, header_rows, load_source
+from dif_anchor.reading.studies import Study
+from dif_anchor.reading.table import Request, Table, numbers
 
 
 def read_responses(
@@ -88,37 +44,57 @@ def read_responses(
     step: float | None = None,
     items: str | Iterable[Any] | None = None,
     long: Sequence[str] | None = None,
+    waves: Mapping[Any, Any] | None = None,
+    id: Any = None,
+    study: str | None = None,
     missing: Any = None,
     recode: Mapping[Any, Any] | None = None,
-    key: Mapping[str, Any] | None = None,
+    key: Any = None,
     reverse: str | Iterable[str] | None = None,
     domains: Mapping[str, Any] | None = None,
+    guessing: Mapping[str, float] | float | None = None,
+    continuous: bool = False,
+    frequencies: Any = None,
     weights: Any = None,
     unit: Any = None,
     strata: Any = None,
     replicate_weights: str | Iterable[str] | None = None,
     jackknife: Sequence[str] | None = None,
     replicate_multiplier: float | None = None,
+    header: bool | int | Sequence[int] | None = None,
+    positions: Mapping[str, Any] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Responses:
-    """Read, check and score the responses of two or more groups, or of one sample along a covariate.
+    """Read, check and score the responses of groups, of one sample along a covariate, or of one group alone.
 
     Args:
         source: A path (delimited text, a workbook, Parquet, SPSS, Stata, SAS, RData or rds), a pandas or
             Polars frame, a 2-D array of persons x items, or a mapping from group label to one of these.
-        group: The name of the group column, or one label per row.
-        groups: The groups to compare, by label or code, the reference first. Default: all, in sorted order.
+        group: The name of the group column, several to cross, or one label per row. Without it, everybody is one
+            group, which serves for scoring or as a bank.
+        groups: The groups to compare, by label or code, the reference first. Default: all that are large enough,
+            in the order of a factor's levels or else sorted.
         covariate: In place of `group`, the name of a numeric column such as age, or one value per row.
         origin: The covariate's value that serves as the reference. Default: its (weighted) mean.
         step: The distance that thresholds and results refer to. Default: the (weighted) standard deviation.
-        items: Names or glob patterns. Default: every column that no other keyword names.
+        items: Names, glob patterns or ranges such as 'q1-q8'; or one column of response strings. Default: every
+            column that no other keyword names.
         long: The person, item and response columns of a table with a row per response.
+        waves: In place of `items`, each wave's label and its columns, such as `{"pre": "*_t1", "post": "*_t2"}`.
+        id: The column that labels the persons' scores. It never reaches a saved result.
+        study: "pisa", "timss", "piaac" or "neps": sets that study's codes, weights and replicates, where no other
+            keyword does.
         missing: Codes that mean "no response", or a mapping from column (or pattern) to such codes.
-        recode: Old code to new code, applied after `missing`. None means "no response".
-        key: Item to right answer (or several), applied after `recode`. Other items are taken as scored.
+        recode: Old code to new code, applied after `missing`. None means "no response", and "2?" every code with
+            the first digit 2. An item (or pattern) may have a mapping of its own.
+        key: Item to right answer (or several), applied after `recode`. Other items are taken as scored. Also the
+            answers in the items' order, a file, "first row", the label of the key's row, or "labels".
         reverse: Items whose scores run the other way, applied last.
         domains: Item (or pattern) to content domain.
+        guessing: Item (or pattern) to its fixed chance of being guessed, for the model "3pl"; or one for all.
+        continuous: True if the answers are real numbers, for the model "linear".
+        frequencies: The column that says how many persons each row stands for, or one number per row.
         weights: The column of sampling weights, or one per row.
         unit: The column of sampling units (schools, or persons measured twice), or one per row. Several
             columns, such as country and school, name a unit together.
@@ -128,82 +104,194 @@ def read_responses(
         jackknife: The zone and half columns to build replicate weights from.
         replicate_multiplier: The factor of the replicates' summed squared deviations. Required with
             `replicate_weights`; 0.5 by default with `jackknife`.
+        header: False if a text file or workbook has no names, and its columns are called 1, 2, ...; or the rows that
+            hold names, counted from 1. Default: found.
+        positions: For text without separators, each column's characters: `{"sex": 7, "answers": "9-16"}`.
         sheet: The name of a workbook's sheet, or of a data frame in an RData file.
         encoding: A file's encoding. Default: the one that it declares, and UTF-8 for text.
 
     Raises:
         DifAnchorError: If the data is ambiguous or unusable. The message says where, and what to do.
     """
-    rules = make_rules(missing, recode)
-    design = make_design(weights, unit, replicate_weights, jackknife, replicate_multiplier, strata)
-    chosen, layout = None if items is None else as_list(items), _long_columns(long)
-    grouped = group is not None or groups is not None or isinstance(source, Mapping)
+    per_group = isinstance(source, Mapping)
+    grouped = group is not None or groups is not None or per_group or waves is not None
     scale = make_scale(covariate, origin, step, grouped=grouped)
-    keyword, column = ("group", group) if covariate is None else ("covariate", covariate)
-    table, column = load_source(source, column, _request(column, chosen, layout, design, sheet, encoding))
-    table, roles = find_roles(table, column, design, keyword)
-    if covariate is None:
-        grouping = assign_groups(table, roles.group, as_list(groups), rules)
-    else:
-        grouping = assign_values(table, roles.group, rules)
-    if layout:
-        answers = read_long(table, roles, grouping.membership, chosen, layout)
-    else:
-        answers = read_wide(table, roles, grouping.membership, chosen)
-    listed = len(answers.rows)
-    if roles.weights is not None:
-        answers = answers.take(numbers(table, roles.weights, answers.rows) != 0)
-        require_everybody(grouping, answers.rows, "has a weight above 0. Check weights= (--weights).")
-    scored = _score(answers, rules, key, reverse, items_named=bool(chosen or layout))
-    answering = scored.scores.max(axis=1) != NO_RESPONSE
-    kept = answers.rows[answering]
-    if groups is None and not isinstance(source, Mapping):
-        grouping = without_silent_groups(grouping, kept)
-    require_everybody(grouping, kept, "answered any item. Check items= (--items) and missing= (--missing).")
-    sampling = read_sampling(table, roles, kept, design.multiplier)
-    exclusions, dropped = count_exclusions(grouping, listed - len(answering), len(answering) - len(kept), bool(layout))
-    notes = *table.notes, *answers.notes, *grouping.notes, *dropped, *scored.notes
-    responses = Responses(
-        answers.cells.items,
-        split_groups(grouping, answers, scored, answering, sampling),
-        scored.categories,
-        notes=(*notes, *sampling.notes(grouping.labels, grouping.membership[kept])),
-        files=files_of(source),
-        replication=sampling.replication,
-        domains=_domains(domains, answers),
-        exclusions=exclusions,
-        index=answers.index,
+    columns = PersonColumns(
+        group, covariate, id, frequencies, weights, unit, strata, replicate_weights, jackknife, replicate_multiplier
     )
+    layout = _make_layout(items, long, waves, frequencies)
+    instructions = Instructions(make_rules(missing, recode), key, reverse, None, layout.names_items, bool(continuous))
+    if continuous and any(own is not None for own in (key, guessing, study)):
+        raise DifAnchorError("key=, guessing= and study= score categories, so they do not go with continuous=True.")
+    studies = presets.layouts_of(study)
+    sheet = None if sheet is None else str(sheet)
+    request = Request(encoding, sheet, header=header_rows(header), positions=character_spans(positions))
+    table, group = load_source(source, group, _narrowed(request, columns, layout, studies, key))
+    columns = replace(columns, group=group)
+    if studies:
+        table, columns, layout, instructions = _under_study(studies, table, columns, layout, instructions)
+    table, roles = find_roles(table, columns)
+    table, roles, layout, instructions = _reshaped(table, roles, layout, instructions)
     if covariate is not None:
-        responses = with_covariate(responses, table, roles.group, kept, scale)
-    check_connectivity(responses, describe=False)
-    return responses
-
-
-def _long_columns(long: Any) -> list[Any]:
-    names = as_list(long)
-    if long is not None and (len(names) != 3 or len(set(map(str, names))) != 3):
-        raise DifAnchorError("long= (--long) takes three columns: the person, the item and the response.")
-    return names
-
-
-def _request(
-    group: Any, items: list[Any] | None, long: list[Any], design: Design, sheet: Any, encoding: str | None
-) -> Request:
-    labels = tuple(str(name) for name in (group, *design.units, *design.strata, *long[:2]) if is_name(name))
-    others = *(long or items or ()), design.weights, *design.jackknife, *design.replicates
-    wanted = (*labels, *(str(name) for name in others if is_name(name))) if long or items else None
-    return Request(
-        encoding, None if sheet is None else str(sheet), str(group) if is_name(group) else None, labels, wanted
+        grouping = assign_values(table, roles.compared[0], instructions.rules)
+    elif roles.compared:
+        grouping = assign_groups(table, roles.compared, as_list(groups), instructions.rules)
+        # A few new persons of one group are read for their scores.
+        if not per_group and (groups is not None or len(table.frame) >= FEW_PERSONS):
+            require_two_groups(grouping, groups is not None)
+    elif groups is not None:
+        raise DifAnchorError("groups= (--groups) chooses from a column. Name the group column with group= (--group).")
+    else:
+        grouping = one_group(table)
+    reading = _Reading(
+        table, roles, layout, instructions, columns.multiplier, None if covariate is None else scale, domains, guessing
     )
+    try:
+        responses = reading.responses(grouping, all_wanted=groups is not None or per_group or waves is not None)
+    except DifAnchorError as error:
+        if roles.compared or NOT_AN_ITEM not in str(error):
+            raise
+        raise DifAnchorError(f"{error} Name the group column, if there is one, with group= (--group).") from None
+    if len(responses.groups) > 1:
+        check_connectivity(responses, describe=False)
+    return replace(responses, files=(*files_of(source), *key_files(key)))
 
 
-def _score(answers: Answers, rules: Rules, key: Any, reverse: Any, items_named: bool) -> Scored:
-    cells = answers.cells
-    coded = apply_rules(cells, rules, answers.candidates)
-    coded = apply_key(cells, coded, make_key(key, cells.items, answers.candidates), rules, answers.locate)
-    reversed_items = find_names(as_list(reverse), cells.items, "item to reverse")
-    return score(cells, coded, reversed_items, items_named, answers.locate)
+@dataclass(frozen=True, eq=False)
+class _Layout:
+    """Where the answers stand. Each field is empty if its keyword was not given."""
+
+    items: list[Any]
+    long: list[Any]
+    waves: dict[str, list[Any]]
+
+    @property
+    def names_items(self) -> bool:
+        return bool(self.items or self.long or self.waves)
+
+    @property
+    def columns(self) -> list[str]:
+        in_waves = [entry for entries in self.waves.values() for entry in entries]
+        return [str(entry).strip() for entry in self.long or in_waves or self.items]
+
+
+def _make_layout(items: Any, long: Any, waves: Any, frequencies: Any) -> _Layout:
+    layout = _Layout(as_list(items), as_list(long), wave_entries(waves))
+    if items is not None and not layout.items:
+        raise DifAnchorError("items= (--items) is empty. Name the items, or leave it out to take all other columns.")
+    if long is not None and (len(layout.long) != 3 or len(set(map(str, layout.long))) != 3):
+        raise DifAnchorError("long= (--long) takes three columns: the person, the item and the response.")
+    if layout.long and (layout.waves or frequencies is not None):
+        raise DifAnchorError("waves= and frequencies= describe a table with a column per item, so leave long= out.")
+    return layout
+
+
+def _narrowed(request: Request, columns: PersonColumns, layout: _Layout, studies: Sequence[Study], key: Any) -> Request:
+    """The request for just the columns that are needed, if those are known."""
+    strings = layout.columns if may_be_strings(layout.items) and not layout.long else []
+    labels = *columns.label_names, *map(str, layout.long[:2]), *strings
+    compared = PersonColumns(columns.group, columns.covariate).label_names
+    request = replace(request, group=next(iter(compared), None), labels=labels)
+    if not (layout.names_items or studies) or may_name_a_row(key):
+        return request
+    of_studies = presets.columns_of(studies, with_items=not layout.names_items)
+    return replace(request, wanted=(*columns.names, *layout.columns, *of_studies))
+
+
+def _under_study(
+    studies: Sequence[Study], table: Table, columns: PersonColumns, layout: _Layout, instructions: Instructions
+) -> tuple[Table, PersonColumns, _Layout, Instructions]:
+    study = presets.choose_layout(studies, table)
+    table, columns = presets.with_design(study, table, columns)
+    if not (layout.long or layout.waves):
+        table, items = presets.choose_items(study, table, layout.items)
+        layout = replace(layout, items=items)
+    rules = replace(instructions.rules, missing=instructions.rules.missing | (study.missing - _recoded(instructions)))
+    return table, columns, layout, replace(instructions, rules=rules, study=study, items_named=True)
+
+
+def _recoded(instructions: Instructions) -> set[Any]:
+    rules = instructions.rules
+    return set(rules.recode).union(*rules.recode_for.values())
+
+
+def _reshaped(
+    table: Table, roles: Roles, layout: _Layout, instructions: Instructions
+) -> tuple[Table, Roles, _Layout, Instructions]:
+    """A row per person (or response) and a column per item, and nothing else."""
+    if not layout.long:
+        table, items = split_strings(table, layout.items)
+        layout = replace(layout, items=items)
+    table, key = take_key_row(table, instructions.key, roles.taken)
+    if roles.frequencies is not None:
+        table = expand_counts(table, roles.frequencies)
+    if layout.waves:
+        table, roles = stack_waves(table, roles, layout.waves)
+    return table, roles, layout, replace(instructions, key=key)
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """A table and all that is known about it. `scale` is set for a covariate."""
+
+    table: Table
+    roles: Roles
+    layout: _Layout
+    instructions: Instructions
+    multiplier: float
+    scale: Scale | None
+    domains: Any
+    guessing: Any
+
+    def responses(self, grouping: Grouping, *, all_wanted: bool) -> Responses:
+        """Unless `all_wanted`, groups that are silent or too small are left out."""
+        table, roles = self.table, self.roles
+        answers, weightless = self._answers(grouping)
+        alone = len(grouping.labels) == 1 and self.scale is None
+        scored = interpret(answers, self.instructions, few=alone and len(answers.rows) < FEW_PERSONS)
+        answering = given(scored.scores).any(axis=1)
+        kept = answers.rows[answering]
+        if not all_wanted:
+            grouping = without_silent_groups(grouping, kept)
+            larger = without_small_groups(grouping, scored.scores, answering, answers.rows)
+            if larger is not grouping:
+                # Their codes must not count among the items' categories either.
+                return self.responses(larger, all_wanted=True)
+        require_everybody(grouping, kept, "answered any item. Check items= (--items) and missing= (--missing).")
+        membership = grouping.membership[kept]
+        sampling = read_sampling(table, roles, kept, self.multiplier, self.instructions.rules)
+        if roles.weights is not None and sampling.weights is not None and sampling.replication is None:
+            refuse_counts(table.names[roles.weights], sampling.weights, scored.scores[answering], membership)
+        exclusions, dropped = count_exclusions(grouping, weightless, len(answering) - len(kept), bool(self.layout.long))
+        notes = *table.notes, *answers.notes, *grouping.notes, *dropped, *scored.notes
+        responses = Responses(
+            answers.cells.items,
+            split_groups(grouping, answers, scored.scores, answering, sampling),
+            scored.categories,
+            notes=(*notes, *sampling.notes(grouping.labels, membership)),
+            replication=sampling.replication,
+            domains=_domains(self.domains, answers),
+            exclusions=exclusions,
+            index=answers.index,
+            guessing=_guessing(self.guessing, answers, scored.categories),
+        )
+        return (
+            responses if self.scale is None else with_covariate(responses, table, roles.compared[0], kept, self.scale)
+        )
+
+    def _answers(self, grouping: Grouping) -> tuple[Answers, int]:
+        """Those of the persons in the groups, and how many were left out for a weight of 0."""
+        table, roles, layout = self.table, self.roles, self.layout
+        read = partial(read_measurements, rules=self.instructions.rules) if self.instructions.continuous else read_cells
+        if layout.long:
+            answers = read_long(table, roles, grouping.membership, layout.items, layout.long, read)
+        else:
+            answers = read_wide(table, roles, grouping.membership, layout.items, read)
+        if roles.weights is None:
+            return answers, 0
+        weighted = answers.take(numbers(table, roles.weights, answers.rows) != 0)
+        require_everybody(grouping, weighted.rows, "has a weight above 0. Check weights= (--weights).")
+        return weighted, len(answers.rows) - len(weighted.rows)
 
 
 def _domains(domains: Any, answers: Answers) -> tuple[tuple[str, str], ...]:
@@ -211,3 +299,21 @@ def _domains(domains: Any, answers: Answers) -> tuple[tuple[str, str], ...]:
     given = by_item(domains, items, answers.candidates, "domains")
     labels = [(item, label_of(label)) for item, label in given if value_of(label) is not None]
     return tuple((items[item], label) for item, label in one_per_item(labels, items, "domains").items())
+
+
+def _guessing(guessing: Any, answers: Answers, categories: Sequence[tuple[int, ...]]) -> tuple[tuple[str, float], ...]:
+    """A pattern may also match ordered items, which cannot be guessed."""
+    items = answers.cells.items
+    entries = {"*": guessing} if isinstance(guessing, Real) else guessing
+    pairs = [(item, value_of(given)) for item, given in by_item(entries, items, answers.candidates, "guessing")]
+    for item, chance in pairs:
+        if not isinstance(chance, int | float) or not 0 <= chance < 1:
+            raise DifAnchorError(
+                f"guessing= (--guessing) gives {items[item]!r} the chance {chance!r}. It must be at least 0 and below "
+                "1, such as 0.25 for four options."
+            )
+    chances = one_per_item(pairs, items, "guessing")
+    binary = tuple((items[item], float(chance)) for item, chance in chances.items() if len(categories[item]) <= 2)
+    if chances and not binary:
+        raise DifAnchorError("guessing= (--guessing) names only ordered items, but it is for right/wrong ones.")
+    return binary

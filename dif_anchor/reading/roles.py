@@ -1,6 +1,7 @@
-"""Which columns describe the persons: their group, and the sample design as the user states it."""
+"""Which columns describe the persons: what they are compared by, who they are, and how they were sampled."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,119 +10,176 @@ import pandas as pd
 
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.reading.cells import as_list, fold, value_of
-from dif_anchor.reading.names import find_name, find_names, refuse_repeated
+from dif_anchor.reading.names import find_name, find_names, named, refuse_repeated, rejoined
 from dif_anchor.reading.table import Table
-from dif_anchor.text import counted, listing
+from dif_anchor.text import counted
 
 # Each zone is used both ways, so every deviation is counted twice.
 _JACKKNIFE_MULTIPLIER = 0.5
-_MOST_UNIT_COLUMNS = 4
+_MOST_LABEL_COLUMNS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
-    """`weights`, if any, and each of `units` and `strata` are a column's name or one value per row."""
+class PersonColumns:
+    """The keywords that name such columns, as the user gave them. Most may also hold one value per row."""
 
-    weights: Any
-    units: list[Any]
-    replicates: list[Any]
-    jackknife: list[Any]
-    multiplier: float
-    strata: list[Any]
+    group: Any = None
+    covariate: Any = None
+    id: Any = None
+    frequencies: Any = None
+    weights: Any = None
+    unit: Any = None
+    strata: Any = None
+    replicate_weights: Any = None
+    jackknife: Any = None
+    replicate_multiplier: Any = None
+
+    @property
+    def label_names(self) -> list[str]:
+        """The names of the columns whose cells name something, and so are read as typed."""
+        keywords = self.group, self.covariate, self.id, self.unit, self.strata
+        names = [name for given in keywords for name in _names_in(given)]
+        return [*names, *(part.strip() for name in names if "," in name for part in name.split(","))]
+
+    @property
+    def names(self) -> list[str]:
+        listed = *as_list(self.jackknife), *as_list(self.replicate_weights)
+        numeric = [str(name) for name in (self.weights, self.frequencies, *listed) if _is_name(name)]
+        return [*self.label_names, *numeric]
+
+    @property
+    def multiplier(self) -> float:
+        if self.replicate_multiplier is None:
+            return _JACKKNIFE_MULTIPLIER
+        factor = value_of(self.replicate_multiplier)
+        if not isinstance(factor, int | float) or not 0 < factor < math.inf:
+            raise DifAnchorError(f"replicate_multiplier= must be a positive number, not {self.replicate_multiplier!r}.")
+        return float(factor)
 
 
-def _label_columns(given: Any) -> list[Any]:
-    """A short list names several columns; anything else is one column, or one label per row."""
-    if isinstance(given, list | tuple) and 0 < len(given) <= _MOST_UNIT_COLUMNS:
-        return list(given)
-    return [] if given is None else [given]
+def _is_name(column: Any) -> bool:
+    return isinstance(column, str | int | np.integer)
 
 
-def make_design(
-    weights: Any, unit: Any, replicate_weights: Any, jackknife: Any, multiplier: Any, strata: Any
-) -> Design:
-    replicates, pair = as_list(replicate_weights), as_list(jackknife)
-    units = _label_columns(unit)
-    if replicate_weights is not None and (not replicates or getattr(replicate_weights, "ndim", 1) > 1):
-        raise DifAnchorError("replicate_weights= takes the names of columns, or a pattern such as 'W_FSTR*'.")
-    if jackknife is not None and (len(pair) != 2 or str(pair[0]) == str(pair[1])):
-        raise DifAnchorError("jackknife= (--jackknife) takes two columns, the zone and the half, as in JKZONE,JKREP.")
-    if replicates and pair:
-        raise DifAnchorError("Give replicate_weights= (--replicate-weights) or jackknife= (--jackknife), not both.")
-    if (replicates or pair) and weights is None:
-        raise DifAnchorError("Replicates vary the full sample's weights. Name those with weights= (--weights).")
-    if multiplier is None:
-        if replicates:
-            raise DifAnchorError(
-                "Replicate weights need replicate_multiplier= (--replicate-multiplier), the factor of their summed "
-                "squared deviations. The study's manual gives it; for PISA's 80 replicates it is 0.05."
-            )
-        return Design(weights, units, replicates, pair, _JACKKNIFE_MULTIPLIER, _label_columns(strata))
-    if not (replicates or pair):
-        raise DifAnchorError("replicate_multiplier= has no effect without replicate_weights= or jackknife=.")
-    factor = value_of(multiplier)
-    if not isinstance(factor, int | float) or not 0 < factor < math.inf:
-        raise DifAnchorError(f"replicate_multiplier= must be a positive number, not {multiplier!r}.")
-    return Design(weights, units, replicates, pair, float(factor), _label_columns(strata))
+def _names_in(given: Any) -> list[str]:
+    """A short list may name several columns."""
+    parts = given if isinstance(given, list | tuple) and len(given) <= _MOST_LABEL_COLUMNS else [given]
+    return [str(part) for part in parts if _is_name(part)]
 
 
 @dataclass(frozen=True)
 class Roles:
-    """Positions in a table. `group` may be a covariate's."""
+    """Positions in a table. `compared` holds the group columns to cross, or a covariate, or nothing for one group."""
 
-    group: int
+    compared: tuple[int, ...]
+    ids: tuple[int, ...]
+    frequencies: int | None
     weights: int | None
     units: tuple[int, ...]
+    strata: tuple[int, ...]
     jackknife: tuple[int, ...]
     replicates: tuple[int, ...]
-    strata: tuple[int, ...]
 
     @property
     def design(self) -> list[int]:
         columns = self.weights, *self.units, *self.jackknife, *self.replicates, *self.strata
         return [at for at in columns if at is not None]
 
+    @property
+    def taken(self) -> set[int]:
+        """The columns that are no items."""
+        return {at for at in (*self.compared, *self.ids, self.frequencies, *self.design) if at is not None}
 
-def is_name(column: Any) -> bool:
-    return isinstance(column, str | int | np.integer)
+    def moved(self, position: Callable[[int], int]) -> "Roles":
+        """The same roles in a table whose columns have other positions."""
+
+        def move(own: Any) -> Any:
+            return tuple(map(position, own)) if isinstance(own, tuple) else None if own is None else position(own)
+
+        return Roles(*map(move, vars(self).values()))
 
 
-def find_roles(table: Table, group: Any, design: Design, keyword: str) -> tuple[Table, Roles]:
-    """Values that were given per row become columns of the table. `keyword` is 'group' or 'covariate'."""
-    if group is None:
-        raise DifAnchorError(
-            "Name the group column with group= (--group), or a numeric one with covariate= (--covariate). "
-            f"The columns are {listing(table.known, 12)}."
-        )
+def find_roles(table: Table, given: PersonColumns) -> tuple[Table, Roles]:
+    """Values that were given per row become columns of the table."""
+    _check_replication(given)
     if table.frame.empty:
         raise DifAnchorError("The table has no rows of responses. Check the file or the filter that made it.")
-    table, group_at = _locate(table, group, keyword, "label" if keyword == "group" else "value")
-    table, weights = (table, None) if design.weights is None else _locate(table, design.weights, "weights", "value")
-    table, units = _locate_labels(table, design.units, "unit")
-    table, strata = _locate_labels(table, design.strata, "strata")
-    jackknife = tuple(find_name(name, table.known, "jackknife column") for name in design.jackknife)
+    table, groups = _locate_labels(table, given.group, "group")
+    table, covariate = _locate_optional(table, given.covariate, "covariate")
+    table, ids = _locate_labels(table, given.id, "id")
+    table, frequencies = _locate_optional(table, given.frequencies, "frequencies")
+    table, weights = _locate_optional(table, given.weights, "weights")
+    table, units = _locate_labels(table, given.unit, "unit")
+    table, strata = _locate_labels(table, given.strata, "strata")
+    compared = groups if covariate is None else (covariate,)
+    jackknife = tuple(find_name(name, table.known, "jackknife column") for name in as_list(given.jackknife))
+    replicates = _find_replicates(table, as_list(given.replicate_weights), {*compared, weights, *units})
+    return table, Roles(compared, ids, frequencies, weights, units, strata, jackknife, replicates)
+
+
+def _check_replication(given: PersonColumns) -> None:
+    replicates, pair = as_list(given.replicate_weights), as_list(given.jackknife)
+    if given.replicate_weights is not None and (not replicates or getattr(given.replicate_weights, "ndim", 1) > 1):
+        raise DifAnchorError("replicate_weights= takes the names of columns, or a pattern such as 'W_FSTR*'.")
+    if given.jackknife is not None and (len(pair) != 2 or str(pair[0]) == str(pair[1])):
+        raise DifAnchorError("jackknife= (--jackknife) takes two columns, the zone and the half, as in JKZONE,JKREP.")
+    if replicates and pair:
+        raise DifAnchorError("Give replicate_weights= (--replicate-weights) or jackknife= (--jackknife), not both.")
+    if (replicates or pair) and given.weights is None:
+        raise DifAnchorError("Replicates vary the full sample's weights. Name those with weights= (--weights).")
+    if replicates and given.replicate_multiplier is None:
+        raise DifAnchorError(
+            "Replicate weights need replicate_multiplier= (--replicate-multiplier), the factor of their summed "
+            "squared deviations. The study's manual gives it; for PISA's 80 replicates it is 0.05."
+        )
+    if given.replicate_multiplier is not None and not (replicates or pair):
+        raise DifAnchorError("replicate_multiplier= has no effect without replicate_weights= or jackknife=.")
+
+
+def _find_replicates(table: Table, entries: list[Any], taken: set[int | None]) -> tuple[int, ...]:
+    if not entries:
+        return ()
     # A pattern such as 'W_FST*' also matches the full weight.
-    matched = find_names(design.replicates, table.known, "replicate weight column") if design.replicates else []
-    replicates = tuple(at for at in matched if at not in (group_at, weights, *units))
+    replicates = tuple(at for at in find_names(entries, table.known, "replicate weight column") if at not in taken)
     refuse_repeated([table.names[at] for at in replicates])
-    if design.replicates and len(replicates) < 2:
+    if len(replicates) < 2:
         raise DifAnchorError(
             f"replicate_weights= (--replicate-weights) names {counted(len(replicates), 'replicate')}. "
             "Name all of the study's, for example with a pattern such as 'W_FSTR*'."
         )
-    return table, Roles(group_at, weights, units, jackknife, replicates, strata)
+    return replicates
 
 
-def _locate_labels(table: Table, columns: list[Any], keyword: str) -> tuple[Table, tuple[int, ...]]:
+def _locate_labels(table: Table, given: Any, keyword: str) -> tuple[Table, tuple[int, ...]]:
     positions = []
-    for column in columns:
+    for column in _label_columns(table, given):
         table, position = _locate(table, column, keyword, "label")
         positions.append(position)
+    if len(set(positions)) < len(positions):
+        raise DifAnchorError(f"{keyword}= (--{keyword}) names a column twice. Name each once.")
     return table, tuple(positions)
 
 
+def _label_columns(table: Table, given: Any) -> list[Any]:
+    """Several columns are a short list, or their names with commas. Anything else is one column, or a label per row."""
+    if isinstance(given, str) and "," in given and not named(given.strip(), table.known):
+        given = given.split(",")
+    if not isinstance(given, list | tuple) or not 0 < len(given) <= _MOST_LABEL_COLUMNS:
+        return [] if given is None else [given]
+    if not all(map(_is_name, given)):
+        return list(given) if any(np.ndim(part) for part in given) else [given]
+    names = rejoined([str(part).strip() for part in given], table.known)
+    known = [bool(named(name, table.known)) for name in names]
+    per_row = len(given) == len(table.frame) and not (all(known) and len(set(names)) == len(names))
+    return [given] if per_row or (len(given) > 1 and not any(known)) else list(names)
+
+
+def _locate_optional(table: Table, column: Any, keyword: str) -> tuple[Table, int | None]:
+    return (table, None) if column is None else _locate(table, column, keyword, "value")
+
+
 def _locate(table: Table, column: Any, keyword: str, noun: str) -> tuple[Table, int]:
-    if is_name(column):
+    if _is_name(column):
         return table, find_name(column, table.known, f"{keyword} column")
     is_series = isinstance(column, pd.Series)
     values = column.array if is_series else np.array(as_list(column), dtype=object)

@@ -1,22 +1,35 @@
 """The persons' weights, sampling units, strata and replicate weights."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.arrays import Flags, Floats, Indices, Scores
 from dif_anchor.data.responses import Replication, Sample
 from dif_anchor.data.survey import SamplingUnits, replicate_rank
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
+from dif_anchor.reading.cells import Declared, Value, fold, value_of
+from dif_anchor.reading.codes import Rules
 from dif_anchor.reading.roles import Roles
-from dif_anchor.reading.table import Table, numbers, refuse_cells, required_identifiers
+from dif_anchor.reading.table import Table, matching, numbers, refuse_cells, required_identifiers
 from dif_anchor.text import counted
 
 MAX_REPLICATES = 1000
 _UNEVEN = 0.1
+_OVERSIZED = 3
+_RARE = 0.25
+# By how many times a multiplier may miss the one that its replicates imply. Adjusted weights blur the pattern.
+_MULTIPLIER_SLACK = 3
+# Fewer show no pattern.
+_PATTERN_REPLICATES = 8
+_COUNT_NAMES = re.compile(r"(freq(uency|uencies)?|counts?|n|obs(erved)?|ob\d|anzahl)=?")
+# So many pairs of equal patterns fail to occur by chance less than once in 20,000 data sets.
+_EXPECTED_PAIRS = 10
+_ITEMS_TRIED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +43,8 @@ class Sampling:
     replication: Replication | None = None
     zones: Indices | None = None
     strata: Indices | None = None
+    unitless: int = 0
+    """How many persons have a missing code in place of their unit."""
 
     def attach(self, sample: Sample, own: Flags) -> Sample:
         """A group's sample with its part of the design."""
@@ -52,6 +67,12 @@ class Sampling:
 
     def notes(self, labels: Sequence[str], membership: Indices) -> list[str]:
         notes = [] if self.weights is None else _uneven_weights(self.weights, labels, membership)
+        if self.unitless:
+            sentence = (
+                f"A missing code stands for the sampling unit of {counted(self.unitless, 'person')}. Each counts as a "
+                "unit alone, so the errors are too small if some of them were in fact sampled together."
+            )
+            notes.append(Note("units_missing", sentence))
         if self.units is not None and (shared := _shared(self.units, membership)):
             notes.append(
                 Note(
@@ -99,9 +120,16 @@ class Sampling:
         return [Note("strata_joined", sentence)]
 
 
-def read_sampling(table: Table, roles: Roles, rows: Indices, multiplier: float) -> Sampling:
-    units = _units(table, roles.units, rows)
-    sampling = _weighted(table, roles, rows, multiplier, units)
+def read_sampling(table: Table, roles: Roles, rows: Indices, multiplier: float, rules: Rules) -> Sampling:
+    for column in (*roles.strata, *roles.jackknife[:1]):
+        rule = "That is a missing code, and every row needs its stratum or zone. Fill it in, or remove the row."
+        refuse_cells(table, column, rows, _coded_missing(table, column, rows, rules), rule)
+    for column in () if roles.weights is None else (roles.weights,):
+        if codes := rules.missing_in(table.names[column]):
+            rule = "That is a missing code, and every row needs its weight. Fill it in, or remove the row."
+            refuse_cells(table, column, rows, matching(table, column, codes)[rows], rule)
+    units, unitless = _units(table, roles.units, rows, rules)
+    sampling = replace(_weighted(table, roles, rows, multiplier, units), unitless=unitless)
     return replace(sampling, strata=_strata(table, roles.strata, rows, units)) if roles.strata else sampling
 
 
@@ -117,16 +145,61 @@ def _weighted(table: Table, roles: Roles, rows: Indices, multiplier: float, unit
         _refuse_many(len(roles.replicates), "replicate_weights= (--replicate-weights)")
         replicates = np.column_stack([_weights(table, column, rows) for column in roles.replicates])
         names = [repr(table.names[column]) for column in roles.replicates]
-        return Sampling(weights, units, replicates, names, Replication(multiplier, _rank(replicates, weights)))
+        replication = Replication(multiplier, _rank(replicates, weights))
+        _check_multiplier(multiplier, replicate_spread(weights, replicates), len(names))
+        return Sampling(weights, units, replicates, names, replication)
     return Sampling(weights, units)
 
 
-def _units(table: Table, columns: Sequence[int], rows: Indices) -> Indices | None:
-    units = None
+def _units(table: Table, columns: Sequence[int], rows: Indices, rules: Rules) -> tuple[Indices | None, int]:
+    """Each row's unit, and how many rows have a missing code for it. Those are units alone."""
+    if not columns:
+        return None, 0
+    units, unitless = np.zeros(len(rows), dtype=np.intp), np.zeros(len(rows), dtype=bool)
     for column in columns:
-        own = required_identifiers(table, column, rows, "sampling unit")[0]
-        units = own if units is None else pd.factorize(units * len(rows) + own)[0]
-    return units
+        coded = _coded_missing(table, column, rows, rules)
+        units[~coded] = (
+            units[~coded] * len(rows) + required_identifiers(table, column, rows[~coded], "sampling unit")[0]
+        )
+        units = pd.factorize(units)[0]
+        unitless |= coded
+    units[unitless] = -1 - np.flatnonzero(unitless)
+    return pd.factorize(units)[0], int(unitless.sum())
+
+
+def _coded_missing(table: Table, column: int, rows: Indices, rules: Rules) -> Flags:
+    """Which identifiers are missing codes.
+
+    A code for all columns counts only where it is no ordinary identifier: 9 is also a school.
+    """
+    name = table.names[column]
+    cell_of_row, cells = pd.factorize(table.frame.iloc[:, column].take(rows))
+    values = [value_of(cell) for cell in cells.tolist()]
+    sizes = np.bincount(cell_of_row + 1, minlength=len(values) + 1)[1:]
+    ordinary = [at for at, value in enumerate(values) if value not in rules.missing]
+    numbered = [value for at in ordinary if isinstance(value := values[at], int | float)]
+    lowest, highest = min(numbered, default=np.inf), max(numbered, default=-np.inf)
+    largest, own_codes = sizes[ordinary].max(initial=0), rules.missing_in(name)
+
+    def is_code(value: Value, size: int) -> bool:
+        if isinstance(value, Declared) or value in own_codes:
+            return True
+        if value not in rules.missing:
+            return False
+        among = isinstance(value, int | float) and lowest - 1 <= value <= highest + 1 and (value >= 0 or lowest < 0)
+        return not among or size > _OVERSIZED * largest
+
+    coded = [is_code(value, size) for value, size in zip(values, sizes.tolist(), strict=True)]
+    negative = [at for at, value in enumerate(values) if isinstance(value, int) and value < 0 and not coded[at]]
+    if 0 < len(negative) < _RARE * len(values):
+        code = values[negative[0]]
+        rule = (
+            "A negative number among positive identifiers is usually a missing code. Declare it with "
+            f"missing={{{name!r}: [{code}]}} (--missing '{name}={code}'), or renumber the column."
+        )
+        refuse_cells(table, column, rows, np.isin(cell_of_row, negative), rule)
+    flags: Flags = np.array([*coded, False])[cell_of_row]
+    return flags
 
 
 def _strata(table: Table, columns: Sequence[int], rows: Indices, units: Indices | None) -> Indices:
@@ -157,6 +230,57 @@ def _rank(replicates: Floats, weights: Floats) -> int:
     if not (rank := replicate_rank(weights, replicates)):
         raise DifAnchorError("The replicates equal the weights. Check replicate_weights= (--replicate-weights).")
     return rank
+
+
+def replicate_spread(weights: Floats, replicates: Floats) -> float:
+    """The typical person's sum over replicates r of (w_r / w - 1)^2.
+
+    In every replication method this is about 1 / multiplier: only then is a total's variance estimated without bias.
+    """
+    step = -(-len(weights) // 5000)
+    spreads = ((replicates[::step] / weights[::step, None] - 1) ** 2).sum(axis=1)
+    # Persons who were certain to be sampled do not vary.
+    varying = spreads[spreads > spreads.mean() / 100]
+    return float(np.median(varying)) if len(varying) else 0
+
+
+def _check_multiplier(multiplier: float, spread: float, count: int) -> None:
+    misfit = multiplier * spread
+    if spread and count >= _PATTERN_REPLICATES and not 1 / _MULTIPLIER_SLACK < misfit < _MULTIPLIER_SLACK:
+        effect = f"{misfit**0.5:.1f} times too wide" if misfit > 1 else f"{misfit**-0.5:.1f} times too narrow"
+        raise DifAnchorError(
+            f"replicate_multiplier= (--replicate-multiplier) is {multiplier:g}, but the way in which these {count} "
+            f"replicates vary the weights calls for about {1 / spread:.3g}, so intervals would be {effect}. Check that "
+            "all replicates are named, and take the multiplier from the study's manual or from study= (--study). "
+            "For R replicates by Fay's method with the factor k, it is 1 / (R (1 - k)^2)."
+        )
+
+
+def refuse_counts(name: str, weights: Floats, scores: Scores, membership: Indices) -> None:
+    """Refuse whole weights that count the persons with each pattern: by their name, or since no pattern repeats."""
+    if weights.max() <= 1 or (weights != np.round(weights)).any():
+        return
+    if _COUNT_NAMES.fullmatch(fold(name)) or (scores.dtype.kind == "i" and _are_distinct_patterns(scores, membership)):
+        raise DifAnchorError(
+            f"The weights {name.removesuffix('=')!r} look like counts of the persons with each pattern of answers. As "
+            f"weights, they would turn {weights.sum():,.0f} persons into {len(weights):,}. Name them with frequencies= "
+            "(--frequencies). If they are sampling weights after all, divide them by their mean."
+        )
+
+
+def _are_distinct_patterns(scores: Scores, membership: Indices) -> bool:
+    """Of the pairs of persons who agree on all items but one, at least 1 in K agree on its K answers too."""
+    factors = np.random.default_rng(0).integers(2**62, size=scores.shape[1])
+    hashes = membership.astype(np.int64)
+    for column, factor in zip(scores.T, factors, strict=True):
+        hashes = hashes + column * factor
+    if not pd.Index(hashes).is_unique:
+        return False
+    expected = []
+    for column, factor in zip(scores.T[:_ITEMS_TRIED], factors, strict=False):
+        sizes = np.unique(hashes - column * factor, return_counts=True)[1]
+        expected.append((sizes * (sizes - 1)).sum() / 2 / len(np.unique(column)))
+    return bool(np.mean(expected) > _EXPECTED_PAIRS)
 
 
 def _jackknife(

@@ -1,21 +1,27 @@
 """From codes to scores 0, 1, ...: refusing what cannot be an answer, and saying what was recoded."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from shlex import quote
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dif_anchor.arrays import Scores
 from dif_anchor.data.responses import MAX_CATEGORIES, NO_RESPONSE
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Value
-from dif_anchor.reading.codes import HOW_TO_RECODE, NOT_AN_ITEM, Cells, Coded
+from dif_anchor.reading.codes import HOW_TO_RECODE, IF_CONTINUOUS, NOT_AN_ITEM, Cells, Coded
 from dif_anchor.text import counted, listing
 
 # A column that outnumbers every other's categories by more than this is a total or a count.
 _EXTRA_CATEGORIES = 3
+# More different numbers than a study has missing codes.
+_MANY_NUMBERS = 8
+_MOST_POINTS = 100
+_USUAL_MISSING_CODES = (9, 96, 97, 98, 99)
 
 
 def main_run(used: Iterable[set[Value]]) -> list[int]:
@@ -53,8 +59,14 @@ def refuse_strays(
     no_person = " If that row holds totals or a second header, remove it." * (
         all(in_row) and all(counts[slot] == 1 for slot in slots)
     )
+    held = set().union(*strays)
     letters = {code for code in strays[first] if isinstance(code, str) and len(code) == 1}
     unscored = " If these are unscored answers, give the right ones with key= (--key)." * (len(letters) > 1)
+    unscored += f" {IF_CONTINUOUS}" * (sum(isinstance(code, int | float) for code in held) > _MANY_NUMBERS)
+    words = sorted(code for code in strays[first] if isinstance(code, str) and len(code) > 1)
+    if len(words) > 1 and not usual:
+        example = quote(f"{words[0]}=0,{words[1]}=1")
+        unscored += f" Words need their scores, from the lowest answer up, in the form --recode {example}."
     raise DifAnchorError(
         f"Column {cells.items[first]!r} holds {listing(found, 5)}, first in {place(row)}. {rule}, "
         f"and {contrast}.{others}{no_person} {HOW_TO_RECODE}{unscored} {NOT_AN_ITEM}"
@@ -63,41 +75,76 @@ def refuse_strays(
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """`scores` is rows x items. `categories` holds each item's codes in the order of its scores."""
+    """`scores` is rows x items, as in a `Sample`. `categories` holds each item's codes in the order of its scores."""
 
-    scores: Scores
+    scores: NDArray[Any]
     categories: tuple[tuple[int, ...], ...]
     notes: tuple[str, ...]
 
 
-def score(
-    cells: Cells, coded: Coded, reverse: Collection[int], items_named: bool, place: Callable[[int], str]
-) -> Scored:
-    used = coded.used()
+def with_points(cells: Cells, coded: Coded) -> tuple[Coded, dict[int, set[Value]]]:
+    """Items that are worth 0 or some points are right/wrong items. Also gives their codes, which are no strays."""
+    used = coded.used
     run = main_run(used)
-    refuse_strays(cells, coded, [own.difference(run) for own in used], run, place)
-    ordered = [tuple(code for code in run if code in own) for own in used]
+    worth = {
+        item: points
+        for item, own in enumerate(used)
+        if len(own - {0}) == 1 and _are_points(points := max(own - {0}, key=str))
+    }
+    # A code that stands beside the usual ones in another item is a stray in all.
+    elsewhere = set().union(*(own.difference(run) for item, own in enumerate(used) if item not in worth and own != {0}))
+    worth = {item: points for item, points in worth.items() if points not in elsewhere}
+    if not any(0 in used[item] for item in worth) or any(own and 0 not in own and len(own) > 1 for own in used):
+        return coded, {}
+    fractions = {item: points for item, points in worth.items() if isinstance(points, float)}
+    whole: dict[int, set[Value]] = {item: {0, 1, points} for item, points in worth.items()}
+    if not fractions:
+        return coded, whole
+    codes = [
+        tuple(1 if item in fractions and code == fractions[item] else code for code in own)
+        for item, own in enumerate(coded.codes)
+    ]
+    scored = listing(f"{points} in {cells.items[item]}" for item, points in fractions.items())
+    return Coded(codes, coded.counts, (*coded.notes, Note("codes_scored", f"Scored the points {scored} as 1."))), whole
+
+
+def _are_points(code: Value) -> bool:
+    return isinstance(code, int | float) and 0 < code <= _MOST_POINTS and code not in _USUAL_MISSING_CODES
+
+
+def score(
+    cells: Cells, coded: Coded, allowed: Mapping[int, set[Value]], items_named: bool, place: Callable[[int], str]
+) -> Scored:
+    """`allowed` holds, for some items, codes that need not lie in the run of the others."""
+    used = coded.used
+    run = main_run(used)
+    refuse_strays(cells, coded, [own.difference(run, allowed.get(at, ())) for at, own in enumerate(used)], run, place)
+    ordered = tuple(tuple(sorted(code for code in own if isinstance(code, int))) for own in used)
     _refuse_many_categories(cells.items, ordered)
     notes = [*coded.notes, *_category_notes(cells.items, ordered)]
     if not items_named:
         _refuse_odd_columns(cells.items, ordered)
         notes += _doubt_long_columns(cells.items, ordered)
-    categories = tuple(own[::-1] if item in reverse else own for item, own in enumerate(ordered))
     scores = np.empty_like(cells.slots)
     lookups = {
         (own, codes): np.array([own.index(code) if code in own else NO_RESPONSE for code in codes], dtype=np.int8)
-        for own, codes in set(zip(categories, coded.codes, strict=True))
+        for own, codes in set(zip(ordered, coded.codes, strict=True))
     }
-    for item, kind in enumerate(zip(categories, coded.codes, strict=True)):
+    for item, kind in enumerate(zip(ordered, coded.codes, strict=True)):
         lookups[kind].take(cells.slots[item], out=scores[item])
-    if reverse:
-        notes.append(
-            Note(
-                "items_reversed",
-                f"Reversed the scores of {listing((cells.items[item] for item in reverse), len(reverse))}.",
-            )
-        )
-    return Scored(scores.T, categories, tuple(notes))
+    return Scored(scores.T, ordered, tuple(notes))
+
+
+def with_reversed(scored: Scored, reverse: Sequence[int], items: Sequence[str]) -> Scored:
+    if not reverse:
+        return scored
+    scores, categories = scored.scores.copy(order="K"), list(scored.categories)
+    for item in reverse:
+        column = scores[:, item]
+        np.subtract(len(categories[item]) - 1, column, out=column, where=column != NO_RESPONSE)
+        categories[item] = categories[item][::-1]
+    note = Note("items_reversed", f"Reversed the scores of {listing((items[at] for at in reverse), len(reverse))}.")
+    return Scored(scores, tuple(categories), (*scored.notes, note))
 
 
 def _refuse_odd_columns(items: Sequence[str], ordered: Sequence[tuple[int, ...]]) -> None:
@@ -139,7 +186,7 @@ def _refuse_many_categories(items: Sequence[str], ordered: Sequence[tuple[int, .
         if len(own) > MAX_CATEGORIES:
             raise DifAnchorError(
                 f"Column {item!r} holds {len(own)} codes, from {own[0]} to {own[-1]}; the limit for an item "
-                f"is {MAX_CATEGORIES}. {NOT_AN_ITEM}"
+                f"is {MAX_CATEGORIES}. {NOT_AN_ITEM} {IF_CONTINUOUS}"
             )
 
 

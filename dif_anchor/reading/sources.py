@@ -13,10 +13,40 @@ from dif_anchor.data.responses import MAX_GROUPS
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import as_path
 from dif_anchor.notes import Note
-from dif_anchor.reading.cells import fold, label_of
-from dif_anchor.reading.formats import has_sheets, read_file
+from dif_anchor.reading.cells import Value, as_list, fold, label_of, value_of
+from dif_anchor.reading.formats import has_header_rows, has_sheets, is_text, read_file
 from dif_anchor.reading.names import refuse_repeated
 from dif_anchor.reading.table import Request, Table, column_name
+
+
+def header_rows(header: Any) -> tuple[int, ...] | None:
+    """The rows that hold names, counted from 0. Users count from 1, unless they name a row 0 as pandas does."""
+    if header is None or isinstance(header, bool | np.bool_):
+        return None if header is None or header else ()
+    rows = [value_of(row) for row in as_list(header)]
+    numbers = sorted({row for row in rows if isinstance(row, int) and row >= 0})
+    if not rows or len(numbers) < len(rows):
+        raise DifAnchorError(
+            f"header= (--header) takes False (none), or the numbers of the rows that hold names, not {header!r}."
+        )
+    return tuple(row - min(numbers[0], 1) for row in numbers)
+
+
+def character_spans(positions: Any) -> dict[str, slice]:
+    """Each column's characters, from '7', '9-16' or (9, 16). Both ends count, from 1."""
+    if positions is not None and not isinstance(positions, Mapping):
+        raise DifAnchorError("positions= takes a mapping from column to characters, such as {'answers': '9-16'}.")
+    spans = {}
+    for name, given in (positions or {}).items():
+        ends = [value_of(end) for end in (given.split("-") if isinstance(given, str) else as_list(given))]
+        first, last = ends[0] if ends else None, ends[-1] if ends else None
+        if not (len(ends) <= 2 and isinstance(first, int) and isinstance(last, int) and 0 < first <= last):
+            raise DifAnchorError(
+                f"positions= (--positions) gives {name!r} the characters {given!r}. Write one number, or the first "
+                "and the last as in 9-16, counting from 1."
+            )
+        spans[str(name).strip()] = slice(first - 1, last)
+    return spans
 
 
 def files_of(source: Any) -> tuple[Path, ...]:
@@ -27,6 +57,12 @@ def load_source(source: Any, group: Any, request: Request) -> tuple[Table, Any]:
     """The table, and its group column or each row's label."""
     if request.sheet is not None and not any(map(has_sheets, _paths(source))):
         raise DifAnchorError("sheet= (--sheet) chooses from a workbook or an RData file, and this is neither.")
+    if request.positions and not (_paths(source) and all(map(is_text, _paths(source)))):
+        raise DifAnchorError("positions= (--positions) describes a text file, and this is none.")
+    if request.header is not None and not any(map(has_header_rows, _paths(source))):
+        raise DifAnchorError(
+            "header= (--header) describes a text file or a workbook. Other sources name their columns."
+        )
     if not isinstance(source, Mapping):
         return _load(source, request), group
     if group is not None:
@@ -71,6 +107,9 @@ def _stack(sources: Mapping[Any, Any], request: Request) -> tuple[Table, list[st
     spelling: dict[str, str] = {}
     frames, labels, notes, unread = [], list[str](), list[str](), list[str]()
     own_rows = []
+    value_labels: dict[str, Mapping[Value, str]] = {}
+    descriptions: dict[str, str] = {}
+    bundles: dict[str, tuple[str, ...]] = {}
     for label, source in sources.items():
         table = _load(source, request)
         named = [at for at, name in enumerate(table.names) if name]
@@ -82,6 +121,9 @@ def _stack(sources: Mapping[Any, Any], request: Request) -> tuple[Table, list[st
         frames.append(table.frame.iloc[:, named].set_axis(names, axis=1).set_axis(places))
         labels += [label_of(label)] * len(places)
         own_rows.append(table.index.to_flat_index())
+        value_labels = {spelling.get(fold(name), name): own for name, own in table.value_labels.items()} | value_labels
+        descriptions |= table.descriptions
+        bundles |= table.bundles
         notes += table.notes
         unread += table.unread
         if len(named) < len(table.names) and request.wanted is None:
@@ -89,4 +131,6 @@ def _stack(sources: Mapping[Any, Any], request: Request) -> tuple[Table, list[st
     frame = pd.concat(frames)
     others = tuple(name for name in dict.fromkeys(unread) if fold(name) not in spelling)
     index = pd.MultiIndex.from_arrays([labels, own_rows[0].append(own_rows[1:])], names=["source", "row"])
-    return Table(frame, tuple(frame.columns), "", tuple(notes), unread=others, own_index=index), labels
+    return Table(
+        frame, tuple(frame.columns), "", tuple(notes), value_labels, others, index, descriptions, bundles
+    ), labels

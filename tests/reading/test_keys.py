@@ -49,7 +49,7 @@ def test_a_key_that_nobody_chose_is_noted(raw):
         ({"key": None}, "key="),
         ({"key": {"xx": 1}}, "Did you mean 'x'"),
         ({"key": {"x": ""}}, "no answer"),
-        ({"key": "ABC"}, "mapping"),
+        ({"key": "AB"}, "mapping"),
         ({"domains": {"*": "all", "x": "one"}}, "two different values"),
     ],
 )
