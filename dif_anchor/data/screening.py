@@ -28,7 +28,7 @@ def too_small(scores: Sequence[Scores]) -> Flags:
     second = np.sort(sizes)[-2:][0]
     small = (sizes < SMALL_GROUP) & (2 * sizes < second)
     if not small.any():
-        return small
+        return np.zeros(len(scores), dtype=bool)
     constant = np.array([_constant(own) for own in scores])
     spoils = (constant & ~constant[~small].any(axis=0)).any(axis=1)
     found: Flags = small & ((sizes < FEW_PERSONS) | (10 * sizes < second) | spoils)

@@ -28,6 +28,15 @@ def require_responses(responses: Responses) -> None:
         )
 
 
+def require_groups(responses: Responses) -> None:
+    """One group alone is read for scoring or as a bank."""
+    if len(responses.groups) < 2:
+        raise DifAnchorError(
+            f"A comparison needs two groups, but there is only one group, {responses.groups[0]}. Name the group column "
+            "with group= (--group), or a numeric one with covariate= (--covariate)."
+        )
+
+
 def require_two_units(responses: Responses) -> None:
     """A resample or the removal of items can leave fewer than were read."""
     if responses.design_df == 0:

@@ -16,6 +16,7 @@ from dif_anchor.data.screening import Screened, screen
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.fitting.checks import check_maximum, check_shape
 from dif_anchor.method.admission import (
+    require_groups,
     require_responses,
     require_room,
     require_suitable_items,
@@ -165,6 +166,7 @@ def calibrate(
     `near` is a calibration of similar data, with the same model and backend, whose work may be reused.
     """
     require_responses(responses)
+    require_groups(responses)
     estimator = get_backend(backend)
     errors = errors and gives_errors(estimator, responses)
     require_suitable_items(responses, model)

@@ -1,5 +1,6 @@
 """From the item columns as written to codes, under `missing`, `recode` and the file's own declarations."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -63,6 +64,10 @@ class Cells:
     def counts(self) -> Indices:
         """Items x values: how often each was written."""
         return np.array([np.bincount(column, minlength=len(self.values)) for column in self.slots])
+
+
+def names_counts(column: str) -> bool:
+    return bool(re.fullmatch(r"(freq(uency|uencies)?|counts?|n|obs(erved)?|anzahl)=?", column, re.IGNORECASE))
 
 
 def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> Cells:

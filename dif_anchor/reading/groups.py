@@ -1,5 +1,6 @@
 """Which group each row belongs to, and which group is the reference."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ from dif_anchor.text import counted, listing, suggestion
 
 NO_GROUP = -1
 OTHER_GROUP = -2
+_ZERO_DECIMALS = re.compile(r"^(-?\d+)\.0+$")
+_STRAY_MARKS = " .,;:'\"`"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ def _by_column(table: Table, column: int, chosen: Sequence[Any], rules: Rules) -
     value_labels, missing = table.value_labels.get(table.names[column], {}), rules.missing_in(table.names[column])
     cell_of_row, distinct = pd.factorize(table.frame.iloc[:, column])
     cells = distinct.tolist()
-    texts = [label_of(cell) for cell in cells]
+    texts = [_ZERO_DECIMALS.sub(r"\1", label_of(cell)) for cell in cells]
     sizes = np.bincount(cell_of_row + 1, minlength=len(texts) + 1)[1:]
     labels, notes = unify_spellings(texts, sizes, [label_of(name) for name in chosen], "group")
     names = _names([label for label in dict.fromkeys(labels) if label], value_labels)
@@ -126,6 +129,12 @@ def unify_spellings(texts: list[str], sizes: Indices, chosen: list[str], noun: s
     for text, size in zip(texts, sizes.tolist(), strict=True):
         counts = spellings.setdefault(_identity(text), {})
         counts[text] = counts.get(text, 0) + size
+    for identity, counts in list(spellings.items()):
+        meant = _identity(next(iter(counts)).strip(_STRAY_MARKS))
+        usual = sum(spellings.get(meant, {}).values())
+        # A rare 'B.' beside a common 'B' is a slip.
+        if meant not in (identity, "") and 10 * sum(counts.values()) <= usual:
+            spellings[meant] |= spellings.pop(identity)
     unified: dict[str, str] = {}
     notes: list[str] = []
     for counts in spellings.values():

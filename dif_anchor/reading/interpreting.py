@@ -72,12 +72,11 @@ def _with_study(
         for code, meaning in preset.items():
             meanings.setdefault(meaning, set()).add(code)
     scored = {item for item, own in enumerate(new) if own.preset}
-    clauses = [
-        f"{listing(sorted(map(str, meanings[meaning]), key=lambda code: (len(code), code)), 20)} as "
-        f"{'no response' if meaning is None else meaning}"
-        for meaning in sorted(meanings, key=str)
-    ]
-    sentence = f"By the rules of {study.title} for each item, read {'; '.join(clauses)}."
+    clauses = []
+    for meaning in sorted(meanings, key=str):
+        codes = sorted(sorted(map(repr, meanings[meaning])), key=len)
+        clauses.append(f"{listing(codes, 20)} as {'no response' if meaning is None else meaning}")
+    sentence = f"By the rules of {study.title}, which go item by item, read {'; '.join(clauses)}."
     return new, scored, [Note("study", sentence)] if clauses else []
 
 

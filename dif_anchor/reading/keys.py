@@ -16,6 +16,7 @@ from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Value, as_list, fold, label_of, value_of
 from dif_anchor.reading.codes import Cells, Coded, ItemRules, by_item, one_per_item
 from dif_anchor.reading.formats import has_header_rows, read_file
+from dif_anchor.reading.roles import Roles
 from dif_anchor.reading.scoring import main_run, refuse_strays
 from dif_anchor.reading.table import Request, Table
 from dif_anchor.text import counted, listing
@@ -43,23 +44,25 @@ def key_files(key: Any) -> tuple[Path, ...]:
     return (as_path(key).resolve(),) if is_file else ()
 
 
-def take_key_row(table: Table, key: Any, taken: Collection[int]) -> tuple[Table, Any]:
+def take_key_row(table: Table, roles: Roles, key: Any) -> tuple[Table, Roles, Any]:
     """If `key` names a row, the table without it and the answers in it. The column that marks the row is no item."""
     if isinstance(key, str) and fold(key) == FIRST_ROW:
         row, marker = 0, None
     elif may_name_a_row(key) and (found := _marked_row(table, key)):
         row, marker = found
     else:
-        return table, key
+        return table, roles, key
+    if marker is not None:
+        roles = replace(roles, others=(*roles.others, marker))
+    taken = roles.taken
     cells = enumerate(zip(table.names, table.frame.iloc[row].tolist(), strict=True))
     answers = {
         name: _alternatives(cell)
         for at, (name, cell) in cells
-        if name and at != marker and at not in taken and value_of(cell) is not None
+        if name and at not in taken and value_of(cell) is not None
     }
-    names = tuple("" if at == marker and at not in taken else name for at, name in enumerate(table.names))
-    rest = replace(table, names=names).take(np.delete(np.arange(len(table.frame)), row))
-    return rest.noting(Note("key_applied", f"Took the key from {table.place(row)}.")), answers
+    rest = table.take(np.delete(np.arange(len(table.frame)), row))
+    return rest.noting(Note("key_applied", f"Took the key from {table.place(row)}.")), roles, answers
 
 
 def _marked_row(table: Table, label: str) -> tuple[int, int] | None:

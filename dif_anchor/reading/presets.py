@@ -215,4 +215,5 @@ def item_scores(
 
 def _meaning(study: Study, label: str) -> list[Value]:
     """The score that a label stands for, in a list that is empty if it says nothing."""
-    return [score for pattern, score in study.meanings if re.search(pattern, fold(label))][:1]
+    scores: list[Value] = [score for pattern, score in study.meanings if re.search(pattern, fold(label))]
+    return scores[:1]

@@ -12,7 +12,7 @@ from dif_anchor.data.screening import FEW_PERSONS
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.reading import presets
 from dif_anchor.reading.cells import as_list, label_of, value_of
-from dif_anchor.reading.codes import NOT_AN_ITEM, by_item, make_rules, one_per_item, read_cells
+from dif_anchor.reading.codes import NOT_AN_ITEM, by_item, make_rules, names_counts, one_per_item, read_cells
 from dif_anchor.reading.covariate import Scale, assign_values, make_scale, with_covariate
 from dif_anchor.reading.groups import Grouping, assign_groups, one_group, require_two_groups
 from dif_anchor.reading.interpreting import Instructions, interpret
@@ -28,7 +28,7 @@ from dif_anchor.reading.persons import (
 )
 from dif_anchor.reading.reshaping import expand_counts, may_be_strings, split_strings, stack_waves, wave_entries
 from dif_anchor.reading.roles import PersonColumns, Roles, find_roles
-from dif_anchor.reading.sampling import read_sampling, refuse_counts
+from dif_anchor.reading.sampling import read_sampling, refuse_counts, refuse_unused_counts
 from dif_anchor.reading.sources import character_spans, files_of, header_rows, load_source
 from dif_anchor.reading.studies import Study
 from dif_anchor.reading.table import Request, Table, numbers
@@ -222,7 +222,7 @@ def _reshaped(
     if not layout.long:
         table, items = split_strings(table, layout.items)
         layout = replace(layout, items=items)
-    table, key = take_key_row(table, instructions.key, roles.taken)
+    table, roles, key = take_key_row(table, roles, instructions.key)
     if roles.frequencies is not None:
         table = expand_counts(table, roles.frequencies)
     if layout.waves:
@@ -262,13 +262,15 @@ class _Reading:
         sampling = read_sampling(table, roles, kept, self.multiplier, self.instructions.rules)
         if roles.weights is not None and sampling.weights is not None and sampling.replication is None:
             refuse_counts(table.names[roles.weights], sampling.weights, scored.scores[answering], membership)
+        elif roles.weights is None and roles.frequencies is None and any(map(names_counts, table.known)):
+            refuse_unused_counts(table.known, scored.scores[answering], membership)
         exclusions, dropped = count_exclusions(grouping, weightless, len(answering) - len(kept), bool(self.layout.long))
         notes = *table.notes, *answers.notes, *grouping.notes, *dropped, *scored.notes
         responses = Responses(
             answers.cells.items,
             split_groups(grouping, answers, scored.scores, answering, sampling),
             scored.categories,
-            notes=(*notes, *sampling.notes(grouping.labels, membership)),
+            notes=(*notes, *sampling.notes(grouping.labels, membership, sharing_expected=bool(self.layout.waves))),
             replication=sampling.replication,
             domains=_domains(self.domains, answers),
             exclusions=exclusions,

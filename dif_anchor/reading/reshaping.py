@@ -121,13 +121,13 @@ def stack_waves(table: Table, roles: Roles, waves: Mapping[str, list[Any]]) -> t
         note += " Each person is one sampling unit."
     stacked_table = Table(
         frame.set_axis(table.frame.index.take(rows)),
-        (*(table.names[at] for at in kept), "wave=", "" if person_at not in roles.units else "person=", *stacked),
+        (*(table.names[at] for at in kept), "wave=", "person=", *stacked),
         table.row_word,
         (*table.notes, Note("reshaped", note)),
         {renamed.get(name, name): labels for name, labels in table.value_labels.items()},
         own_index=pd.MultiIndex.from_frame(index, names=[*(name or "row" for name in table.index.names), "wave"]),
     )
-    return stacked_table if person_at in roles.units else stacked_table.replacing(person_at, np.nan), roles
+    return stacked_table, replace(roles, others=(person_at,))
 
 
 def _wave_columns(table: Table, roles: Roles, waves: Mapping[str, list[Any]]) -> dict[str, list[int]]:

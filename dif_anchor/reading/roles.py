@@ -79,6 +79,7 @@ class Roles:
     strata: tuple[int, ...]
     jackknife: tuple[int, ...]
     replicates: tuple[int, ...]
+    others: tuple[int, ...] = ()
 
     @property
     def design(self) -> list[int]:
@@ -88,7 +89,9 @@ class Roles:
     @property
     def taken(self) -> set[int]:
         """The columns that are no items."""
-        return {at for at in (*self.compared, *self.ids, self.frequencies, *self.design) if at is not None}
+        return {
+            at for at in (*self.compared, *self.ids, self.frequencies, *self.design, *self.others) if at is not None
+        }
 
     def moved(self, position: Callable[[int], int]) -> "Roles":
         """The same roles in a table whose columns have other positions."""

@@ -1,6 +1,5 @@
 """The persons' weights, sampling units, strata and replicate weights."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,8 +11,8 @@ from dif_anchor.data.responses import Replication, Sample
 from dif_anchor.data.survey import SamplingUnits, replicate_rank
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
-from dif_anchor.reading.cells import Declared, Value, fold, value_of
-from dif_anchor.reading.codes import Rules
+from dif_anchor.reading.cells import Declared, Value, value_of
+from dif_anchor.reading.codes import Rules, names_counts
 from dif_anchor.reading.roles import Roles
 from dif_anchor.reading.table import Table, matching, numbers, refuse_cells, required_identifiers
 from dif_anchor.text import counted
@@ -26,7 +25,6 @@ _RARE = 0.25
 _MULTIPLIER_SLACK = 3
 # Fewer show no pattern.
 _PATTERN_REPLICATES = 8
-_COUNT_NAMES = re.compile(r"(freq(uency|uencies)?|counts?|n|obs(erved)?|ob\d|anzahl)=?")
 # So many pairs of equal patterns fail to occur by chance less than once in 20,000 data sets.
 _EXPECTED_PAIRS = 10
 _ITEMS_TRIED = 10
@@ -65,7 +63,7 @@ class Sampling:
         whole = replace(sample, weights=weights, units=units, replicate_weights=replicates, strata=strata)
         return whole.take(np.arange(len(sample.scores)))
 
-    def notes(self, labels: Sequence[str], membership: Indices) -> list[str]:
+    def notes(self, labels: Sequence[str], membership: Indices, *, sharing_expected: bool) -> list[str]:
         notes = [] if self.weights is None else _uneven_weights(self.weights, labels, membership)
         if self.unitless:
             sentence = (
@@ -73,7 +71,7 @@ class Sampling:
                 "unit alone, so the errors are too small if some of them were in fact sampled together."
             )
             notes.append(Note("units_missing", sentence))
-        if self.units is not None and (shared := _shared(self.units, membership)):
+        if self.units is not None and not sharing_expected and (shared := _shared(self.units, membership)):
             notes.append(
                 Note(
                     "units_shared",
@@ -187,7 +185,7 @@ def _coded_missing(table: Table, column: int, rows: Indices, rules: Rules) -> Fl
         if value not in rules.missing:
             return False
         among = isinstance(value, int | float) and lowest - 1 <= value <= highest + 1 and (value >= 0 or lowest < 0)
-        return not among or size > _OVERSIZED * largest
+        return not among or size > _OVERSIZED * int(largest)
 
     coded = [is_code(value, size) for value, size in zip(values, sizes.tolist(), strict=True)]
     negative = [at for at, value in enumerate(values) if isinstance(value, int) and value < 0 and not coded[at]]
@@ -260,7 +258,7 @@ def refuse_counts(name: str, weights: Floats, scores: Scores, membership: Indice
     """Refuse whole weights that count the persons with each pattern: by their name, or since no pattern repeats."""
     if weights.max() <= 1 or (weights != np.round(weights)).any():
         return
-    if _COUNT_NAMES.fullmatch(fold(name)) or (scores.dtype.kind == "i" and _are_distinct_patterns(scores, membership)):
+    if names_counts(name) or _are_distinct_patterns(scores, membership):
         raise DifAnchorError(
             f"The weights {name.removesuffix('=')!r} look like counts of the persons with each pattern of answers. As "
             f"weights, they would turn {weights.sum():,.0f} persons into {len(weights):,}. Name them with frequencies= "
@@ -268,17 +266,29 @@ def refuse_counts(name: str, weights: Floats, scores: Scores, membership: Indice
         )
 
 
+def refuse_unused_counts(columns: Sequence[str], scores: Scores, membership: Indices) -> None:
+    """Without its counts, a table of patterns would pass for that many persons."""
+    counts = [name for name in columns if names_counts(name)]
+    if counts and _are_distinct_patterns(scores, membership):
+        raise DifAnchorError(
+            f"No two rows of a group have the same answers, so the rows are patterns, and {counts[0]!r} seems to count "
+            f"their persons. Name it with frequencies={counts[0]!r} (--frequencies {counts[0]})."
+        )
+
+
 def _are_distinct_patterns(scores: Scores, membership: Indices) -> bool:
     """Of the pairs of persons who agree on all items but one, at least 1 in K agree on its K answers too."""
-    factors = np.random.default_rng(0).integers(2**62, size=scores.shape[1])
+    if scores.dtype.kind == "f":
+        return False
+    factors = np.random.default_rng(0).integers(2**62, size=(scores.shape[1],)).tolist()
     hashes = membership.astype(np.int64)
     for column, factor in zip(scores.T, factors, strict=True):
-        hashes = hashes + column * factor
+        hashes = hashes + column * np.int64(factor)
     if not pd.Index(hashes).is_unique:
         return False
     expected = []
     for column, factor in zip(scores.T[:_ITEMS_TRIED], factors, strict=False):
-        sizes = np.unique(hashes - column * factor, return_counts=True)[1]
+        sizes = np.unique(hashes - column * np.int64(factor), return_counts=True)[1]
         expected.append((sizes * (sizes - 1)).sum() / 2 / len(np.unique(column)))
     return bool(np.mean(expected) > _EXPECTED_PAIRS)
 

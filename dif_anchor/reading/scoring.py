@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from dif_anchor.data.responses import MAX_CATEGORIES, NO_RESPONSE
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Value
-from dif_anchor.reading.codes import HOW_TO_RECODE, IF_CONTINUOUS, NOT_AN_ITEM, Cells, Coded
+from dif_anchor.reading.codes import HOW_TO_RECODE, IF_CONTINUOUS, NOT_AN_ITEM, Cells, Coded, names_counts
 from dif_anchor.text import counted, listing
 
 # A column that outnumbers every other's categories by more than this is a total or a count.
@@ -62,11 +61,13 @@ def refuse_strays(
     held = set().union(*strays)
     letters = {code for code in strays[first] if isinstance(code, str) and len(code) == 1}
     unscored = " If these are unscored answers, give the right ones with key= (--key)." * (len(letters) > 1)
-    unscored += f" {IF_CONTINUOUS}" * (sum(isinstance(code, int | float) for code in held) > _MANY_NUMBERS)
+    if names_counts(cells.items[first]):
+        unscored += " If it counts the persons with each pattern, name it with frequencies= (--frequencies)."
+    elif sum(isinstance(code, int | float) for code in held) > _MANY_NUMBERS:
+        unscored += f" {IF_CONTINUOUS}"
     words = sorted(code for code in strays[first] if isinstance(code, str) and len(code) > 1)
     if len(words) > 1 and not usual:
-        example = quote(f"{words[0]}=0,{words[1]}=1")
-        unscored += f" Words need their scores, from the lowest answer up, in the form --recode {example}."
+        unscored += " Words need their scores, as in --recode 'never=0,sometimes=1,often=2'."
     raise DifAnchorError(
         f"Column {cells.items[first]!r} holds {listing(found, 5)}, first in {place(row)}. {rule}, "
         f"and {contrast}.{others}{no_person} {HOW_TO_RECODE}{unscored} {NOT_AN_ITEM}"

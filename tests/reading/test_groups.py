@@ -104,14 +104,14 @@ def test_three_groups_are_read(frame):
     assert da.read_responses(frame, "group").persons == {"A": 800, "B": 700, "C": 100}
 
 
-def test_a_first_level_that_is_not_the_reference_gets_a_note(frame, tmp_path):
-    def with_levels(*levels):
-        return frame.assign(group=pd.Categorical(frame["group"], levels))
+def test_a_factors_first_level_is_the_reference(frame, tmp_path):
+    def with_levels(*levels, ordered=False):
+        return relabelled(frame, "post", "pre").astype({"group": pd.CategoricalDtype(levels, ordered)})
 
-    rdata.write_rds(tmp_path / "factor.rds", with_levels("unused", "B", "A"))
-    for source in (with_levels("unused", "B", "A"), tmp_path / "factor.rds"):
+    rdata.write_rds(tmp_path / "factor.rds", with_levels("unused", "pre", "post"))
+    for source in (with_levels("pre", "post"), with_levels("pre", "post", ordered=True), tmp_path / "factor.rds"):
         read = da.read_responses(source, "group")
-        assert read.groups == ("A", "B")
-        assert has_note(read, "reference group is A", "first level, B")
-        assert not da.read_responses(source, "group", groups=["A", "B"]).notes
-    assert not da.read_responses(with_levels("unused", "A", "B"), "group").notes
+        assert list(read.persons.items()) == [("pre", 700), ("post", 900)]
+        assert has_note(read, "reference group is pre", "first level")
+        assert da.read_responses(source, "group", groups=["post", "pre"]).groups == ("post", "pre")
+    assert not da.read_responses(with_levels("unused", "post", "pre"), "group").notes

@@ -82,6 +82,6 @@ def test_a_categorical_holds_its_values_and_not_their_positions(frame, responses
     frame["item01"] = pd.Categorical(frame["item01"].mask(frame.index == 0), categories=[1, 0], ordered=True)
     expected = [-1, *responses.samples[0].scores[1:, 0].tolist()]
     assert da.read_responses(frame, "group").samples[0].scores[:, 0].tolist() == expected
-    frame["item01"] = frame["item01"].cat.rename_categories(["right", "wrong"])
+    frame["item01"] = frame["item01"].cat.rename_categories(["right", "wrong"]).cat.as_unordered()
     with pytest.raises(da.DifAnchorError, match=r"'right'.*recode="):
         da.read_responses(frame, "group")

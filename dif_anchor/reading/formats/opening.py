@@ -10,9 +10,9 @@ from pathlib import Path
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import fold, value_of
-from dif_anchor.reading.names import find_name
+from dif_anchor.reading.names import find_name, named
 from dif_anchor.reading.table import Request, column_name
-from dif_anchor.text import counted, listing
+from dif_anchor.text import counted, listing, suggestion
 
 PREVIEW_ROWS = 60
 WITHOUT_HEADER = (
@@ -99,10 +99,13 @@ def _header_rows(path: Path, rows: Sequence[Sequence[str]], group: str | None) -
         return tuple(range(signed[-1] + 1))
     first = find_header(rows, group) or 0
     filled = [cell for cell in rows[first] if cell]
-    if len(set(filled)) < len(filled) and sum(not isinstance(value_of(cell), str) for cell in filled) > len(filled) / 2:
-        raise DifAnchorError(
-            f"{path} begins with answers ({listing(filled, 5)}), not with column names. {WITHOUT_HEADER}"
-        )
+    if 2 * sum(not isinstance(value_of(cell), str) for cell in filled) >= len(filled):
+        if group is not None and not named(group.split(",")[0].strip(), filled) and not named(group, filled):
+            raise DifAnchorError(
+                f"There is no column {group!r} in {path}. {suggestion(group, filled)} {WITHOUT_HEADER}"
+            )
+        if 2 * len(set(filled)) <= len(filled):
+            raise DifAnchorError(f"{path} begins with answers ({listing(filled, 5)}), not with names. {WITHOUT_HEADER}")
     return (first,)
 
 
@@ -124,7 +127,8 @@ def _names(rows: Sequence[Sequence[str]]) -> Sequence[str]:
     if len(rows) == 1 or (all(first) and len(set(first)) == len(first)):
         return first
     pairs = list(zip_longest(first, rows[1], fillvalue=""))
-    questions = list(accumulate((upper for upper, _ in pairs), lambda before, own: own or before))
+    uppers: list[str] = [upper for upper, _ in pairs]
+    questions = list(accumulate(uppers, lambda before, own: own or before))
     spans = Counter(questions)
     return [
         question if question and spans[question] == 1 else " - ".join(filter(None, (question, lower)))
