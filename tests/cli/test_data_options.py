@@ -53,7 +53,7 @@ def test_long_and_sheet(frame, tmp_path):
 
 def test_a_key_without_an_answer_is_a_usage_error(csv_file):
     with pytest.raises(click.UsageError, match="ITEM=ANSWER"):
-        from_command_line(csv_file, "--key item01")
+        from_command_line(csv_file, "--key item02=1,item01")
 
 
 def test_a_covariate_takes_the_place_of_the_group(frame, csv_file):
