@@ -1,6 +1,7 @@
 """The validated, immutable data that every analysis starts from."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -102,6 +103,7 @@ class Covariate:
     step: float
     lowest: float
     highest: float
+    """The rounded means of the persons at either end. The minimum and the maximum would be two persons' values."""
     degree: int = 1
     """The contrasts are the powers of the distance from the origin, up to this one."""
 
@@ -117,10 +119,22 @@ class Covariate:
     @property
     def rows(self) -> tuple[str, ...]:
         """What tables call the origin, a step along the first contrast, and each further one."""
+        places = (f"{self.name} = {self.shown(value)}" for value in (self.origin, self.origin + self.step))
+        return (*places, *self.contrasts[1:])
+
+    def shown(self, value: float) -> str:
+        """A value for a label: in full if origin and step are short, as typed ones are, and else rounded."""
         # Enough digits to show the step, however far from 0 the origin lies.
         digits = min(max(6, 3 + int(np.log10(1 + abs(self.origin) / self.step))), 17)
-        places = (f"{self.name} = {value:.{digits}g}" for value in (self.origin, self.origin + self.step))
-        return (*places, *self.contrasts[1:])
+        if all(float(f"{each:.{digits}g}") == each for each in (self.origin, self.step)):
+            return f"{value:.{digits}g}"
+        rounded = to_three_digits_of(self.step, value)
+        return f"{rounded:z,.15g}" if abs(rounded) >= 10_000 else f"{rounded:z.15g}"
+
+
+def to_three_digits_of(size: float, value: float) -> float:
+    """`value` rounded at the third significant digit of `size`."""
+    return round(value, 2 - math.floor(math.log10(size)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

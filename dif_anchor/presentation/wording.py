@@ -189,7 +189,7 @@ def direction(data: Dataset, model: str) -> str:
         if family_of(model).unit_slopes
         else f"standard deviations {'at' if data.covariate else 'of'} {reference}"
     )
-    step = f", which is a step of {data.covariate.step:.6g}" if data.covariate else ""
+    step = f", which is a step of {data.covariate.shown(data.covariate.step)}" if data.covariate else ""
     return (
         f"Mean differences are {focal} minus {reference}{step}, in {unit}; variance ratios are "
         f"{focal} over {reference}. Brackets hold 95% intervals."

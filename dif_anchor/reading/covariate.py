@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices
-from dif_anchor.data.responses import Covariate, Responses
+from dif_anchor.data.responses import Covariate, Responses, to_three_digits_of
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Value, value_of
 from dif_anchor.reading.codes import Rules
 from dif_anchor.reading.groups import NO_GROUP, Grouping
@@ -17,6 +18,8 @@ from dif_anchor.reading.table import Table, matching, numbers, refuse_cells
 from dif_anchor.text import counted, listing
 
 _MOST_GAPS = 6
+_END_SHARE = 0.05
+_END_PERSONS = 10
 EVERYBODY = "the sample"
 
 
@@ -109,11 +112,16 @@ def _shared_codes(values: Floats, missing: frozenset[Value], name: str) -> tuple
             f"items alone, as in {_how_to_declare('ITEM*', code)}; if not, add {_how_to_declare(name, code)}."
         )
     outside, inside = (np.isin(values, own) for own in (codes[distance > 0], codes[distance < 0]))
-    notes = [f"Read {_tally(values[outside])} as no value of {name}."] if outside.any() else []
+    notes: list[str] = (
+        [Note("covariate_missing", f"Read {_tally(values[outside])} as no value of {name}.")] if outside.any() else []
+    )
     if inside.any():
         notes.append(
-            f"Kept {_tally(values[inside])} in {name}, although missing= names it, because other values lie on both "
-            f"sides. To drop those rows, add {_how_to_declare(name, f'{values[inside][0]:g}')}."
+            Note(
+                "covariate_code_kept",
+                f"Kept {_tally(values[inside])} in {name}, although missing= names it, because other values lie on "
+                f"both sides. To drop those rows, add {_how_to_declare(name, f'{values[inside][0]:g}')}.",
+            )
         )
     return outside, tuple(notes)
 
@@ -135,34 +143,56 @@ def with_covariate(responses: Responses, table: Table, column: int, rows: Indice
             f"{origin + step:g}. Set origin= (--origin) and step= (--step) within its range, or leave them out."
         )
     if beyond > 1e-9 * step:
-        doubts.append(f"The step reaches beyond the values of {name}, so the results are extrapolated.")
-    weighted = "weighted " * (weights is not None)
-    note = (
-        f"{name} runs from {low:g} to {high:g}. Thresholds and results refer to a step of {step:g}"
-        f"{f' (its {weighted}standard deviation)' * (scale.step is None)} up from {origin:g}"
-        f"{f' (its {weighted}mean)' * (scale.origin is None)}."
-    )
+        sentence = f"The step reaches beyond the values of {name}, so the results are extrapolated."
+        doubts.append(Note("covariate_extrapolated", sentence))
+    covariate = Covariate(name, origin, step, *_ends(values))
     return replace(
         responses,
         samples=(replace(sample, covariate=(values - origin) / step),),
-        covariate=Covariate(name, origin, step, low, high),
-        notes=(*responses.notes, note, *doubts),
+        covariate=covariate,
+        notes=(*responses.notes, _scale_note(covariate, scale, weighted=weights is not None), *doubts),
+    )
+
+
+def _ends(values: Floats) -> tuple[float, float]:
+    """Where the values lie, without any one person's: the means of the lowest and of the highest."""
+    count = min(max(_END_PERSONS, round(_END_SHARE * len(values))), len(values) // 2)
+    ordered = np.sort(values)
+    low, high = float(ordered[:count].mean()), float(ordered[-count:].mean())
+    return to_three_digits_of(high - low, low), to_three_digits_of(high - low, high)
+
+
+def _scale_note(covariate: Covariate, scale: Scale, *, weighted: bool) -> str:
+    its = "its weighted" if weighted else "its"
+    step, origin = covariate.shown(covariate.step), covariate.shown(covariate.origin)
+    if scale.step is None:
+        step += f" ({its} standard deviation)"
+    if scale.origin is None:
+        origin += f" ({its} mean)"
+    return Note(
+        "covariate_scale", f"Thresholds and results refer to a step in {covariate.name} of {step} up from {origin}."
     )
 
 
 def _check_outliers(table: Table, column: int, rows: Indices, values: Floats) -> list[str]:
+    """An error may quote values. A note is saved and passed on, so it only counts them."""
     apart, wild = find_outliers(values)
-    if not apart.any():
-        return []
     name, bulk = table.names[column], values[~apart]
-    contrast = f"the other values run from {bulk.min():g} to {bulk.max():g}"
-    remedy = _how_to_declare(name, f"{values[wild if wild.any() else apart][0]:.12g}")
-    rule = f"But {contrast}. Declare a code for 'no value' with {remedy}; correct or transform a real value."
-    refuse_cells(table, column, rows, wild, rule)
-    return [
-        f"{name} holds {_tally(values[apart])}, while {contrast}. Values so far out weigh heavily on every trend. "
-        f"Declare a code for 'no value' with {remedy}."
-    ]
+    if wild.any():
+        rule = (
+            f"But the other values run from {bulk.min():g} to {bulk.max():g}. Declare a code for 'no value' with "
+            f"{_how_to_declare(name, f'{values[wild][0]:.12g}')}; correct or transform a real value."
+        )
+        refuse_cells(table, column, rows, wild, rule)
+    sides = {"below": np.count_nonzero(values < bulk.min()), "above": np.count_nonzero(values > bulk.max())}
+    found = [f"{counted(int(count), 'value')} far {side} the rest" for side, count in sides.items() if count]
+    if not found:
+        return []
+    sentence = (
+        f"{name} holds {listing(found)}. Values so far out weigh heavily on every trend. Declare a code for "
+        f"'no value' with {_how_to_declare(name, 'CODE')}."
+    )
+    return [Note("covariate_outliers", sentence)]
 
 
 def _tally(values: Floats) -> str:

@@ -74,7 +74,7 @@ def _calibration(analysis: Analysis, paired: bool) -> str:
     if data.covariate:
         whom = (
             f"with slopes and intercepts that change with {data.covariate.name}, measured from "
-            f"{data.covariate.origin:.6g} in steps of {data.covariate.step:.6g}"
+            f"{data.covariate.shown(data.covariate.origin)} in steps of {data.covariate.shown(data.covariate.step)}"
         )
     elif paired:
         whom = f"for each group paired with the reference group {data.groups[0]}"

@@ -85,7 +85,7 @@ def _anchor_answer(analysis: Analysis) -> str:
     verdict = "Yes" if len(under) > 1 else "No" if UNCLEAR in under else "Only in its size"
     unit = "logits" if analysis.settings.family.unit_slopes else "standard deviations"
     if covariate := analysis.data.covariate:
-        unit += f" per step of {covariate.step:.6g}"
+        unit += f" per step of {covariate.shown(covariate.step)}"
     spread = overview(analysis, 1)[-1]
     return f"{verdict}: {_lowered(finding(analysis))} The mean difference runs from {spread} {unit}."
 

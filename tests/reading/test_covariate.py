@@ -90,7 +90,7 @@ def test_wild_values_are_refused(aged, ages):
 
 
 def test_a_doubtful_value_gets_a_note(aged):
-    assert has_note(read(with_ages(aged, -9)), "age holds -9 (1 time)")
+    assert has_note(read(with_ages(aged, -9)), "age holds 1 value far below the rest")
     assert has_note(read(aged, origin=0), "extrapolated")
     assert not has_note(read(aged), "extrapolated")
 

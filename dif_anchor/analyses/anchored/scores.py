@@ -91,10 +91,10 @@ def _shares(sample: Sample, given: Covariate | None, fitted: Covariate | None) -
     """Other data has its own default origin and step."""
     if sample.covariate is None or given is None or fitted is None:
         return None
-    width = fitted.highest - fitted.lowest
-    if given.lowest < fitted.lowest - width or given.highest > fitted.highest + width:
+    reach = 2 * (fitted.highest - fitted.lowest)
+    if given.lowest < fitted.lowest - reach or given.highest > fitted.highest + reach:
         raise DifAnchorError(
-            f"{given.name} runs from {given.lowest:.6g} to {given.highest:.6g} here, far beyond the fitted "
+            f"{given.name} runs from about {given.lowest:.6g} to {given.highest:.6g} here, far beyond the fitted "
             f"{fitted.lowest:.6g} to {fitted.highest:.6g}. Check its unit and missing codes, or leave those rows out."
         )
     return fitted.shares((given.origin - fitted.origin + given.step * sample.covariate) / fitted.step)

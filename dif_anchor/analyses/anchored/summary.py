@@ -12,7 +12,17 @@ from dif_anchor.data.responses import Responses
 from dif_anchor.method.comparison import LEVEL, critical_value
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Anchor, Dataset
-from dif_anchor.presentation.document import Block, Grid, Heading, named, number, p_text, with_error, with_interval
+from dif_anchor.presentation.document import (
+    Block,
+    Grid,
+    Heading,
+    items_cell,
+    named,
+    number,
+    p_text,
+    with_error,
+    with_interval,
+)
 from dif_anchor.presentation.tables import frame_of
 from dif_anchor.presentation.wording import comparison_grid, direction, introduction
 from dif_anchor.text import counted, listing
@@ -156,7 +166,8 @@ def _item_grid(table: pd.DataFrame, labels: list[str]) -> list[Block]:
     columns["Logits"] = "logit_dif"
     rows = [
         (
-            *(row[label] for label in labels),
+            items_cell(row["item"]),
+            *(row[label] for label in labels[1:]),
             *(with_error(row[name], row[f"{name}_se"]) for name in columns.values()),
             row["grade"],
             number(row["signed_effect"], 3),
