@@ -29,7 +29,12 @@ def from_format_1(document: dict[str, Any]) -> dict[str, Any]:
 
 def _without_extremes(covariate: dict[str, Any]) -> dict[str, Any]:
     """Format 1 held two persons' values, the minimum and the maximum. They give way to round numbers between them."""
-    lowest, highest = covariate["lowest"], covariate["highest"]
+    lowest, origin, highest = covariate["lowest"], covariate["origin"], covariate["highest"]
+    if lowest < origin < highest:
+        # Even rounded, an outlier would show. So neither side reaches much farther than the other.
+        reach = 1.5 * max(min(origin - lowest, highest - origin), covariate["step"])
+        lowest = max(lowest, origin - reach)
+        highest = min(highest, origin + reach)
     digits = -math.floor(math.log10((highest - lowest) / 3))
     unit = 10.0**-digits
     return covariate | {

@@ -51,6 +51,15 @@ def test_an_upgraded_result_drops_the_values_that_format_1_held(tmp_path):
     assert loaded.notes[0].startswith("Thresholds and results refer to a step of 9.99854")
 
 
+def test_an_upgraded_result_does_not_show_roughly_where_an_outlier_lay(tmp_path):
+    document, shown = json.loads(OLD.read_text()), set()
+    for outlier in (95.5, 131.2):
+        document["data"]["covariate"]["highest"] = outlier
+        (tmp_path / "old.json").write_text(json.dumps(document))
+        shown.add(da.load(tmp_path / "old.json").record.data.covariate.highest)
+    assert shown == {60}
+
+
 @pytest.mark.parametrize(
     ("origin", "step", "labels"),
     [
