@@ -1,4 +1,8 @@
-"""The errors that a user can cause."""
+"""The errors that a user can cause, and the tests of a number that lead to many of them."""
+
+import math
+from numbers import Integral, Real
+from typing import TypeGuard
 
 
 class DifAnchorError(Exception):
@@ -21,3 +25,15 @@ class NotFoundError(DifAnchorError, KeyError):
 
 class KeywordError(DifAnchorError, TypeError):
     """A call was given a keyword that it does not have."""
+
+
+def is_number(value: object, least: float = -math.inf, most: float = math.inf) -> TypeGuard[float]:
+    """Finite, with both bounds included. True and False are not numbers."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return False
+    number = int(value) if isinstance(value, Integral) else float(value)
+    return least <= number <= most and abs(number) < math.inf
+
+
+def is_whole(value: object, least: float, most: float = math.inf) -> TypeGuard[int]:
+    return isinstance(value, Integral) and is_number(value, least, most)

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from dif_anchor.bounds import is_whole
-from dif_anchor.errors import DifAnchorError
+from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.threads import one_blas_thread
 
 Task = TypeVar("Task")

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from dif_anchor.backend import Capabilities, Fitter
-from dif_anchor.bounds import is_number, is_whole
 from dif_anchor.data.responses import Responses
-from dif_anchor.errors import DifAnchorError
+from dif_anchor.errors import DifAnchorError, is_number, is_whole
 from dif_anchor_mirt.fitters import DefaultFitter, TightFitter
 from dif_anchor_mirt.session import session
 from dif_anchor_mirt.translation import ITEM_TYPES, Problem

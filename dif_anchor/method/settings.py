@@ -8,8 +8,7 @@ from typing import Any, TypedDict, TypeVar, Unpack, cast, get_args
 
 import numpy as np
 
-from dif_anchor.bounds import is_number, is_whole
-from dif_anchor.errors import DifAnchorError, KeywordError
+from dif_anchor.errors import DifAnchorError, KeywordError, is_number, is_whole
 from dif_anchor.method.defaults import INTERCEPT_RULES, INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Family

@@ -9,9 +9,8 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from dif_anchor.arrays import Floats, Indices
-from dif_anchor.bounds import is_whole
 from dif_anchor.data.responses import MAX_ITEMS, MIN_ITEMS, NO_RESPONSE, Responses, Sample
-from dif_anchor.errors import DifAnchorError
+from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.simulation.drawing import answer_binary
 
 GROUPS = ("A", "B")

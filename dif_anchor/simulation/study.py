@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dif_anchor.backend import Backend
-from dif_anchor.bounds import is_whole
-from dif_anchor.errors import DifAnchorError
+from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.method.defaults import INTERCEPT_RULES
 from dif_anchor.method.settings import choice, threshold_grid
 from dif_anchor.reading.cells import as_list

@@ -9,8 +9,7 @@ import pandas as pd
 from scipy.special import ndtr, stdtr
 
 from dif_anchor.arrays import Floats
-from dif_anchor.bounds import is_number
-from dif_anchor.errors import DifAnchorError
+from dif_anchor.errors import DifAnchorError, is_number
 from dif_anchor.method.comparison import LEVEL, QUANTITIES, comparison, is_weak
 from dif_anchor.method.record import Analysis, Anchor
 from dif_anchor.text import counted

@@ -9,9 +9,8 @@ import numpy as np
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Backend
 from dif_anchor.backend.contract import Forerunner
-from dif_anchor.bounds import is_whole
 from dif_anchor.data.responses import Responses
-from dif_anchor.errors import DifAnchorError, FitError
+from dif_anchor.errors import DifAnchorError, FitError, is_whole
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import Calibration, calibrate

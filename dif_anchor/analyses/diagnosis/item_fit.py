@@ -7,9 +7,8 @@ from scipy.special import ndtr
 
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import Backend
-from dif_anchor.bounds import is_number
 from dif_anchor.data.responses import NO_RESPONSE, Responses, Sample
-from dif_anchor.errors import DifAnchorError
+from dif_anchor.errors import DifAnchorError, is_number
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.comparison import LEVEL, adjusted
 from dif_anchor.method.notes import calibration_notes
