@@ -18,6 +18,8 @@ from dif_anchor_native.likelihood import GroupLikelihood
 from dif_anchor_native.start import starting_curves
 
 _SAME_PEAK = 1e-3
+# Where a search that runs away is given up is partly chance, so only a clear lead counts between two of them.
+_HIGHER_RIDGE = 10.0
 _NO_SLOPE = 0.02
 
 
@@ -57,7 +59,9 @@ class _Search:
 
     def higher(self, best: Maximum[Floats], start: Floats) -> Maximum[Floats]:
         other = self.near(start, None)
-        return other if other.converged and other.value > best.value + _SAME_PEAK else best
+        if other.converged:
+            return other if other.value > best.value + _SAME_PEAK else best
+        return other if not best.converged and other.value > best.value + _HIGHER_RIDGE else best
 
     def _across_zero(self, start: Floats, end: Floats) -> list[Floats]:
         """Along a covariate no slope can change its sign, so one that ran into 0 gets a start on the other side."""
@@ -147,12 +151,21 @@ def calibrate_sample(responses: Responses, position: int, layout: Layout, earlie
     if earlier is not None:
         return Calibrated(sample, items, search, search.near(earlier.exact.location, earlier.exact.information))
     starts = starting_curves(scores, own)
-    if own.unit_slopes or own.one_sample:
-        # Unit slopes leave no choice of trait, and along a covariate further searches would take too long.
-        starts = starts[:1]
     if own.unit_slopes:
+        # They leave no choice of trait.
+        starts = starts[:1]
         starts[0][own.slopes] = max(abs(float(np.median(starts[0][own.slopes]))), 0.3)
+    elif own.one_sample and len(starts) > 1:
+        starts = [_most_promising(starts, scores, sample.weights, own)]
     return Calibrated(sample, items, search, search.highest([np.tile(start, len(own.seen)) for start in starts]))
+
+
+def _most_promising(starts: list[Floats], scores: Scores, weights: Floats | None, layout: Layout) -> Floats:
+    """Several searches along a covariate would take too long, so the starts compete without it."""
+    pooled = replace(layout, seen=layout.seen[:1], one_sample=False)
+    search = _Search(GroupLikelihood(scores, layout.family.name, layout.owners, weights), pooled)
+    values = np.array([search.near(start, None).value for start in starts])
+    return starts[int(np.argmax(values > values.max() - _SAME_PEAK))]
 
 
 def _likelihood(responses: Responses, sample: Sample, scores: Scores, layout: Layout) -> Likelihood:

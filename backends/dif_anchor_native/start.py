@@ -36,7 +36,7 @@ def starting_curves(scores: Scores, layout: Layout) -> list[Floats]:
     centred = sums.products - sums.scores * sums.scores.T / np.maximum(sums.persons, 1)
     starts = [kernel.start(scores, factor) for factor in _factors(centred, sums.persons)]
     if _routed(sums):
-        starts = [*_along_routes(scores, kernel, layout), *starts[:1]]
+        starts = [*_along_routes(scores, kernel, layout), *starts]
     further = [np.full(len(block.items(layout.owners)), block.typical) for block in layout.family.further]
     return [np.concatenate([start, *further]) for start in starts]
 

@@ -222,6 +222,21 @@ MISTAKES = {
         "leaves_unseen_items_empty",
         "never saw",
     ),
+    "loses a tie that the reference lacks": (
+        asked(intercepts=lambda wanted: wanted.intercepts - {6}),
+        "follows_a_chain_of_groups",
+        "must be equal",
+    ),
+    "ignores partial ties": (
+        replace(asked(apart=lambda _: frozenset()), capabilities=Capabilities(many_groups=True, partial_ties=True)),
+        "ties_items_in_some_groups",
+        "the likelihood is highest near",
+    ),
+    "holds the reference beside fixed items": (
+        replace(asked(free_reference=lambda _: False), capabilities=Capabilities(fixed_items=True)),
+        "holds_fixed_items",
+        "free_reference=True",
+    ),
     "one focal mean": (Altered(answer=third_group_like_second), "fits_three_groups", "3 groups"),
     "ignores weights": (
         reading(lambda sample: replace(sample, weights=None), capabilities=Capabilities(weights=True)),
@@ -333,7 +348,7 @@ def test_the_kit_makes_few_fits_and_none_before_a_check_runs():
     assert requests == []
     for check in checks:
         check()
-    assert len(requests) == 14
+    assert len(requests) == 15
 
 
 @pytest.mark.parametrize("model", ["2pl", "gpcm", "grm"])

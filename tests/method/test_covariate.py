@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import dif_anchor as da
+from dif_anchor.simulation.drawing import answer, as_frame, random_items
 from dif_anchor.simulation.scenarios import THREE_SETS, three_sets_over_age
 from dif_anchor_native.covariate import CovariateLikelihood
 from tests.support import Meddling, draw_scores, partition, plain_log_likelihood
@@ -94,3 +97,19 @@ def test_what_cannot_take_a_covariate_is_refused_by_name():
         da.analyze_pairs(responses)
     with pytest.raises(da.DifAnchorError, match="right/wrong items only, and not with q00"):
         da.analyze(da.read_responses(frame.assign(q00=frame["q00"] + frame["q01"]), covariate="age"), model="gpcm")
+
+
+def test_a_design_with_a_second_contrast_recovers_a_curved_trend():
+    rng = np.random.default_rng(2)
+    x = rng.uniform(-1.7, 1.7, 2500)
+    traits = 0.3 * x - 0.4 * x**2 + rng.normal(size=len(x))
+    frame = as_frame(answer(rng, random_items(rng, [2] * 6), traits)).assign(age=x)
+    straight = da.read_responses(frame, covariate="age", origin=0, step=1)
+    responses = replace(straight, covariate=replace(straight.covariate, degree=2))
+    assert responses.covariate.contrasts == ("age", "age^2")
+    result = da.fit_anchored(responses, "q*")
+    found = result.estimates
+    assert list(found["group"]) == ["age = 1", "age^2"]
+    assert (abs(found["mean_difference"] - [0.3, -0.4]) < 3 * found["mean_difference_se"]).all()
+    assert (found["mean_difference_se"] < 0.05).all()
+    assert np.polyfit(x, result.scores(responses)["eap"], 2)[:2] == pytest.approx([-0.4, 0.3], abs=0.1)

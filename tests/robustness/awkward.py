@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 import dif_anchor as da
 from tests.ordered import draw
@@ -56,6 +57,50 @@ def make_case(seed):
     else:
         frame["group"], reading["group"] = np.array(list("ABCDE"))[group], "group"
     return Case(seed, has, frame, reading | _design(rng, frame, has), _settings(rng, model))
+
+
+def routed_case(seed):
+    """An adaptive or a multistage test without DIF, and the true rows of slopes, intercepts, mean and variance."""
+    rng = np.random.default_rng([2, seed])
+    model = ("2pl", "2pl", "gpcm", "2pl", "grm")[seed % 5]
+    route = ("adaptive", "multistage")[seed % 2]
+    n_items, size = (rng.choice([30, 42]), 1000) if model == "2pl" else (21, 700)
+    slopes = rng.uniform(0.9, 2, n_items)
+    places = np.sort(rng.uniform(-1.3, 1.7, n_items))
+    steps = np.array([0.0] if model == "2pl" else [-0.6, 0.6])
+    intercepts = (slopes * places)[:, None] + steps
+    traits = rng.normal(size=2 * size) + np.repeat([0, 0.5], size)
+    scores = draw(rng, model, slopes, list(intercepts), traits).astype(float)
+    shares = scores / len(steps)
+    asked = _adaptively(rng, shares, slopes, places) if route == "adaptive" else _in_stages(shares)
+    turned = rng.random(n_items) < (0, 0.15, 0.45)[seed // 2 % 3]
+    scores[:, turned] = len(steps) - scores[:, turned]
+    slopes[turned], intercepts[turned] = -slopes[turned], -intercepts[turned, ::-1]
+    frame = pd.DataFrame(np.where(asked, scores, np.nan), columns=[f"q{at + 1:02}" for at in range(n_items)])
+    frame["group"] = np.repeat(["A", "B"], size)
+    truth = np.array([[*slopes, *(intercepts - mean * slopes[:, None]).ravel(), 0, 1] for mean in (0, 0.5)])
+    return Case(seed, (route,), frame, {"group": "group"}, {"model": model}), truth
+
+
+def _adaptively(rng, shares, slopes, places):
+    """Each person gets a third of the items: always one of those nearest to their posterior mean so far."""
+    nodes, persons = np.linspace(-4, 4, 33), np.arange(len(shares))
+    log_posterior, asked = np.tile(-(nodes**2) / 2, (len(shares), 1)), np.zeros(shares.shape, dtype=bool)
+    for _ in range(len(slopes) // 3):
+        distances = np.abs((softmax(log_posterior, axis=1) @ nodes)[:, None] - places)
+        item = np.where(asked, np.inf, distances + rng.normal(0, 0.15, shares.shape)).argmin(axis=1)
+        logits = slopes[item, None] * (nodes - places[item, None])
+        log_posterior += shares[persons, item, None] * logits - np.logaddexp(0, logits)
+        asked[persons, item] = True
+    return asked
+
+
+def _in_stages(shares):
+    """A short router sends each person to an easy, a middle or a hard module."""
+    items = np.arange(shares.shape[1])
+    router = items % 5 == 2
+    module = np.digitize(shares[:, router].mean(axis=1), [0.35, 0.65])
+    return router | (items * 3 // len(items) == module[:, None])
 
 
 def _items(rng, model, n_items, has):

@@ -50,7 +50,7 @@ def _reason(error):
 
 def fits_of(book, record):
     """Each model's name, estimates and free parameters."""
-    shared = np.flatnonzero(book.seen.all(axis=0))
+    shared = np.flatnonzero(book.seen.sum(axis=0) > 1)
     slots = book.slots(), book.slots(shared, intercepts=False), book.slots(shared)
     yield from zip(("configural", "the metric model", "the scalar model"), record.models, slots, strict=True)
     for number, anchor in enumerate(record.anchors, 1):
