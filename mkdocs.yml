@@ -21,6 +21,7 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [docs/hooks.py:SpelledOut]
             filters: ["!^_", "!^records?$"]
             heading_level: 3
             inherited_members: true

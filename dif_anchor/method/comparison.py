@@ -72,7 +72,7 @@ def p_values(chi2: Floats | float, df: Indices | float, design_df: Floats | floa
     """Of Wald statistics. Under a design the covariance is itself estimated, so they follow Hotelling's F."""
     if design_df is None:
         return np.asarray(chdtrc(df, chi2), dtype=float)
-    left = np.where(df <= design_df, design_df - df + 1, np.nan)
+    left = np.where(df <= np.round(design_df), design_df - df + 1, np.nan)
     return np.asarray(fdtrc(df, left, chi2 * left / (design_df * df)), dtype=float)
 
 

@@ -147,7 +147,7 @@ class Split:
         return self.step.arrangement.into(self.n_clusters)
 
     def test(self, cluster: Cluster) -> WaldTest | None:
-        return self.tester and self.tester.test(cluster)
+        return None if self.tester is None else self.tester.test(cluster)
 
 
 class TwoStep:

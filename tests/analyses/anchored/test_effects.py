@@ -63,8 +63,10 @@ def test_errors_are_the_spread_over_draws_from_the_fits_covariance(model):
 
 def test_under_a_design_the_tests_are_f_tests_on_its_errors():
     frame = draw_frame("rasch").assign(school=lambda frame: frame.index % 15)
-    table = da.fit_anchored(read(frame, unit="school"), ANCHOR, model="rasch").item_dif
-    assert list(table["p_value"]) == pytest.approx(2 * stats.t.sf(abs(table["logit_dif"] / table["logit_dif_se"]), 14))
+    result = da.fit_anchored(read(frame, unit="school"), ANCHOR, model="rasch")
+    table, df = result.item_dif, result.record.fit.df_of(1)
+    assert df == pytest.approx(14, abs=0.01)
+    assert list(table["p_value"]) == pytest.approx(2 * stats.t.sf(abs(table["logit_dif"] / table["logit_dif_se"]), df))
     twice = pd.concat([frame, frame])
     copied = da.fit_anchored(read(twice, unit="school"), ANCHOR, model="rasch").item_dif
     assert list(copied["chi2"]) == pytest.approx(list(table["chi2"]), rel=1e-4)
