@@ -1,0 +1,175 @@
+"""Separate calibrations as points with errors: all that linking needs to know of the data.
+
+Item i in group g is the point (ln a_ig, -b_ig / a_i), with slope a, intercept b, and a_i the item's common slope.
+Without DIF that is a point of the item plus a point of the group, the group's link: its log SD and its mean.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.model.covariance import Covariance
+
+_POLISHING_ROUNDS = 6
+_LEAST_VARIANCE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrations:
+    """Groups x items, each group on its own scale and NaN in an empty cell. Items and groups may be in any order.
+
+    An ordered item has one intercept here, its weighted mean. `covariance` runs over each group's log slopes and
+    then its intercepts; None stands for parameters whose errors are unknown. With unit slopes `log_slopes` holds
+    the group's log SD in every cell, and says nothing about any item.
+    """
+
+    groups: tuple[str, ...]
+    items: tuple[str, ...]
+    log_slopes: Floats
+    intercepts: Floats
+    covariance: Covariance | None
+    unit_slopes: bool = False
+    df: tuple[float, ...] = ()
+    """Under a sample design, the degrees of freedom of each group's errors."""
+    span: float = 1.0
+    """How much of a contrast between two groups the rows lie apart. Only a covariate's step makes it other than 1."""
+
+    @property
+    def present(self) -> Flags:
+        return np.asarray(np.isfinite(self.log_slopes) & np.isfinite(self.intercepts), dtype=bool)
+
+    def of(self, groups: Indices, items: Indices) -> "Calibrations":
+        """Some of the groups and items, in the given order."""
+        covariance = self.covariance
+        if covariance is not None:
+            kept = np.concatenate([items, len(self.items) + items])
+            left, right = (factor[groups][:, kept] for factor in (covariance.left, covariance.right))
+            covariance = Covariance(covariance.blocks[np.ix_(groups, kept, kept)], left, right)
+        return Calibrations(
+            tuple(self.groups[group] for group in groups),
+            tuple(self.items[item] for item in items),
+            self.log_slopes[np.ix_(groups, items)],
+            self.intercepts[np.ix_(groups, items)],
+            covariance,
+            self.unit_slopes,
+            self.df and tuple(self.df[group] for group in groups),
+            self.span,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Layers x items. A layer is a group, but two groups make one layer: the second less the first."""
+
+    values: Floats
+    """Layers x items x 2; NaN in an empty cell."""
+    own: Floats
+    """Layers x items x 2 x 2: each cell's own error, B."""
+    shared: Floats
+    """The error C that a layer's items share, from the sampling of persons; square, over layers x 2."""
+    slopes: Floats
+    """Each item's common slope."""
+    weights: Floats
+    """Each group's weight in the common slopes."""
+    df: Floats
+    """Of each layer's errors; infinite without a sample design."""
+    unit_slopes: bool
+    errors_known: bool
+    span: float
+
+    @property
+    def present(self) -> Flags:
+        return np.asarray(np.isfinite(self.values[..., 1]), dtype=bool)
+
+
+def name_order(names: Sequence[str]) -> Indices:
+    """The positions that sort names as people do, item2 before item10."""
+
+    def key(position: int) -> tuple[list[str | int], str]:
+        parts = re.split(r"([0-9]{1,18})", names[position])
+        return [int(part) if place % 2 else part for place, part in enumerate(parts)], names[position]
+
+    return np.array(sorted(range(len(names)), key=key), dtype=np.intp)
+
+
+def median_polish(table: Floats) -> tuple[Floats, Floats]:
+    """Robust effects of the rows and of the columns of a table with gaps; further axes are taken one by one."""
+    rows = np.nanmedian(table - np.nanmean(table, axis=0), axis=1)
+    for _ in range(_POLISHING_ROUNDS):
+        columns = np.nanmedian(table - rows[:, None], axis=0)
+        rows = np.nanmedian(table - columns, axis=1)
+    return rows, columns
+
+
+def points_of(calibrations: Calibrations) -> Points:
+    """Every item must be present in at least two groups."""
+    present, covariance = calibrations.present, calibrations.covariance
+    n_groups, n_items = present.shape
+    log_slopes = np.where(present, calibrations.log_slopes, np.nan)
+    if covariance is None:
+        covariance = Covariance.apart(np.zeros((n_groups, 2 * n_items, 2 * n_items)))
+    # A small group's slopes would bring their noise into every group's points, so precise groups weigh more.
+    variances = np.where(present, np.diagonal(covariance.within, axis1=1, axis2=2)[:, :n_items], np.nan)
+    weights = 1 / np.maximum(np.nanmedian(variances, axis=1), _LEAST_VARIANCE)
+    weights /= weights.sum()
+    shares = present * weights[:, None] / (weights @ present)
+    typical = median_polish(log_slopes)[0]
+    slopes = np.exp(np.nansum(shares * (log_slopes - (typical - weights @ typical)[:, None]), axis=0))
+    if calibrations.unit_slopes:
+        slopes = np.ones(n_items)
+    values = np.stack([log_slopes, np.where(present, -calibrations.intercepts / slopes, np.nan)], axis=-1)
+    jacobians = _jacobians(values[..., 1], slopes, shares * (not calibrations.unit_slopes), present)
+    covariance = covariance.transformed(jacobians)
+    if n_groups == 2:
+        values = values[1:] - values[:1]
+        difference = np.hstack([-np.eye(2 * n_items), np.eye(2 * n_items)])
+        covariance = Covariance.apart((difference @ np.asarray(covariance) @ difference.T)[None])
+    own, shared = _split(covariance, np.isfinite(values[..., 1]))
+    df = np.array(calibrations.df or [np.inf] * n_groups, dtype=float)
+    df = df.min(keepdims=True) if n_groups == 2 else df
+    # The inverse of a 2 x 2 covariance from df degrees of freedom is too large by df / (df - 3), and would split sets.
+    own *= (1 + 3 / np.maximum(df - 3, 1))[:, None, None, None]
+    known = calibrations.covariance is not None
+    return Points(values, own, shared, slopes, weights, df, calibrations.unit_slopes, known, calibrations.span)
+
+
+def _jacobians(locations: Floats, slopes: Floats, shares: Floats, present: Flags) -> Floats:
+    """Of each group's points by its log slopes and intercepts.
+
+    An error in the common slope stretches the distance between the item's locations. With two groups, the
+    distance is the group's own from the weighted mean, over one less its share. With more, a share is small.
+    """
+    distances = np.nan_to_num(locations - np.nansum(shares * locations, axis=0))
+    n_groups, n_items = present.shape
+    items = np.arange(n_items)
+    jacobians = np.zeros((n_groups, 2 * n_items, 2 * n_items))
+    jacobians[:, items, items] = present
+    jacobians[:, n_items + items, items] = -distances * shares / np.maximum(1 - shares, _LEAST_VARIANCE)
+    jacobians[:, n_items + items, n_items + items] = -1 * present / slopes
+    return jacobians
+
+
+def _split(covariance: Covariance, present: Flags) -> tuple[Floats, Floats]:
+    """B and C, without inverting anything, since few sampling units leave the covariance singular.
+
+    With m the precision-weighted mean of a layer's points and w an item's weight in it,
+    B = cov(y - m) / (1 - w), and C = cov(m) - sum of w^2 B.
+    """
+    n_layers, n_items = present.shape
+    within = covariance.within.reshape(n_layers, 2, n_items, 2, n_items)
+    own = total = np.einsum("lcidi->licd", within)
+    # The first round weighs by the whole variance, and the second by the items' own.
+    for _ in range(2):
+        weights = present[..., None] / np.maximum(np.einsum("licc->lic", own), _LEAST_VARIANCE)
+        weights /= weights.sum(axis=1, keepdims=True)
+        with_mean = np.einsum("lcidj,ljd->licd", within, weights)
+        of_mean = np.einsum("licd,lic->lcd", with_mean, weights)
+        remainder = np.sqrt(np.maximum(1 - weights, _LEAST_VARIANCE))
+        own = (total - with_mean - with_mean.mT + of_mean[:, None]) / (remainder[..., None] * remainder[..., None, :])
+    averaging = np.einsum("cd,lic->lcdi", np.eye(2), weights).reshape(n_layers, 2, 2 * n_items)
+    of_own = np.einsum("lic,lid,licd->lcd", weights, weights, own)
+    shared = np.asarray(covariance.transformed(averaging)) - np.asarray(Covariance.apart(of_own))
+    return own, shared

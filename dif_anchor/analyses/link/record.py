@@ -1,0 +1,80 @@
+"""What linking found, as plain data that needs no backend and holds nothing about any person."""
+
+from dataclasses import dataclass
+
+from dif_anchor.arrays import Floats, Indices
+from dif_anchor.method.record import Dataset, Provenance
+
+LARGEST_SET, CANCELS_OUT, TRUSTED = "largest_set", "cancels_out", "trusted"
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """The groups under one assumption. A last axis of four holds the estimate, its error, and its interval's ends."""
+
+    assumption: str
+    n_items: Indices
+    """How many items link each group."""
+    comparisons: Floats
+    """Groups x `QUANTITIES` x 4, against the reference."""
+    means: Floats
+    """Groups x 4, about the groups' average."""
+    ranks: Floats
+    """Groups x 3: the rank from the top, and its interval's ends."""
+    contrasts: Floats
+    """Groups x groups x 4: the row's mean less the column's."""
+
+
+@dataclass(frozen=True, eq=False)
+class ItemSet:
+    items: tuple[str, ...]
+    comparison: Floats
+    """`QUANTITIES` x 4."""
+    apart: bool
+    """Whether its mean difference lies further from the largest set's than sampling error explains."""
+
+
+@dataclass(frozen=True, eq=False)
+class CellFindings:
+    """Groups x items, and NaN in an empty cell. With two groups, each is set against the other."""
+
+    sets: Indices
+    """Numbered from 1 by falling size within the group; 0 in an empty cell."""
+    in_largest: Floats
+    slope_dif: Floats
+    slope_dif_se: Floats
+    logit_dif: Floats
+    logit_dif_se: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    groups: tuple[str, ...]
+    """The reference first."""
+    items: tuple[str, ...]
+    """Sorted by name."""
+    answers: tuple[Answer, ...]
+    sets: tuple[ItemSet, ...]
+    """Empty with more than two groups, where each has sets of its own."""
+    cells: CellFindings
+    scatter: float
+    p_value: float
+    """Of the test that all items behave alike; NaN if their errors are unknown."""
+    trusted: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def under(self, assumption: str) -> Answer:
+        return next(answer for answer in self.answers if answer.assumption == assumption)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinkRecord:
+    model: str
+    trait: str
+    provenance: Provenance
+    data: Dataset
+    findings: Findings
+    testlets: tuple[tuple[str, str], ...]
+    """Pairs of item and testlet."""
+    seed: int
+    notes: tuple[str, ...]

@@ -1,0 +1,344 @@
+"""The sets that the points support: the most probable ones, and draws from their posterior.
+
+    point of item i in group g = item effect i + link of the set that holds i in g + error,
+
+where the error's covariance is the cell's own B plus the scatter's diag((tau / 2.5)^2, tau^2). Two groups have
+one layer of points, and no item effects.
+
+Hundreds of short chains run side by side. They need next to no burn-in, because they start from a particle filter
+that seats the items one by one under every scatter, and so weighs modes between which a chain would seldom move.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from dif_anchor.analyses.link.partitions import (
+    COUNT,
+    PRECISION,
+    PULL,
+    Partitions,
+    Restaurant,
+    inverse,
+    log_evidence,
+    most_probable,
+    sums_by_set,
+    terms_of,
+    times,
+)
+from dif_anchor.analyses.link.points import Points, median_polish
+from dif_anchor.arrays import Flags, Floats, Indices
+
+LINK_SD = np.array([0.3, 0.6])
+"""The prior SDs of a set's link about its group's median."""
+LEAST_ERROR = np.array([0.025, 0.05])
+"""A cell's error counts as at least this, so that huge samples do not split at differences that matter to nobody."""
+SCATTER_SHAPE = np.array([0.4, 1.0])
+NO_SCATTER_WEIGHT = 0.6
+# The sets that are shown need more evidence than those that the intervals allow for.
+SHOWN_SETS = Restaurant(1.0)
+DRAWN_SETS = Restaurant(2.0)
+
+_SCATTERS = np.array([0, 0.1, 0.2, 0.3, 0.45, 0.7])
+_FINE_SCATTERS = np.array([0, 0.05, 0.075, 0.1, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3, 0.35, 0.45, 0.55, 0.7])
+_ALTERNATIONS = 3
+_FITTING_ROUNDS = 20
+_RIDGE = 1e-9
+_IDENTITY = np.array([1.0, 0.0, 1.0])
+
+
+@dataclass(frozen=True)
+class Effort:
+    chains: int
+    burn_in: int
+    kept: int
+    particles: int
+
+    @classmethod
+    def of(cls, n_layers: int) -> Self:
+        """Item effects move slowly, so many groups get fewer and longer chains."""
+        if n_layers == 1:
+            return cls(chains=256, burn_in=2, kept=12, particles=384)
+        chains = max(12, 240 // n_layers)
+        return cls(chains=chains, burn_in=20, kept=max(60, 1200 // chains), particles=max(chains, 32))
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The points as the model takes them: ... x items x layers, less the medians, in units of the prior SDs."""
+
+    points: Floats
+    errors: Floats
+    present: Flags
+    centres: Floats
+    """2 x layers, in the points' own units."""
+    units: Floats
+    scatters: Floats
+    log_priors: Floats
+    """Of the scatters."""
+    unit_slopes: bool
+    trusted: Flags
+    """The items that stay together, and have no scatter."""
+
+    @classmethod
+    def of(cls, points: Points) -> Self:
+        n_layers, n_items = points.present.shape
+        values, units = points.values, LINK_SD * points.span
+        if n_layers > 1:
+            values = values - median_polish(values)[1]
+        centres = np.nanmedian(values, axis=1)
+        own = np.where(points.present[..., None, None], points.own, 1.0 * np.eye(2))
+        variances = np.maximum(np.einsum("licc->lic", own), (LEAST_ERROR * points.span) ** 2) / units**2
+        # Short of a perfect correlation, which very few sampling units can give.
+        most = 0.99 * np.sqrt(variances.prod(axis=-1))
+        cross = np.clip(own[..., 0, 1] / units.prod(), -most, most) * (not points.unit_slopes)
+        scatters = _SCATTERS if n_layers == 1 else _FINE_SCATTERS
+        priors = np.append(NO_SCATTER_WEIGHT, np.full(len(scatters) - 1, (1 - NO_SCATTER_WEIGHT) / (len(scatters) - 1)))
+        # Where errors are unknown, the scatter has to stand in for them.
+        first = 0 if points.errors_known else 1
+        return cls(
+            points=np.nan_to_num((values - centres[:, None]) / units).T,
+            errors=np.stack([variances[..., 0].T, cross.T, variances[..., 1].T]),
+            present=points.present.T,
+            centres=centres.T,
+            units=units,
+            scatters=scatters[first:],
+            log_priors=np.log(priors[first:]),
+            unit_slopes=points.unit_slopes,
+            trusted=np.zeros(n_items, dtype=bool),
+        )
+
+    def trusting(self, items: Flags) -> "Cells":
+        return replace(self, trusted=items)
+
+    @property
+    def n_layers(self) -> int:
+        return int(self.present.shape[1])
+
+    @cached_property
+    def precisions(self) -> Floats:
+        """3 x items x scatters x layers. With unit slopes, the first coordinate has none."""
+        variances = (SCATTER_SHAPE / LINK_SD) ** 2
+        added = np.einsum("c,i,s->cis", [variances[0], 0, variances[1]], ~self.trusted, self.scatters**2)
+        precisions = inverse(self.errors[:, :, None] + added[..., None]) * self.present[:, None]
+        precisions[:2] *= not self.unit_slopes
+        return precisions
+
+    @cached_property
+    def log_determinants(self) -> Floats:
+        """For each scatter, the sum over the cells of ln det V^-1."""
+        first, cross, second = self.precisions
+        determinants = second if self.unit_slopes else first * second - cross * cross
+        return np.asarray(np.log(np.where(self.present[:, None], determinants, 1)).sum(axis=(0, 2)), dtype=float)
+
+    def terms(self, scatters: Indices, residuals: Floats) -> Floats:
+        """For chains with these scatters and these points, 2 x items x chains x layers. A row per chain and layer."""
+        terms = terms_of(residuals, self.precisions[:, :, scatters], self.present[:, None])
+        return terms.reshape(*terms.shape[:2], -1)
+
+    def log_density(self, scatters: Indices, residuals: Floats, terms: Floats) -> Floats:
+        """For each chain, the part of the log posterior that does not depend on the partition."""
+        squares = (terms[PULL].reshape(2, len(self.present), len(scatters), -1) * residuals).sum(axis=(0, 1, 3))
+        return np.asarray(self.log_priors[scatters] + (self.log_determinants[scatters] - squares) / 2, dtype=float)
+
+    def links(self, sums: Floats) -> tuple[Floats, Floats]:
+        """The estimate of sets' links and its covariance, from their sums: ... x layers, in the points' own units.
+
+        The prior has no part in them, as it would pull a small set toward the others. An empty set gives NaN.
+        """
+        precisions = np.where(sums[COUNT] > 0, sums[PRECISION], np.nan)
+        if self.unit_slopes:
+            precisions[0] = 1
+        covariances = inverse(precisions)
+        covariances[0] *= not self.unit_slopes
+        means = np.moveaxis(times(covariances, sums[PULL]), 0, -1) * self.units + self.centres.T
+        return means, np.moveaxis(covariances, 0, -1) * self.units[[0, 0, 1]] * self.units[[0, 1, 1]]
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    labels: Indices
+    """Items x draws x layers."""
+    sums: Floats
+    """Terms x slots x draws x layers."""
+    scatters: Indices
+    """Each draw's place among `Cells.scatters`."""
+
+    def sums_of(self, slots: Indices) -> Floats:
+        """Terms x draws x layers, of one set in each draw and layer."""
+        return np.take_along_axis(self.sums, slots[None, None], axis=1)[:, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """The most probable partitions. `labels` is items x layers."""
+
+    labels: Indices
+    residuals: Floats
+    """The points less the item effects, as in `Cells`."""
+    sums: Floats
+
+
+def mode_of(cells: Cells, scatter: int) -> Mode:
+    """Nothing in it is drawn at random. With many groups, it takes turns with the best item effects."""
+    scatters, residuals = np.array([scatter]), cells.points[:, :, None]
+    for _ in range(1 if cells.n_layers == 1 else _ALTERNATIONS):
+        terms = cells.terms(scatters, residuals)
+        partitions = Partitions.of(terms, most_probable(residuals[:, :, 0], terms, SHOWN_SETS))
+        for _ in range(0 if cells.n_layers == 1 else _ALTERNATIONS):
+            residuals = _without_item_effects(cells, partitions, residuals, None)
+            partitions = Partitions.of(cells.terms(scatters, residuals), partitions.labels)
+    return Mode(partitions.labels, residuals[:, :, 0], partitions.sums)
+
+
+def misfit(cells: Cells, items: Flags) -> tuple[float, int]:
+    """Wald's statistic that these items form one set without scatter in every group, and its degrees of freedom."""
+    cells = cells.trusting(items)
+    present = cells.present[items]
+    precisions, residuals = cells.precisions[:, items, 0], cells.points[:, items]
+    # Generalised least squares, by turns for the links and for the item effects.
+    for axis in (1,) if cells.n_layers == 1 else (1, 2) * _FITTING_ROUNDS:
+        total = precisions.sum(axis=axis, keepdims=True) + _RIDGE * _IDENTITY[:, None, None]
+        residuals = residuals - times(inverse(total), times(precisions, residuals).sum(axis=axis, keepdims=True))
+    n_effects = present.any(axis=0).sum() + (len(present) - 1) * (cells.n_layers > 1)
+    df = int(present.sum() - n_effects) * (1 if cells.unit_slopes else 2)
+    return float((residuals * times(precisions, residuals)).sum()), df
+
+
+def draw(cells: Cells, rng: np.random.Generator) -> Draws:
+    """Collapsed Gibbs draws of the partitions, with the item effects and the scatter drawn between the sweeps."""
+    effort = Effort.of(cells.n_layers)
+    labels, scatters = _filtered_starts(cells, effort, rng)
+    residuals = np.repeat(cells.points[:, :, None], effort.chains, axis=2)
+    terms, kept = cells.terms(scatters, residuals), []
+    for sweep in range(effort.burn_in + effort.kept):
+        partitions = Partitions.of(terms, labels)
+        for item in np.flatnonzero(~cells.trusted).tolist():
+            partitions.take_out(item)
+            partitions.put_in(item, _choose(_chances(partitions, item)[0], rng))
+        labels = partitions.labels
+        if sweep >= effort.burn_in:
+            kept.append((labels, partitions.sums, scatters))
+        if cells.n_layers > 1:
+            residuals = _without_item_effects(cells, partitions, residuals, rng)
+        scatters, terms = _next_scatters(cells, scatters, residuals, labels, rng)
+    n_slots = max(sums.shape[1] for _, sums, _ in kept)
+    all_sums = np.concatenate([np.pad(sums, ((0, 0), (0, n_slots - sums.shape[1]), (0, 0))) for _, sums, _ in kept], 2)
+    return Draws(
+        np.hstack([each for each, _, _ in kept]).reshape(len(labels), -1, cells.n_layers),
+        all_sums.reshape(len(all_sums), n_slots, -1, cells.n_layers),
+        np.concatenate([each for _, _, each in kept]),
+    )
+
+
+def _chances(partitions: Partitions, item: int) -> tuple[Floats, Floats]:
+    """The cumulative chances of the slots for an item that is in none, and the log of their total before scaling."""
+    gains = partitions.gains(item)
+    peaks = gains.max(axis=0)
+    chances = np.exp(gains - peaks) * DRAWN_SETS.weights(partitions.sizes)
+    # Row by row, which is several times faster than `cumsum` along a short first axis.
+    for slot in range(1, len(chances)):
+        chances[slot] += chances[slot - 1]
+    return chances, peaks + np.log(chances[-1])
+
+
+def _choose(cumulative: Floats, rng: np.random.Generator) -> Indices:
+    return np.asarray((cumulative < rng.random(cumulative.shape[1]) * cumulative[-1]).sum(axis=0), dtype=np.intp)
+
+
+def _resampled(weights: Floats, n: int, rng: np.random.Generator) -> Indices:
+    """Systematic resampling within each row of weights, as positions in the flattened array."""
+    ends = (weights / weights.sum(axis=1, keepdims=True)).cumsum()
+    starts = np.arange(len(weights))[:, None]
+    places = np.searchsorted(ends, starts + (np.arange(n) + rng.random(starts.shape)) / n)
+    return np.asarray(places.clip(starts * weights.shape[1], (starts + 1) * weights.shape[1] - 1), dtype=np.intp)
+
+
+def _filtered_starts(cells: Cells, effort: Effort, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    """Each chain's labels and scatter, from one particle filter per scatter and layer."""
+    every, points, n = np.arange(len(cells.scatters)), cells.points[:, :, None], effort.particles
+    terms = cells.terms(every, points)
+    n_items, n_filters = terms.shape[1:]
+    seated = np.repeat(terms[:, cells.trusted].sum(axis=1, keepdims=True), n, axis=2)
+    evidence = log_evidence(seated[:, 0, ::n])
+    partitions = Partitions(np.empty(0), np.zeros((1, n_filters * n), dtype=np.intp), seated)
+    history = []
+    for item in rng.permutation(np.flatnonzero(~cells.trusted)).tolist():
+        # Only the item in hand is held for every particle.
+        partitions.terms = np.repeat(terms[:, item : item + 1], n, axis=2)
+        chances, totals = _chances(partitions, 0)
+        totals = totals.reshape(n_filters, n)
+        peaks = totals.max(axis=1)
+        weights = np.exp(totals - peaks[:, None])
+        evidence += peaks + np.log(weights.mean(axis=1))
+        parents = _resampled(weights, n, rng).ravel()
+        partitions.sums = partitions.sums.take(parents, axis=2)
+        slots = _choose(chances.take(parents, axis=1), rng)
+        partitions.put_in(0, slots)
+        history.append((item, parents, slots))
+    posterior = evidence.reshape(len(every), -1).sum(axis=1) + cells.log_density(every, points, terms)
+    scatters = _resampled(np.exp(posterior - posterior.max())[None], effort.chains, rng)[0]
+    filters = scatters[:, None] * cells.n_layers + np.arange(cells.n_layers)
+    particles = (filters * n + rng.permutation(n)[: effort.chains, None]).ravel()
+    labels = np.zeros((n_items, len(particles)), dtype=np.intp)
+    for item, parents, slots in reversed(history):
+        labels[item] = slots[particles]
+        particles = parents[particles]
+    return labels, scatters
+
+
+def _next_scatters(
+    cells: Cells, scatters: Indices, residuals: Floats, labels: Indices, rng: np.random.Generator
+) -> tuple[Indices, Floats]:
+    """A Metropolis step of each chain to a neighbouring scatter, and the terms that follow."""
+    proposed = (scatters + rng.choice([-1, 1], len(scatters))).clip(0, len(cells.scatters) - 1)
+
+    def weighed(places: Indices) -> tuple[Floats, Floats]:
+        terms = cells.terms(places, residuals)
+        evidence = log_evidence(sums_by_set(terms[:COUNT], labels, int(labels.max()) + 1)).sum(axis=0)
+        return terms, evidence.reshape(len(places), -1).sum(axis=1) + cells.log_density(places, residuals, terms)
+
+    (old_terms, old), (new_terms, new) = weighed(scatters), weighed(proposed)
+    accepted = new - old > -rng.exponential(size=len(scatters))
+    return np.where(accepted, proposed, scatters), np.where(np.repeat(accepted, cells.n_layers), new_terms, old_terms)
+
+
+def _without_item_effects(
+    cells: Cells, partitions: Partitions, residuals: Floats, rng: np.random.Generator | None
+) -> Floats:
+    """Draw the sets' links, and given them the item effects. Without `rng`, take the best of both.
+
+    The link of a set of one stays integrated out. Otherwise it and its item's effect would hold each other in place.
+    """
+    identity = _IDENTITY[:, None, None]
+    sums = partitions.sums
+    links = _normal(sums[PRECISION] + identity, sums[PULL], rng)
+    rows = np.arange(partitions.labels.shape[1])
+    alone = partitions.sizes[partitions.labels, rows] == 1
+    gaps = residuals.reshape(2, len(alone), -1) - np.where(alone, 0, links[:, partitions.labels, rows])
+    # (V + I)^-1 = I - (V^-1 + I)^-1
+    own = partitions.terms[PRECISION]
+    precisions = np.where(alone, identity - inverse(own + identity), own)
+    precision, pull = (
+        each.reshape(len(each), *residuals.shape[1:]).sum(axis=-1) for each in (precisions, times(precisions, gaps))
+    )
+    precision[0] += cells.unit_slopes
+    moves = _normal(precision, pull, rng)
+    moves[0] *= not cells.unit_slopes
+    return np.asarray(residuals - moves[..., None], dtype=float)
+
+
+def _normal(precisions: Floats, pulls: Floats, rng: np.random.Generator | None) -> Floats:
+    covariances = inverse(precisions)
+    means = times(covariances, pulls)
+    return means if rng is None else means + correlated(covariances, rng.standard_normal(means.shape))
+
+
+def correlated(covariances: Floats, normals: Floats) -> Floats:
+    """Standard normal pairs times the Cholesky factors of 2 x 2 covariances, all along the first axis."""
+    first, cross, second = covariances
+    root = np.sqrt(first)
+    shared = cross / np.where(root > 0, root, 1)
+    return np.stack([root * normals[0], shared * normals[0] + np.sqrt(second - shared**2) * normals[1]])
