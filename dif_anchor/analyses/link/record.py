@@ -74,6 +74,8 @@ class LinkRecord:
     provenance: Provenance
     data: Dataset
     findings: Findings
+    uneven: tuple[tuple[str, str], ...]
+    """Pairs of an ordered item and a group in which its boundaries shift by clearly different amounts."""
     testlets: tuple[tuple[str, str], ...]
     """Pairs of item and testlet."""
     seed: int

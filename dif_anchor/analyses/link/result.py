@@ -1,0 +1,259 @@
+"""`link` and its result."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from dif_anchor.analyses.anchored.result import AnchoredResult, fit_anchored
+from dif_anchor.analyses.base import BaseResult
+from dif_anchor.analyses.link import tables
+from dif_anchor.analyses.link.configural import Configural
+from dif_anchor.analyses.link.record import LinkRecord
+from dif_anchor.analyses.link.summary import linking_blocks
+from dif_anchor.backend import CONFIGURAL, Backend
+from dif_anchor.bounds import is_whole
+from dif_anchor.data.responses import Responses
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.files import PathLike
+from dif_anchor.method.admission import require_responses
+from dif_anchor.method.calibration import calibrate
+from dif_anchor.method.notes import calibration_notes
+from dif_anchor.method.record import AnchorItems, Provenance
+from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
+from dif_anchor.method.settings import choice
+from dif_anchor.model.families import family_of
+from dif_anchor.notes import Note
+from dif_anchor.presentation.document import Block
+from dif_anchor.presentation.publication import Drawers, plotted
+from dif_anchor.reading.cells import as_list
+from dif_anchor.reading.names import find_names, matches, named
+from dif_anchor.text import suggestion
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Testlets: TypeAlias = Mapping[str, object] | Iterable[str | Iterable[str]]
+_TABLES = ("estimates", "set_estimates", "cells", "standings", "contrasts")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What an exact fit needs. It stays in the process: a pickled or saved result holds no person's data."""
+
+    responses: Responses
+    backend: str | Backend
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        return type(None), ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Linking(BaseResult):
+    """The sets of items that behave alike within sampling error, and the groups' comparison under each assumption."""
+
+    kind = "linking"
+
+    record: LinkRecord
+    origin: Origin | None = field(default=None, compare=False)
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """A row per assumption and focal group: the comparison with the reference, with errors and 95% intervals."""
+        return tables.estimates_table(self.record.findings)
+
+    @property
+    def sets(self) -> dict[int, tuple[str, ...]]:
+        """Set number to items, the largest set first. Empty for more than two groups: see `cells`."""
+        return {number: AnchorItems(each.items, self.model) for number, each in enumerate(self.record.findings.sets, 1)}
+
+    @property
+    def set_estimates(self) -> pd.DataFrame:
+        """A row for each of `sets`: the comparison under it."""
+        return tables.set_estimates_table(self.record.findings)
+
+    @property
+    def scatter(self) -> float:
+        """The SD of the DIF that forms no sets, on the scale of the means; 0 if there is none."""
+        return self.record.findings.scatter
+
+    @property
+    def p_value(self) -> float:
+        """Of the test that all items behave alike in all groups."""
+        return self.record.findings.p_value
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """A row per group and item: its set, its chance of being in the largest set, and its DIF."""
+        return tables.cells_table(self.record.findings)
+
+    @property
+    def standings(self) -> pd.DataFrame:
+        """A row per assumption and group: its mean about the groups' average and its rank, with 95% intervals."""
+        return tables.standings_table(self.record.findings)
+
+    @property
+    def contrasts(self) -> pd.DataFrame:
+        """A row per assumption and ordered pair: the mean of `group` less that of `other`, on the standings' scale."""
+        return tables.contrasts_table(self.record.findings)
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The groups' labels, the reference first."""
+        return self.record.findings.groups
+
+    @property
+    def model(self) -> str:
+        return self.record.model
+
+    @property
+    def trait(self) -> str:
+        return self.record.trait
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.record.provenance
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.record.notes
+
+    def fit(self, responses: Responses | None = None, *, backend: str | Backend | None = None) -> AnchoredResult:
+        """The exact partial invariance fit: each item is tied across the groups whose largest set holds it.
+
+        Its intervals take those sets as given. A loaded result needs the `responses` again.
+        """
+        if responses is None:
+            if self.origin is None:
+                raise DifAnchorError("This result holds no responses. Give them again, as in linked.fit(responses).")
+            responses = self.origin.responses
+        require_responses(responses)
+        findings, uneven = self.record.findings, set(self.record.uneven)
+        tied = (findings.cells.sets == 1) & [[(i, g) not in uneven for i in findings.items] for g in findings.groups]
+        shared = tied.sum(axis=0) > 1
+        return fit_anchored(
+            responses,
+            [findings.items[item] for item in np.flatnonzero(shared)],
+            free=[(findings.items[item], findings.groups[group]) for group, item in np.argwhere(shared & ~tied)],
+            model=self.model,
+            backend=backend or (self.origin.backend if self.origin else self.provenance.backend),
+        )
+
+    def plot(self, path: PathLike | None = None, kind: str | None = None) -> "Figure":
+        """Draw one figure; with a path, also save it as PNG, PDF or SVG.
+
+        Args:
+            path: Where to save it.
+            kind: For two groups or a covariate, "items" (the default) or "answers"; for more groups, "standings"
+                (the default) or "cells".
+        """
+        known = self._figures()
+        if kind is not None and kind not in known:
+            raise DifAnchorError(f"This result has no figure {kind!r}. {suggestion(kind, known)}")
+        return plotted(known[kind or next(iter(known))], path, self._inputs)
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return self.record.data.files
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {name: table for name in _TABLES if len(table := getattr(self, name))}
+
+    def _figures(self) -> Drawers:
+        from dif_anchor.analyses.link.figures import FOR_MANY_GROUPS, FOR_TWO_GROUPS
+
+        drawers = FOR_TWO_GROUPS if len(self.groups) == 2 else FOR_MANY_GROUPS
+        return {name: partial(draw, self.record) for name, draw in drawers.items()}
+
+    def _views(self) -> dict[str, Any]:
+        record = self.record
+        settings = {"model": self.model, "trait": self.trait, "trust": record.findings.trusted, "seed": record.seed}
+        grounds = {"settings": settings, "provenance": record.provenance, "data": record.data}
+        return {**grounds, "sets": self.sets, "scatter": self.scatter, "p_value": self.p_value, **self._tables()}
+
+    def _blocks(self) -> list[Block]:
+        return linking_blocks(self.record)
+
+
+def link(
+    source: Responses,
+    trust: str | Iterable[str] | None = None,
+    *,
+    model: str | None = None,
+    trait: str | None = None,
+    testlets: Testlets | None = None,
+    seed: int = 0,
+    backend: str | Backend = "native",
+) -> Linking:
+    """Put the groups on one scale, with intervals that include the choice of anchor.
+
+    Args:
+        source: From `read_responses`.
+        trust: Items (names or patterns) known to have no DIF. They add the assumption "trusted".
+        model: The item model. Default: chosen from the data, and named in the notes.
+        trait: The shape of the trait's distribution.
+        testlets: Items that share a passage or task, for the linking error under "cancels_out": a pattern or a list
+            of items for each testlet, or a mapping from testlet to items or from item to testlet.
+        seed: Decides the draws behind the intervals.
+        backend: The estimator, by name or as an instance.
+    """
+    require_responses(source)
+    choice("trait", trait or "normal", ("normal",))
+    return linking_of(_configural(source, model, backend), trust, testlets, seed, Origin(source, backend))
+
+
+def linking_of(
+    configural: Configural, trust: object, testlets: Testlets | None, seed: int, origin: Origin | None
+) -> Linking:
+    if not is_whole(seed, 0):
+        raise DifAnchorError(f"The seed must be a whole number from 0 upwards, not {seed!r}.")
+    return Linking(configural.link(as_list(trust), _testlet_of(testlets, configural.data.items), int(seed)), origin)
+
+
+def _configural(responses: Responses, model: str | None, backend: str | Backend) -> Configural:
+    notes: list[str] = []
+    if model is None:
+        model, reason = _model_for(responses)
+        notes.append(Note("model_chosen", f"Chose the model {model!r}, since {reason}. model= (--model) sets another."))
+    calibration = calibrate(responses, family_of(model).name, backend)
+    fit = calibration.configural
+    return Configural(
+        calibration.model,
+        provenance_of(calibration),
+        dataset_of(calibration),
+        estimates_of(calibration, fit, CONFIGURAL),
+        fit.factored_covariance,
+        (*notes, *calibration_notes(calibration)),
+    )
+
+
+def _model_for(responses: Responses) -> tuple[str, str]:
+    """By the kind of items, with the reason."""
+    n_ordered = sum(len(codes) > 2 for codes in responses.categories)
+    if not n_ordered:
+        return "2pl", "all items are binary"
+    if n_ordered == len(responses.items):
+        return "grm", "all items have ordered categories"
+    return "gpcm", "the test mixes binary and ordered items"
+
+
+def _testlet_of(testlets: Testlets | None, items: Sequence[str]) -> dict[str, str]:
+    """Item to testlet, from any of the forms that `link` takes."""
+    given: list[tuple[object, object]]
+    if isinstance(testlets, Mapping | pd.Series):
+        given = list(testlets.items())
+        keys_are_items = all(matches(str(key), items) or named(str(key), items) for key, _ in given)
+        if keys_are_items and all(map(np.isscalar, dict(given).values())):
+            given = [(label, item) for item, label in given]
+    else:
+        given = list(enumerate(as_list(testlets), 1))
+    found: dict[str, str] = {}
+    for label, members in given:
+        for item in find_names(as_list(members), items, "item of a testlet"):
+            if found.setdefault(items[item], str(label)) != str(label):
+                raise DifAnchorError(f"{items[item]} lies in two testlets. Give each item at most one.")
+    return found

@@ -1,0 +1,186 @@
+"""What linking says: whether there is DIF, what form it takes, and the difference under each assumption."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from dif_anchor.analyses.link.record import CANCELS_OUT, LARGEST_SET, TRUSTED, Answer, Findings, LinkRecord
+from dif_anchor.analyses.link.tables import comparison_columns, with_endings
+from dif_anchor.arrays import Floats
+from dif_anchor.method.comparison import LEVEL, WEAK_ERROR
+from dif_anchor.model.families import family_of
+from dif_anchor.presentation.document import Block, Chapter, Grid, items_cell, named, number, with_interval
+from dif_anchor.presentation.wording import WEAK, comparison_cells, direction, introduction
+from dif_anchor.text import counted, listing
+
+LABELS = {LARGEST_SET: "Largest set", CANCELS_OUT: "DIF cancels out", TRUSTED: "Trusted items"}
+_COMPARISON = "Items", "Mean difference", "Variance ratio", "Standardized difference"
+_MOST_NAMED_SETS = 6
+_MOST_SHOWN_CELLS = 10
+
+
+def linking_blocks(record: LinkRecord) -> list[Block]:
+    details = cells_chapter if len(record.findings.groups) > 2 else sets_chapter
+    return [*introduction(record.data, record.model, record.provenance), *answer_chapter(record), *details(record)]
+
+
+def answer_chapter(record: LinkRecord, p_value: float = math.nan) -> Chapter:
+    """`p_value` is that of a test of invariance that the reader also sees. It then stands in for the link's own."""
+    many = len(record.findings.groups) > 2
+    answer = _standings(record) if many else _differences(record)
+    return Chapter("The answer", [verdict(record.findings, p_value), *answer])
+
+
+def verdict(findings: Findings, p_value: float = math.nan) -> str:
+    """Whether there is DIF, what form it takes, and whether the choice of anchor matters."""
+    p_value = findings.p_value if math.isnan(p_value) else p_value
+    if math.isnan(p_value):
+        return " ".join(["Without standard errors, DIF cannot be told from sampling error.", *_form(findings)])
+    evidence = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    alike = findings.cells.sets.max() == 1 and not findings.scatter
+    if p_value > LEVEL:
+        doubt = "" if alike else " Some items stand a little apart, but that may be chance."
+        return f"No differential item functioning (DIF) was detected ({evidence}).{doubt}"
+    opening = f"There is differential item functioning (DIF; {evidence})."
+    if alike:
+        return f"{opening} It is too slight to set any item apart, so all items form one set."
+    return " ".join([opening, *_form(findings), *_dependence(findings)])
+
+
+def _form(findings: Findings) -> Iterator[str]:
+    numbers, scatter = findings.cells.sets, f"an SD of about {findings.scatter:.2g}"
+    if numbers.max() == 1:
+        yield f"It forms no sets, but is scattered over all items, with {scatter}."
+        return
+    if findings.sets:
+        sizes = [len(each.items) for each in findings.sets]
+        form = f"The items form {len(sizes)} sets that each behave alike, of {listing(sizes, len(sizes))} items"
+    else:
+        apart, cells = numbers > 1, np.count_nonzero(numbers)
+        form = (
+            f"In {apart.any(axis=1).sum()} of the {len(numbers)} groups some items stand apart from the group's "
+            f"largest set, {apart.sum():,} of the {cells:,} group-by-item cells in all"
+        )
+    yield f"{form}; within the sets, DIF is scattered with {scatter}." if findings.scatter else f"{form}."
+
+
+def _dependence(findings: Findings) -> Iterator[str]:
+    """Said only of differences between items that sampling error does not explain."""
+    if not findings.sets:
+        largest, cancelling = (findings.under(each).means[:, 0] for each in (LARGEST_SET, CANCELS_OUT))
+        moved = int(np.abs(largest - cancelling).argmax())
+        yield (
+            f"From one of the first two assumptions below to the other, a group's mean moves by at most "
+            f"{number(abs(largest - cancelling)[moved])} ({named(findings.groups[moved])})."
+        )
+    elif any(each.apart for each in findings.sets):
+        parts = [f"{number(each.comparison[0, 0])} ({counted(len(each.items), 'item')})" for each in findings.sets]
+        yield f"The difference depends on the anchor: from set to set it is {listing(parts, _MOST_NAMED_SETS)}."
+    elif findings.scatter:
+        yield "So a short anchor can mislead; the intervals below allow for that."
+    else:
+        yield "The sets do not clearly differ in the mean difference that they imply."
+
+
+def _condition(record: LinkRecord, assumption: str) -> str:
+    if assumption == TRUSTED:
+        trusted = record.findings.trusted
+        return f"{listing(trusted, 5)} {'has' if len(trusted) == 1 else 'have'} no DIF"
+    if assumption == CANCELS_OUT:
+        return f"DIF cancels out over the {'testlets' if record.testlets else 'items'}"
+    return "more items are free of DIF than share any one shift"
+
+
+def _differences(record: LinkRecord) -> list[Block]:
+    """The difference under each assumption, in a sentence and in a table."""
+    data, answers = record.data, record.findings.answers
+    if data.covariate:
+        subject = f"per step of {data.covariate.step:.6g} in {data.covariate.name}, the mean changes by"
+    else:
+        subject = f"the mean of {named(data.groups[1])} differs from that of {named(data.groups[0])} by"
+    unit = "logits" if family_of(record.model).unit_slopes else "SDs"
+    first, *others = (with_interval(comparison_columns(each.comparisons[1]), "mean_difference") for each in answers)
+    sentences = [f"If {_condition(record, LARGEST_SET)}, {subject} {first} {unit}."]
+    sentences += [
+        f"If {_condition(record, answer.assumption)}, by {cell}." for answer, cell in zip(answers[1:], others, strict=True)
+    ]
+    rows = [_row(LABELS[each.assumption], int(each.n_items[1]), each.comparisons[1]) for each in answers]
+    return [
+        " ".join([*sentences, "No data can show which assumption holds."]),
+        *_comparison_grid("Assumption", rows),
+        f"{direction(data, record.model)} They allow for the doubt about which items belong together.",
+    ]
+
+
+def _row(label: str, n_items: int, comparison: Floats) -> tuple[str, ...]:
+    star = "*" * bool(comparison[0, 1] > WEAK_ERROR)
+    return label + star, str(n_items), *comparison_cells(comparison_columns(comparison))
+
+
+def _comparison_grid(title: str, rows: list[tuple[str, ...]]) -> list[Block]:
+    grid = Grid((title, *_COMPARISON), rows, "lrrrr")
+    return [grid, WEAK] if any(row[0].endswith("*") for row in rows) else [grid]
+
+
+def _standings(record: LinkRecord) -> list[Block]:
+    findings = record.findings
+    largest = findings.under(LARGEST_SET)
+    order = largest.ranks[:, 0].argsort().tolist()
+
+    def mean(answer: Answer, group: int, width: int = 0) -> str:
+        return with_interval(with_endings("mean", answer.means[group]), "mean", width)
+
+    def rank(group: int) -> str:
+        own, lower, upper = largest.ranks[group].astype(int)
+        return str(own) if lower == upper else f"{own} [{lower}, {upper}]"
+
+    top, bottom = (f"{named(findings.groups[group])}, at {mean(largest, group)}" for group in (order[0], order[-1]))
+    rows = [(findings.groups[group], rank(group), *(mean(each, group, 5) for each in findings.answers)) for group in order]
+    header = "Group", "Rank", *(LABELS[each.assumption] for each in findings.answers)
+    unit = "logits" if family_of(record.model).unit_slopes else "SDs of an average group"
+    others = " ".join(
+        f"'{LABELS[each.assumption]}' assumes that {_condition(record, each.assumption)}."
+        for each in findings.answers[1:]
+    )
+    return [
+        f"If in each group {_condition(record, LARGEST_SET)}, the highest mean is that of {top}, and the lowest "
+        f"that of {bottom}. No data can show which assumption holds.",
+        Grid(header, rows, "l" + "r" * (len(header) - 1)),
+        f"Means are about the groups' average, in {unit}, and ranks are under the largest set. {others} Brackets "
+        "hold 95% intervals, which allow for the doubt about which items belong together.",
+    ]
+
+
+def sets_chapter(record: LinkRecord) -> Chapter:
+    sets = list(enumerate(record.findings.sets, 1))
+    members = Grid(("Set", "Items"), [(str(place), items_cell(*each.items)) for place, each in sets], "rl")
+    blocks: list[Block] = [members, "A shift that all items share cannot be seen."]
+    if len(sets) > 1:
+        rows = [_row(f"set {place}", len(each.items), each.comparison) for place, each in sets]
+        blocks = [members, *_comparison_grid("Anchor", rows)]
+    return Chapter("Which items behave alike, given their sampling error?", blocks)
+
+
+def cells_chapter(record: LinkRecord) -> Chapter:
+    findings, cells = record.findings, record.findings.cells
+    apart = np.argwhere(cells.sets > 1)
+    if not len(apart):
+        return Chapter("Which items stand apart?", ["None: in every group, all items form one set."])
+    shown = apart[np.argsort(-np.abs(cells.logit_dif[cells.sets > 1]))][:_MOST_SHOWN_CELLS]
+    measures = {"Harder by (logits)": cells.logit_dif, "Log slope ratio": cells.slope_dif}
+    if family_of(record.model).unit_slopes:
+        del measures["Log slope ratio"]
+    measures["Chance of being in the largest set"] = cells.in_largest
+    rows = [
+        (findings.groups[group], findings.items[item], *(number(each[group, item]) for each in measures.values()))
+        for group, item in shown.tolist()
+    ]
+    which = "The cells" if len(shown) == len(apart) else f"The {len(shown)} most shifted of the {len(apart):,} cells"
+    return Chapter(
+        "Which items stand apart?",
+        [
+            f"{which} outside their group's largest set, against the items' common parameters:",
+            Grid(("Group", "Item", *measures), rows, "ll" + "r" * len(measures)),
+        ],
+    )
