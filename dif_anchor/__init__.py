@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dif_anchor.analyses.anchored.result import AnchoredResult, fit_anchored
     from dif_anchor.analyses.bootstrap.result import BootstrapResult, bootstrap
     from dif_anchor.analyses.diagnosis.result import Diagnosis, diagnose
+    from dif_anchor.analyses.link.result import Linking, link
     from dif_anchor.analyses.loading import load
     from dif_anchor.analyses.pairs import PairsResult, analyze_pairs
     from dif_anchor.analyses.rivals.result import RivalsResult, compare_anchors
@@ -24,6 +25,7 @@ __all__ = [
     "BootstrapResult",
     "Diagnosis",
     "DifAnchorError",
+    "Linking",
     "PairsResult",
     "Responses",
     "Result",
@@ -37,6 +39,7 @@ __all__ = [
     "compare_anchors",
     "diagnose",
     "fit_anchored",
+    "link",
     "load",
     "read_responses",
     "sweep",
@@ -51,6 +54,7 @@ _HOMES = {
     "analyses.pairs": ("PairsResult", "analyze_pairs"),
     "analyses.bootstrap.result": ("BootstrapResult", "bootstrap"),
     "analyses.analyze.result": ("Result", "analyze"),
+    "analyses.link.result": ("Linking", "link"),
     "analyses.loading": ("load",),
     "analyses.rivals.result": ("RivalsResult", "compare_anchors"),
     "analyses.sweep": ("SweepResult", "sweep"),

@@ -65,6 +65,11 @@ CODES = {
     "idle_anchor": "An item of a chosen anchor ties nothing, because fewer than two groups have it to share.",
     "weak_anchor": "An anchor is too weak to link the groups.",
     "item_untested": "An item's DIF could not be tested.",
+    # Linking
+    "model_chosen": "Which item model was chosen from the data, and why.",
+    "item_unlinked": "An item was left out of the link, in some groups or in all.",
+    "uneven_shifts": "An ordered item's category boundaries shift by different amounts.",
+    "trust_doubtful": "The trusted items disagree, or a group has none of them.",
     # Further analyses
     "pair_failed": "A group could not be compared with the reference.",
     "resamples_failed": "Some resamples gave no result.",

@@ -7,6 +7,7 @@ from dif_anchor.analyses.anchored.result import AnchoredResult
 from dif_anchor.analyses.base import BaseResult
 from dif_anchor.analyses.bootstrap.result import BootstrapResult
 from dif_anchor.analyses.diagnosis.result import Diagnosis
+from dif_anchor.analyses.link.result import Linking
 from dif_anchor.analyses.pairs import PairsResult
 from dif_anchor.analyses.rivals.result import RivalsResult
 from dif_anchor.analyses.sweep import SweepResult
@@ -20,6 +21,7 @@ RESULTS: tuple[type[BaseResult], ...] = (
     AnchoredResult,
     BootstrapResult,
     Diagnosis,
+    Linking,
     PairsResult,
     RivalsResult,
     SweepResult,

@@ -40,6 +40,7 @@ class _Commands(click.Group):
         analyze.analyze,
         commands.sweep,
         commands.anchor,
+        commands.link,
         commands.bootstrap,
         commands.diagnose,
         commands.compare,

@@ -16,6 +16,20 @@ from dif_anchor.presentation.document import Grid, Summary
 
 @click.command()
 @options.data
+@options.listed("--trust", help="Items known to have no DIF. They add the answer under that assumption.")
+@options.listed("--testlets", help="A pattern or range for each testlet, for the linking error if DIF cancels out.")
+@click.option("--model", metavar="NAME", help="The item model.  [default: chosen from the data]")
+@click.option("--seed", type=int, default=0, show_default=True, help="Decides the draws behind the intervals.")
+@options.backend
+@delivery.declared(out="all tables and figures", plot="the items in their sets, or the standings of many groups")
+def link(**settings: Any) -> None:
+    """Compare the groups, with intervals that include the choice of anchor."""
+    output = Delivery.take(settings)
+    output.deliver(dif_anchor.link(output.read(settings), **settings))
+
+
+@click.command()
+@options.data
 @options.listed(
     "--slope-thresholds", click.FLOAT, default=[",".join(map(str, SWEEP_SLOPE_THRESHOLDS))], show_default=True
 )

@@ -59,9 +59,9 @@ def comparison(estimates: Estimates | None, group: int) -> dict[str, float]:
     return dict(zip(names, values, strict=True))
 
 
-def critical_value(design_df: float | None) -> float:
+def critical_value(design_df: float | None, level: float = LEVEL) -> float:
     """How many standard errors an interval reaches to each side."""
-    return float(ndtri(1 - LEVEL / 2) if design_df is None else stdtrit(design_df, 1 - LEVEL / 2))
+    return float(ndtri(1 - level / 2) if design_df is None else stdtrit(design_df, 1 - level / 2))
 
 
 def p_value(chi2: float, df: float, design_df: float | None) -> float:

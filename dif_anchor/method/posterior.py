@@ -1,6 +1,6 @@
 """What a fitted model says of persons: expected scores, and each person's posterior of the trait."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,6 +23,20 @@ _LOG_DROP = 22.0
 def expected_scores(estimates: Estimates, layout: Layout, theta: Floats) -> Floats:
     """Groups x items x theta, on the fit's own scale; NaN where a group never saw the item."""
     return np.array([layout.expected_scores(row, theta) for row in estimates.parameters])
+
+
+def implied_boundary_weights(estimates: Estimates, layout: Layout, persons: Sequence[int]) -> Floats:
+    """As a calibration's, but from the shares that the model implies, since a record holds no responses."""
+    nodes, owners = np.linspace(-5, 5, 41), layout.owners
+    density = np.exp(-(nodes**2) / 2)
+    reached = []
+    for row in np.nan_to_num(estimates.parameters[: len(persons)]):
+        theta = np.sqrt(row[layout.variance]) * nodes
+        logits = np.outer(row[layout.slopes][owners], theta) - row[layout.intercepts, None]
+        reached.append(layout.kernel(row).reached(logits) @ density / density.sum())
+    shares = np.average(reached, axis=0, weights=np.array(persons)[:, None] * layout.seen[: len(persons), owners])
+    weights = shares * (1 - shares)
+    return np.asarray(weights / layout.sum_by_item(weights)[owners], dtype=float)
 
 
 @dataclass(frozen=True, eq=False)

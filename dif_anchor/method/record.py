@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -131,6 +132,17 @@ class Margin:
 
     lower: float
     upper: float
+
+
+class AnchorItems(tuple[str, ...]):
+    """A result's cluster or set. It remembers the model that it was found under, which `fit_anchored` then fits."""
+
+    model: str
+
+    def __new__(cls, items: Iterable[str], model: str = "2pl") -> Self:
+        anchor = super().__new__(cls, items)
+        anchor.model = model
+        return anchor
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 A field is saved under its own name, and restored by its annotation. The few records whose saved layout differs from
 their fields have a function for each direction here; that is also where a renamed field keeps its saved name.
+A field with `compare=False` stays in the process, and is never saved.
 """
 
 import math
@@ -17,7 +18,7 @@ from msgspec.structs import asdict
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import Covariance
 from dif_anchor.method.comparison import MODEL_NAMES
-from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates, Margin, WaldTest
+from dif_anchor.method.record import Analysis, Anchor, Estimates, Margin, WaldTest
 from dif_anchor.notes import Note, code_of
 from dif_anchor.saved.soundness import require_sound
 
@@ -33,7 +34,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, str):
         return str(value)
     if is_dataclass(value):
-        parts = {field.name: getattr(value, field.name) for field in fields(value)}
+        parts = {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
         if "notes" in parts:
             parts["note_codes"] = [code_of(note) for note in parts["notes"]]
         return plain(_TO_LAYOUT.get(type(value), dict)(parts))
@@ -76,11 +77,6 @@ def _record(parts: Fields, kind: type) -> Any:
 
 
 _annotations = cache(get_type_hints)
-
-
-def _dataset_to_layout(parts: Fields) -> Fields:
-    del parts["files"]
-    return parts
 
 
 def _covariance_to_layout(parts: Fields) -> Fields:
@@ -136,6 +132,5 @@ def _margin_from_layout(parts: Fields) -> Fields:
 _TO_LAYOUT: dict[type, Callable[[Fields], Fields]] = {
     Analysis: _analysis_to_layout,
     Covariance: _covariance_to_layout,
-    Dataset: _dataset_to_layout,
 }
 _FROM_LAYOUT: dict[type, Callable[[Fields], Fields]] = {Analysis: _analysis_from_layout, Margin: _margin_from_layout}

@@ -254,6 +254,59 @@ class SavedRivals(Saved):
     record: SavedRivalry
 
 
+# link
+
+
+class SavedAnswer(Saved):
+    assumption: str
+    n_items: list[Count]
+    comparisons: Array3
+    means: Matrix
+    ranks: Matrix
+    contrasts: Array3
+
+
+class SavedItemSet(Saved):
+    items: list[str]
+    comparison: Matrix
+    apart: bool
+
+
+class SavedCellFindings(Saved):
+    sets: list[list[Count]]
+    in_largest: Matrix
+    slope_dif: Matrix
+    slope_dif_se: Matrix
+    logit_dif: Matrix
+    logit_dif_se: Matrix
+
+
+class SavedFindings(SavedWithNotes):
+    groups: list[str]
+    items: list[str]
+    answers: list[SavedAnswer]
+    sets: list[SavedItemSet]
+    cells: SavedCellFindings
+    scatter: float
+    p_value: Number
+    trusted: list[str]
+
+
+class SavedLinkRecord(SavedWithNotes):
+    model: str
+    trait: str
+    provenance: SavedProvenance
+    data: SavedDataset
+    findings: SavedFindings
+    uneven: list[tuple[str, str]]
+    testlets: list[tuple[str, str]]
+    seed: int
+
+
+class SavedLinking(Saved):
+    record: SavedLinkRecord
+
+
 # diagnose
 
 
@@ -294,6 +347,7 @@ KINDS: dict[str, type[Saved]] = {
     "anchored": SavedAnchored,
     "bootstrap": SavedBootstrap,
     "rivals": SavedRivals,
+    "linking": SavedLinking,
     "diagnosis": SavedDiagnosis,
 }
 """By a file's `kind`, what its `contents` are. Those of an analysis stand at the top level, as in format 1."""

@@ -30,6 +30,7 @@ CALLS = {
     "anchored": (lambda data: da.fit_anchored(data, "item[12]"), f"{GROUNDS} anchor item_dif test_dif parameters"),
     "bootstrap": (lambda data: da.bootstrap(data, 3, progress=False), f"{GROUNDS} seed resampled co_clustering"),
     "rivals": (da.compare_anchors, f"{GROUNDS} anchors estimates clusters cluster_estimates"),
+    "linking": (lambda data: da.link(data, "item1"), f"{GROUNDS} sets scatter estimates cells standings contrasts"),
     "diagnosis": (da.diagnose, f"{GROUNDS} item_fit dependent_pairs q3"),
     "validation": (lambda data: da.validate(data, ["native", Meddling()]), "agree differences gaps runs settings data"),
 }

@@ -14,6 +14,7 @@ from dif_anchor.backend import Covariance
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.comparison import LEVEL
 from dif_anchor.method.paper import TwoStep
+from dif_anchor.method.posterior import implied_boundary_weights
 from dif_anchor.method.record import Analysis
 from dif_anchor.method.settings import Settings
 from dif_anchor.method.significance import Contrasts
@@ -22,7 +23,6 @@ from dif_anchor.threads import one_blas_thread
 # With the data itself that makes 200, so that exactly a twentieth lie beyond the 95th percentile.
 N_DRAWS = 199
 _SEED = 0
-_NODES = np.linspace(-5, 5, 41)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,8 @@ class NullDif:
 def draw_null_dif(analysis: Analysis, covariance: Covariance, n_draws: int, rng: np.random.Generator) -> NullDif:
     data, fit, owners = analysis.data, analysis.models[0], np.array(analysis.data.owners)
     items = _ordered_items(analysis)
-    averages = (owners == items[:, None]) * _boundary_weights(analysis)
+    weights = implied_boundary_weights(fit, data.layout(analysis.settings.model), data.persons)
+    averages = (owners == items[:, None]) * weights
     own_slopes, intercepts = fit.slopes[:, items], np.nan_to_num(fit.intercepts) @ averages.T
     logs = np.log(own_slopes)
     slopes = np.exp((logs - np.median(logs - logs[0], axis=1, keepdims=True)).mean(axis=0))
@@ -130,21 +131,6 @@ def _maps(slopes: Floats, means: Floats) -> Floats:
     maps[0, :, 0], maps[1, :, 0] = of_slopes / slopes[..., None], -of_slopes / slopes[0, :, None]
     maps[0, :, 1], maps[1, :, 1] = -of_intercepts, of_intercepts - np.append(0, means)[:, None, None] * of_slopes
     return maps
-
-
-def _boundary_weights(analysis: Analysis) -> Floats:
-    """As in step 2, but from the shares that the model implies, since the record holds no responses."""
-    fit, owners = analysis.models[0], np.array(analysis.data.owners)
-    layout, density = analysis.data.layout(analysis.settings.model), np.exp(-(_NODES**2) / 2)
-    reached = []
-    for row in np.nan_to_num(fit.parameters):
-        theta = np.sqrt(row[layout.variance]) * _NODES
-        logits = np.outer(row[layout.slopes][owners], theta) - row[layout.intercepts, None]
-        reached.append(layout.kernel(row).reached(logits) @ density)
-    persons = analysis.data.persons
-    shares = np.average(reached[: len(persons)], axis=0, weights=persons) / density.sum()
-    weights = shares * (1 - shares)
-    return np.asarray(weights / np.bincount(owners, weights)[owners], dtype=float)
 
 
 @dataclass(frozen=True, eq=False)

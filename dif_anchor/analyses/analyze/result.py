@@ -1,6 +1,7 @@
 """`analyze` and its result."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -10,13 +11,15 @@ from dif_anchor.analyses.analyze.averaging import Weights, average
 from dif_anchor.analyses.analyze.noise import NoiseCheck, noise_check
 from dif_anchor.analyses.analyze.summary import analysis_blocks
 from dif_anchor.analyses.base import BaseResult
+from dif_anchor.analyses.link.configural import Configural
+from dif_anchor.analyses.link.result import Linking, Origin, Testlets, linking_of
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import PathLike, check_folder
 from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
-from dif_anchor.method.record import Analysis, Provenance
+from dif_anchor.method.record import Analysis, AnchorItems, Provenance
 from dif_anchor.method.settings import AnalysisOptions, Settings, make_settings, spelled_out
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import plotted
@@ -58,11 +61,13 @@ class Result(BaseResult):
     kind = "analysis"
 
     record: Analysis
+    origin: Origin | None = field(default=None, compare=False)
 
     @property
     def clusters(self) -> dict[int, tuple[str, ...]]:
         """Cluster number to items, the largest cluster first. Each is a candidate anchor."""
-        return {number: anchor.items for number, anchor in enumerate(self.record.anchors, 1)}
+        anchors = enumerate(self.record.anchors, 1)
+        return {number: AnchorItems(anchor.items, self.settings.model) for number, anchor in anchors}
 
     @property
     def slope_clusters(self) -> dict[int, tuple[str, ...]]:
@@ -140,6 +145,12 @@ class Result(BaseResult):
     @property
     def notes(self) -> tuple[str, ...]:
         return self.record.notes
+
+    def link(
+        self, trust: str | Iterable[str] | None = None, *, testlets: Testlets | None = None, seed: int = 0
+    ) -> Linking:
+        """The answer that allows for sampling error, as from `link`, under this result's model. Nothing is refitted."""
+        return linking_of(Configural.of(self.record), trust, testlets, seed, self.origin)
 
     def average(self, weights: Weights = "equal") -> pd.DataFrame:
         """One estimate across clusters, with its variance split into sampling and the choice of anchor.
@@ -229,4 +240,4 @@ def analyze(
         backend: The estimator, by name or as an instance.
     """
     settings = make_settings(**options)
-    return Result(Analyzer(calibrate(responses, settings.model, backend)).analyze(settings))
+    return Result(Analyzer(calibrate(responses, settings.model, backend)).analyze(settings), Origin(responses, backend))

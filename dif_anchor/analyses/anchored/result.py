@@ -127,6 +127,7 @@ def fit_anchored(
 
     An item is tied across the groups that saw it, so groups that share items only with their neighbours can be linked.
     `free` lists pairs of an anchor item and a group in which that item keeps parameters of its own.
+    The model is by default that of the result whose cluster or set the anchor is, and otherwise "2pl".
     `adjust` says how the other items' p-values allow for their number: "holm", or "bh" for the false discovery rate.
     """
     settings, adjust = make_settings(**options), choice("adjustment", adjust, ADJUSTMENTS)

@@ -68,7 +68,7 @@ def link_of_all_items(points: Points, testlets: Indices, rng: np.random.Generato
     n / (n - 1) x the sum over the n testlets of the squared influence of their residuals.
     """
     present, values = points.present.astype(float), np.nan_to_num(points.values)
-    n_layers, n_items = present.shape
+    n_layers = len(present)
     # An item effect takes the mean over the item's groups. A difference of two groups has none.
     shares = present / present.sum(axis=0) * (n_layers > 1)
 
@@ -98,7 +98,7 @@ def _normal(covariance: Floats, n: int, rng: np.random.Generator) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """Turns links into comparisons. Links count in the SD that the common slopes imply, or with unit slopes in logits."""
+    """Turns links into comparisons. They count in the SD that the common slopes imply; with unit slopes, logits."""
 
     weights: Floats
     """Of the groups in the common slopes, the reference first."""

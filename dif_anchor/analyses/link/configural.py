@@ -48,7 +48,9 @@ class Configural:
         fit, covariance = analysis.models[0], analysis.configural_covariance
         return cls(analysis.settings.model, analysis.provenance, analysis.data, fit, covariance, analysis.notes)
 
-    def link(self, trust: Sequence[object] = (), testlets: Mapping[str, str] | None = None, seed: int = 0) -> LinkRecord:
+    def link(
+        self, trust: Sequence[object] = (), testlets: Mapping[str, str] | None = None, seed: int = 0
+    ) -> LinkRecord:
         findings = find(self.calibrations, self._trusted(trust), testlets, seed)
         notes = [note for note in self.notes if code_of(note) not in _OF_CLUSTERS]
         notes += [*self._own_notes(), *findings.notes]

@@ -125,7 +125,7 @@ class Linker:
         return link_of_sets(self.points, cells, sums, self._random(2)).reordered(self.given_order)
 
     def _by_group(self, of_layers: Floats, *, signed: bool = False) -> Floats:
-        """The last axis, of layers, becomes the first, of groups. The first of two groups sees a difference reversed."""
+        """The last axis, of layers, becomes the first, of groups. Of two groups, the first sees `signed` reversed."""
         rows = np.moveaxis(of_layers, -1, 0)
         if len(rows) == 1:
             rows = np.concatenate([-rows if signed else rows, rows])
@@ -200,7 +200,9 @@ def _testlet_numbers(items: tuple[str, ...], testlets: Mapping[str, str]) -> Ind
     keys = [(item in testlets, testlets.get(item, item)) for item in items]
     numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
     if len(numbers) < 2:
-        raise DifAnchorError("All items lie in one testlet, but a linking error needs two. Check testlets= (--testlets).")
+        raise DifAnchorError(
+            "All items lie in one testlet, but a linking error needs two. Check testlets= (--testlets)."
+        )
     return np.array([numbers[key] for key in keys], dtype=np.intp)
 
 

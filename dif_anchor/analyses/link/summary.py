@@ -103,7 +103,8 @@ def _differences(record: LinkRecord) -> list[Block]:
     first, *others = (with_interval(comparison_columns(each.comparisons[1]), "mean_difference") for each in answers)
     sentences = [f"If {_condition(record, LARGEST_SET)}, {subject} {first} {unit}."]
     sentences += [
-        f"If {_condition(record, answer.assumption)}, by {cell}." for answer, cell in zip(answers[1:], others, strict=True)
+        f"If {_condition(record, answer.assumption)}, by {cell}."
+        for answer, cell in zip(answers[1:], others, strict=True)
     ]
     rows = [_row(LABELS[each.assumption], int(each.n_items[1]), each.comparisons[1]) for each in answers]
     return [
@@ -136,7 +137,9 @@ def _standings(record: LinkRecord) -> list[Block]:
         return str(own) if lower == upper else f"{own} [{lower}, {upper}]"
 
     top, bottom = (f"{named(findings.groups[group])}, at {mean(largest, group)}" for group in (order[0], order[-1]))
-    rows = [(findings.groups[group], rank(group), *(mean(each, group, 5) for each in findings.answers)) for group in order]
+    rows = [
+        (findings.groups[group], rank(group), *(mean(each, group, 5) for each in findings.answers)) for group in order
+    ]
     header = "Group", "Rank", *(LABELS[each.assumption] for each in findings.answers)
     unit = "logits" if family_of(record.model).unit_slopes else "SDs of an average group"
     others = " ".join(

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
-from dif_anchor.method.record import Analysis, Anchor
+from dif_anchor.method.record import Analysis, Anchor, Dataset
 from dif_anchor.presentation.document import with_interval
 from dif_anchor.presentation.figures import marks
 from dif_anchor.presentation.figures.marks import short_names
@@ -38,12 +38,15 @@ def entry(analysis: Analysis, name: str, anchor: Anchor, cluster: int | None = N
     return Entry(f"{name} ({counted(len(anchor.items), 'item')})", cluster, comparison_rows(analysis.data, anchor))
 
 
-@styled()
 def forest_figure(analysis: Analysis, entries: Sequence[Entry], title: str) -> Figure:
-    """Means and variances for one focal group; for a few, the means of each."""
-    data = analysis.data
-    unit = marks.mean_unit(analysis.settings.model)
-    note = f"{marks.differences(data)} Lines are 95% intervals, which take the anchor as given."
+    return forest_of(analysis.data, analysis.settings.model, entries, title, "take the anchor as given")
+
+
+@styled()
+def forest_of(data: Dataset, model: str, entries: Sequence[Entry], title: str, intervals: str) -> Figure:
+    """Means and variances for one focal group; for a few, the means of each. `intervals` says what those do."""
+    unit = marks.mean_unit(model)
+    note = f"{marks.differences(data)} Lines are 95% intervals, which {intervals}."
     figure = new_figure(0.7 + 0.235 * max(len(entries), 3), f"{title}: {marks.compared(data)}", note)
     if len(data.groups) == 2:
         means, ratios = panels = marks.panels(figure, 1, 2, width_ratios=(3, 2), gridspec_kw={"wspace": 0.06})
