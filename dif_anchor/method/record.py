@@ -12,7 +12,7 @@ import numpy as np
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import Covariance
 from dif_anchor.data.responses import Covariate
-from dif_anchor.method.settings import Settings
+from dif_anchor.method.settings import ModelOptions, Settings
 from dif_anchor.model.families import family_of
 from dif_anchor.model.fit import parameter_rows
 from dif_anchor.model.layout import Layout
@@ -137,11 +137,11 @@ class Margin:
 class AnchorItems(tuple[str, ...]):
     """A result's cluster or set. It remembers the model that it was found under, which `fit_anchored` then fits."""
 
-    model: str
+    options: ModelOptions
 
-    def __new__(cls, items: Iterable[str], model: str = "2pl") -> Self:
+    def __new__(cls, items: Iterable[str], options: ModelOptions | None = None) -> Self:
         anchor = super().__new__(cls, items)
-        anchor.model = model
+        anchor.options = options or {}
         return anchor
 
 

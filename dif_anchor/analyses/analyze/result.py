@@ -20,7 +20,7 @@ from dif_anchor.files import PathLike, check_folder
 from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.record import Analysis, AnchorItems, Provenance
-from dif_anchor.method.settings import AnalysisOptions, Settings, make_settings, spelled_out
+from dif_anchor.method.settings import AnalysisOptions, ModelOptions, Settings, make_settings, spelled_out
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import plotted
 from dif_anchor.presentation.tables import (
@@ -66,8 +66,8 @@ class Result(BaseResult):
     @property
     def clusters(self) -> dict[int, tuple[str, ...]]:
         """Cluster number to items, the largest cluster first. Each is a candidate anchor."""
-        anchors = enumerate(self.record.anchors, 1)
-        return {number: AnchorItems(anchor.items, self.settings.model) for number, anchor in anchors}
+        options = ModelOptions(model=self.settings.model, tie_all_slopes=self.settings.tie_all_slopes)
+        return {number: AnchorItems(anchor.items, options) for number, anchor in enumerate(self.record.anchors, 1)}
 
     @property
     def slope_clusters(self) -> dict[int, tuple[str, ...]]:

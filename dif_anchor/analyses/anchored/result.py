@@ -23,7 +23,7 @@ from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike, write_folder
 from dif_anchor.method.defaults import ADJUSTMENTS
-from dif_anchor.method.record import Anchor
+from dif_anchor.method.record import Anchor, AnchorItems
 from dif_anchor.method.settings import ModelOptions, choice, make_settings, spelled_out
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import table_writers, with_notes
@@ -130,5 +130,7 @@ def fit_anchored(
     The model is by default that of the result whose cluster or set the anchor is, and otherwise "2pl".
     `adjust` says how the other items' p-values allow for their number: "holm", or "bh" for the false discovery rate.
     """
+    if isinstance(anchor, AnchorItems):
+        options = anchor.options | options
     settings, adjust = make_settings(**options), choice("adjustment", adjust, ADJUSTMENTS)
     return AnchoredResult(analyze_anchor(responses, as_list(anchor), settings, backend, as_list(free)), adjust)

@@ -137,7 +137,7 @@ class Scale:
 
 def _stretch(df: Floats) -> Floats:
     """How much wider than a normal interval one on these degrees of freedom is."""
-    return np.array([critical_value(each) for each in df]) / critical_value(None)
+    return np.array([critical_value(each) / critical_value(None) for each in df])
 
 
 def _summarised(values: Floats, df: Floats) -> Floats:

@@ -104,7 +104,7 @@ class Configural:
         """Items x boundaries: from intercepts to each item's weighted mean."""
         owned = self._layout.owners == np.arange(self._layout.n_items)[:, None]
         if len(owned) == owned.shape[1]:
-            return owned.astype(float)
+            return np.eye(len(owned))
         return np.asarray(owned * implied_boundary_weights(self.fit, self._layout, self.data.persons), dtype=float)
 
     @cached_property

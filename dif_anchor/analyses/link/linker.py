@@ -131,8 +131,8 @@ class Linker:
             rows = np.concatenate([-rows if signed else rows, rows])
         return rows[self.given_order]
 
-    def _answer(self, assumption: str, links: Links, n_items: Floats) -> Answer:
-        return self.scale.answer(assumption, links, self._by_group(n_items).astype(np.intp))
+    def _answer(self, assumption: str, links: Links, n_items: Floats | Indices) -> Answer:
+        return self.scale.answer(assumption, links, self._by_group(n_items.astype(float)).astype(np.intp))
 
     def _trusting(self, trusted: Flags) -> Answer:
         cells = self.cells.trusting(trusted)

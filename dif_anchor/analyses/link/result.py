@@ -16,9 +16,8 @@ from dif_anchor.analyses.link.configural import Configural
 from dif_anchor.analyses.link.record import LinkRecord
 from dif_anchor.analyses.link.summary import linking_blocks
 from dif_anchor.backend import CONFIGURAL, Backend
-from dif_anchor.bounds import is_whole
 from dif_anchor.data.responses import Responses
-from dif_anchor.errors import DifAnchorError
+from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.files import PathLike
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.calibration import calibrate
@@ -69,7 +68,8 @@ class Linking(BaseResult):
     @property
     def sets(self) -> dict[int, tuple[str, ...]]:
         """Set number to items, the largest set first. Empty for more than two groups: see `cells`."""
-        return {number: AnchorItems(each.items, self.model) for number, each in enumerate(self.record.findings.sets, 1)}
+        sets = enumerate(self.record.findings.sets, 1)
+        return {number: AnchorItems(each.items, {"model": self.model}) for number, each in sets}
 
     @property
     def set_estimates(self) -> pd.DataFrame:
