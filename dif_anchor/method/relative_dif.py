@@ -15,16 +15,14 @@ from dif_anchor.backend import Fit
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.calibration import Calibration, tie_slopes
 from dif_anchor.method.clustering import Cluster
-from dif_anchor.method.comparison import adjusted
+from dif_anchor.method.comparison import LEVEL, adjusted
 from dif_anchor.method.notes import unfit_for_anchoring
 from dif_anchor.method.significance import INSTEAD_OF_TESTS, Contrasts
 from dif_anchor.text import listing
 
 _FEW_PERSONS = 5
-# The chance that data without DIF has any item whose boundaries seem to shift unevenly.
-_UNEVEN_LEVEL = 0.075
-# Sandwich errors make the same tests reject about twice as often in their far tail, so they get a stricter level.
-_UNEVEN_LEVEL_OF_DESIGNS = 0.025
+# Sandwich errors make the tests of even shifts reject about twice as often in their far tail.
+_UNEVEN_LEVEL_OF_DESIGNS = LEVEL / 2
 
 
 class FittedDif:
@@ -70,13 +68,13 @@ class FittedDif:
     def unevenness(self) -> dict[int, float]:
         """The ordered items whose boundaries shift by significantly different amounts, each with its `uneven_size`.
 
-        The tests allow for their number by Benjamini and Hochberg's rule. Without a covariance nothing can be tested,
-        and every ordered item is listed.
+        The tests allow for their number by Benjamini and Hochberg's rule, so that without DIF one data set in twenty
+        has any such item. Without a covariance nothing can be tested, and every ordered item is listed.
         """
         items = list(self._comparable)
         if items and self.calibration.configural.factored_covariance is not None:
             p_values = adjusted(self._p_values_of_even_shifts, "bh")
-            level = _UNEVEN_LEVEL if self._design_df is None else _UNEVEN_LEVEL_OF_DESIGNS
+            level = LEVEL if self._design_df is None else _UNEVEN_LEVEL_OF_DESIGNS
             items = [item for item, p_value in zip(items, p_values, strict=True) if p_value <= level]
         boundaries = {item: self._comparable[item] for item in items}
         return {
