@@ -171,7 +171,7 @@ class PairsResult(BaseResult, Mapping[str, Result]):
         stacked: dict[str, Callable[[Analysis], pd.DataFrame]] = {
             "items": items_table,
             "invariance": invariance_table,
-            "parameters": lambda pair: parameters_table(pair.data, named_fits(pair)),
+            "parameters": lambda pair: parameters_table(pair.data, pair.settings.model, named_fits(pair)),
             "relative_dif": relative_dif_table,
             "audit": lambda pair: audit_table(pair.data),
         }

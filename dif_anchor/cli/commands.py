@@ -51,6 +51,13 @@ def sweep(**settings: Any) -> None:
 @options.data
 @options.listed("--anchor", required=True, help="The items assumed to work alike in all groups.")
 @click.option(
+    "--free",
+    nargs=2,
+    multiple=True,
+    metavar="ITEM GROUP",
+    help="Leave this anchor item untied in this group. May be repeated.",
+)
+@click.option(
     "--adjust",
     type=click.Choice(list(defaults.ADJUSTMENTS), case_sensitive=False),
     default="holm",

@@ -180,9 +180,16 @@ class Responses:
         """With a covariate, its `shares` for these persons."""
         return None if self.covariate is None or sample.covariate is None else self.covariate.shares(sample.covariate)
 
+    @property
+    def continuous(self) -> bool:
+        """Whether the scores are real numbers. The items then have no categories."""
+        return self.samples[0].scores.dtype.kind == "f"
+
     @cached_property
     def owners(self) -> Indices:
-        """The item of each category boundary. A binary item has one boundary."""
+        """The item of each category boundary. A binary item has one boundary, and so has a real-valued one."""
+        if self.continuous:
+            return np.arange(len(self.items))
         return np.repeat(np.arange(len(self.items)), [max(len(codes) - 1, 0) for codes in self.categories])
 
     @cached_property

@@ -76,8 +76,8 @@ def family_of(model: object) -> Family:
 
 def models_for(answers: Answers) -> str:
     """The names of the families that are made for these answers, as a phrase such as "'2pl' or 'rasch'"."""
-    *others, last = (repr(name) for name, family in FAMILIES.items() if family.answers is answers)
-    return f"{', '.join(others)} or {last}" if others else last
+    names = [repr(name) for name, family in FAMILIES.items() if family.answers is answers]
+    return " or ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
 
 
 def with_unit_slopes(family: Family) -> Family | None:

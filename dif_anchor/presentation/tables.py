@@ -10,6 +10,8 @@ import pandas as pd
 from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import MODEL_NAMES, comparison, invariance_tests, is_weak
 from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates
+from dif_anchor.model.families import family_of
+from dif_anchor.model.likelihood import NO_ITEM
 
 
 def frame_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
@@ -166,7 +168,7 @@ def _pairs(
     return pd.DataFrame(columns)
 
 
-def parameters_table(data: Dataset, fits: Mapping[str, Estimates | None]) -> pd.DataFrame:
+def parameters_table(data: Dataset, model: str, fits: Mapping[str, Estimates | None]) -> pd.DataFrame:
     """A row per fit, group and category boundary of an item that the group saw, in all three sign conventions."""
     fitted = {name: fit for name, fit in fits.items() if fit is not None}
     owners = np.array(data.owners)
@@ -195,6 +197,15 @@ def parameters_table(data: Dataset, fits: Mapping[str, Estimates | None]) -> pd.
             np.abs(of_intercept - 2 * difficulty * between + difficulty**2 * of_slope) / nonzero**2
         ),
     }
+    for block in family_of(model).further:
+        # A block with an entry for some or all items. An added last column of NaN stands for the others.
+        items = block.items(owners)
+        entry_of = np.full(len(data.calibrated), -1)
+        entry_of[items[items != NO_ITEM]] = np.flatnonzero(items != NO_ITEM)
+        if entry_of.max() >= 0:
+            found = [[each.further[block.name], each.further_errors[block.name]] for each in fitted.values()]
+            padded = np.pad(found, [(0, 0), (0, 0), (0, 0), (0, 1)], constant_values=np.nan)
+            columns[block.name], columns[f"{block.name}_se"] = padded[fit, :, group, entry_of[owners[boundary]]].T
     return pd.DataFrame(columns)
 
 

@@ -212,7 +212,7 @@ def items_grid(analysis: Analysis) -> Grid:
 
 
 def parameters_grid(analysis: Analysis) -> Grid:
-    table = parameters_table(analysis.data, {"configural": analysis.models[0]})
+    table = parameters_table(analysis.data, analysis.settings.model, {"configural": analysis.models[0]})
     order = {item: position for position, item in enumerate(analysis.data.items)}
     table = table.sort_values("item", key=lambda items: items.map(order), kind="stable")
     columns: dict[str, Sequence[str]] = {"Item": list(map(items_cell, table["item"])), "Group": list(table["group"])}

@@ -90,7 +90,7 @@ def _of_data(data: Dataset) -> Iterator[tuple[str, object]]:
     if covariate is not None:
         reach = np.array([covariate.lowest, covariate.highest], dtype=float) - covariate.origin
         yield "covariate's values", covariate.step > 0 and reach[0] < reach[1] and _within(reach, 1e6 * covariate.step)
-        yield "groups", len(data.groups) == 2
+        yield "groups", len(data.groups) == 1 + covariate.degree
     yield "items", len(set(data.items)) == n_items and set(dict(data.domains)) <= set(data.items)
     yield "items", data.calibrated == tuple(item for item in data.items if item in data.calibrated)
     yield "counts", min(data.persons) > 0
@@ -98,8 +98,10 @@ def _of_data(data: Dataset) -> Iterator[tuple[str, object]]:
     yield "categories", len(data.categories) == n_items
     yield "categories", list(map(len, data.categories)) == list(map(len, data.category_scores))
     scores = dict(zip(data.items, data.category_scores, strict=True))
-    boundaries = [len(set(scores[item])) - 1 for item in data.calibrated]
-    yield "categories", min(boundaries) > 0 and boundaries == [max(scores[item]) for item in data.calibrated]
+    # A real-valued item has no categories, and like a binary one a single intercept.
+    used = [scores[item] or (0, 1) for item in data.calibrated]
+    boundaries = [len(set(own)) - 1 for own in used]
+    yield "categories", min(boundaries) > 0 and boundaries == list(map(max, used))
     yield "categories", np.array_equal(data.owners, np.repeat(np.arange(len(boundaries)), boundaries))
 
 

@@ -6,9 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import dif_anchor as da
 from dif_anchor.backend import Capabilities, Constraints, FixedItem, get_backend
+from dif_anchor.cli import main
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.simulation.drawing import TrueItem, TruePartialCreditItem, answer_in_groups, random_items
 
@@ -69,6 +71,13 @@ def test_an_item_that_is_free_in_one_group_still_ties_the_others(tmp_path):
     assert "q03 in B, q05 in A and q13 in D" in " ".join(str(result.summary()).split())
     result.save(tmp_path / "fit.json")
     pd.testing.assert_frame_equal(da.load(tmp_path / "fit.json").item_dif, result.item_dif, rtol=1e-9)
+
+
+def test_the_command_frees_cells_as_the_call_does(tmp_path):
+    frame_of("2pl", {}).to_csv(tmp_path / "forms.csv", index=False)
+    options = "--group", "group", "--anchor", "q*", "--free", *FREE[0], "--free", *FREE[1]
+    done = CliRunner().invoke(main, ["anchor", str(tmp_path / "forms.csv"), *options])
+    assert "parameters of their own: q03 in B and q13 in D." in " ".join(done.stdout.split())
 
 
 def test_a_reverse_keyed_link_keeps_the_far_end_of_a_chain_on_the_scale():

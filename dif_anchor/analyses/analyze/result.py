@@ -97,7 +97,7 @@ class Result(BaseResult):
     @property
     def parameters(self) -> pd.DataFrame:
         """Item parameters and errors by group, in the three global models and under each cluster."""
-        return parameters_table(self.record.data, named_fits(self.record))
+        return parameters_table(self.record.data, self.record.settings.model, named_fits(self.record))
 
     @property
     def relative_dif(self) -> pd.DataFrame:

@@ -62,7 +62,7 @@ class AnchoredResult(BaseResult):
     @property
     def parameters(self) -> pd.DataFrame:
         """Item parameters and errors by group, on the anchor's common scale."""
-        return parameters_table(self.record.data, {"anchored": self.record.fit})
+        return parameters_table(self.record.data, self.record.model, {"anchored": self.record.fit})
 
     @property
     def item_dif(self) -> pd.DataFrame:

@@ -133,28 +133,28 @@ class Configural:
     def linked(self, unlinked: Estimates, mean: float, sd: float, gradient: Floats | None = None) -> Estimates:
         """The configural estimates with a link's moments. `gradient` is as in `Links`; without it, no errors."""
         unit_slopes = self.calibration.layout.unit_slopes
-        spread = np.full((2, 3, 3), np.nan)
+        of_moments = np.full((2, 3, 3), np.nan)
         if gradient is not None and (covariance := self._covariance(self._cells)) is not None:
             # Rows are the mean, the variance and the reference's variance. Only Rasch fits estimate the last two.
             jacobian = np.zeros((3, len(covariance)))
             jacobian[:2, :-2] = gradient.reshape(2, -1) * [[1], [2 * sd**2]]
             jacobian[1, -1] = jacobian[2, -2] = 1
-            spread = np.array([unlinked.moment_covariances[0], jacobian @ covariance @ jacobian.T])
+            of_moments = np.array([unlinked.moment_covariances[0], jacobian @ covariance @ jacobian.T])
         return replace(
             unlinked,
             means=np.array([0.0, mean]),
             variances=unlinked.variances if unit_slopes else np.array([1.0, sd**2]),
-            moment_covariances=spread,
+            moment_covariances=of_moments,
             log_likelihood=math.nan,
         )
 
     @cached_property
     def _cells(self) -> Indices:
         """Where `Separate.parameters`, and then both variances, stand among the fit's parameters."""
-        n_items = self.calibration.layout.n_items
-        width = self.calibration.configural.parameters.shape[1]
-        of_items = np.add.outer([0, n_items, width, width + n_items], self.items)
-        return np.append(of_items, [width - 1, 2 * width - 1])
+        layout = self.calibration.layout
+        places = np.arange(2 * layout.width).reshape(2, -1)
+        of_items = [row[block][self.items] for row in places for block in (layout.slopes, layout.intercepts)]
+        return np.concatenate([*of_items, places[:, layout.variance]])
 
     def _covariance(self, cells: Indices) -> Floats | None:
         covariance = self.calibration.configural.covariance

@@ -119,16 +119,18 @@ def against_the_rest(separate: Separate, members: Flags) -> ItemTests:
 def _sizes(separate: Separate, sets: Flags) -> Floats:
     links = link(separate, sets)
     gaps = residuals(separate, links)
-    spread = _residual_covariances(separate, links)
+    covariances = _residual_covariances(separate, links)
     alone = sets & (sets.sum(axis=1, keepdims=True) == 1)
-    spread[alone] = np.eye(2)
-    variances = spread[..., 0, 0]
-    determinants = variances if separate.unit_slopes else variances * spread[..., 1, 1] - spread[..., 0, 1] ** 2
+    covariances[alone] = np.eye(2)
+    variances = covariances[..., 0, 0]
+    determinants = (
+        variances if separate.unit_slopes else variances * covariances[..., 1, 1] - covariances[..., 0, 1] ** 2
+    )
     if not (determinants > 0).all():
         raise NoAnswerError("the covariance of the estimates is singular, so some items cannot be tested")
     sizes = gaps[..., 0] / np.sqrt(variances)
     if not separate.unit_slopes:
-        beyond = gaps[..., 1] - gaps[..., 0] * spread[..., 0, 1] / variances
+        beyond = gaps[..., 1] - gaps[..., 0] * covariances[..., 0, 1] / variances
         sizes = np.sqrt(sizes**2 + beyond**2 * variances / determinants)
     return np.where(alone, np.nan, sizes)
 

@@ -45,8 +45,8 @@ def _moments(fit: Estimates | None, analysis: Analysis) -> dict[tuple[str, str],
     (reference, *focal) = analysis.data.groups
     # Where it is free, an error that all variances share would cancel in their ratios.
     if analysis.settings.family.unit_slopes:
-        variance, spread = (fit.variances[0], fit.moment_covariances[0, 1, 1]) if fit else (math.nan, math.nan)
-        moments[reference, "variance"] = float(variance), math.sqrt(abs(spread))
+        variance, squared_se = (fit.variances[0], fit.moment_covariances[0, 1, 1]) if fit else (math.nan, math.nan)
+        moments[reference, "variance"] = float(variance), math.sqrt(abs(squared_se))
     for group, label in enumerate(focal, 1):
         row = comparison(fit, group)
         moments |= {(label, name): (row[name], row[f"{name}_se"]) for name in ("mean_difference", "variance_ratio")}
