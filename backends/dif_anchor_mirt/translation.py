@@ -91,7 +91,7 @@ class Model:
         # mirt reports convergence even for a mean or variance that nothing determines.
         if unconnected_parts(constraints, layout):
             raise FitError(
-                "a free variance needs a tied slope, and a free mean a tied intercept, that the groups share"
+                "a free mean needs a tied intercept, and a free variance needs a tied slope, that groups share"
             )
 
     def fit_with_defaults(self, *, covariance: bool) -> Fit:

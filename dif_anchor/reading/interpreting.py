@@ -9,7 +9,7 @@ from dif_anchor.reading.cells import Value, as_list, value_of
 from dif_anchor.reading.codes import Cells, Coded, ItemRules, Rules, apply_rules, level_scores
 from dif_anchor.reading.end_codes import refuse_labelled_ends, refuse_misplaced_ends
 from dif_anchor.reading.keys import Key, apply_key, make_key
-from dif_anchor.reading.layouts import Answers
+from dif_anchor.reading.layouts import RawAnswers
 from dif_anchor.reading.measurements import measure
 from dif_anchor.reading.names import find_names
 from dif_anchor.reading.presets import item_scores
@@ -30,7 +30,7 @@ class Instructions:
     continuous: bool
 
 
-def interpret(answers: Answers, instructions: Instructions, *, few: bool) -> Scored:
+def interpret(answers: RawAnswers, instructions: Instructions, *, few: bool) -> Scored:
     """With `few` persons, the codes have gaps by chance. Such data can only be scored, and the fit then checks them."""
     cells = answers.cells
     rules = instructions.rules.of_items(cells.items, answers.candidates)
@@ -41,7 +41,9 @@ def interpret(answers: Answers, instructions: Instructions, *, few: bool) -> Sco
     return Scored(values, ((),) * len(cells.items), tuple(notes))
 
 
-def _score(cells: Cells, answers: Answers, rules: list[ItemRules], instructions: Instructions, *, few: bool) -> Scored:
+def _score(
+    cells: Cells, answers: RawAnswers, rules: list[ItemRules], instructions: Instructions, *, few: bool
+) -> Scored:
     study, key = instructions.study, make_key(instructions.key, cells, answers.candidates)
     rules, by_study, study_notes = _with_study(cells, rules, key, study) if study else (rules, set[int](), [])
     rules, level_notes = _with_levels(cells, rules, by_study.union(key))

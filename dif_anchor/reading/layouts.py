@@ -24,7 +24,7 @@ Reader: TypeAlias = Callable[[Table, Sequence[int], Indices], Cells | Measuremen
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class RawAnswers:
     """`rows` holds a row of the table for each person; `place` says where the person of such a row is found.
 
     `candidates` are all names that could have been chosen as items. `positions` finds each person in `index`.
@@ -46,7 +46,7 @@ class Answers:
         return self.place(int(self.rows[person]))
 
 
-def read_wide(table: Table, roles: Roles, membership: Indices, items: list[Any], read: Reader) -> Answers:
+def read_wide(table: Table, roles: Roles, membership: Indices, items: list[Any], read: Reader) -> RawAnswers:
     rows, taken = np.flatnonzero(membership >= 0), roles.taken
     columns = _choose_items(table.known, unbundled(items, table.bundles), taken)
     notes = [
@@ -55,12 +55,12 @@ def read_wide(table: Table, roles: Roles, membership: Indices, items: list[Any],
         if not items and not name and table.frame.iloc[:, at].notna().any()
     ]
     index = _person_index(table, np.arange(len(table.frame)), list(roles.ids)) if roles.ids else table.index
-    return Answers(read(table, columns, rows), rows, table.place, table.known, notes, index, rows)
+    return RawAnswers(read(table, columns, rows), rows, table.place, table.known, notes, index, rows)
 
 
 def read_long(
     table: Table, roles: Roles, membership: Indices, items: list[Any], long: Sequence[Any], read: Reader
-) -> Answers:
+) -> RawAnswers:
     """A person is an identifier within a group."""
     id_at, item_at, answer_at = (find_name(name, table.known, "column") for name in long)
     rows = np.flatnonzero(membership >= 0)
@@ -97,7 +97,7 @@ def read_long(
         )
     index = _person_index(table, rows[first], list(roles.ids) or [id_at, *(roles.compared if repeated else ())])
     candidates = [*names, *(table.names[at] for at in roles.taken)]
-    return Answers(cells, rows[first], place, candidates, notes, index, np.arange(len(first)))
+    return RawAnswers(cells, rows[first], place, candidates, notes, index, np.arange(len(first)))
 
 
 def _person_index(table: Table, rows: Indices, columns: list[int]) -> "pd.Index[Any]":

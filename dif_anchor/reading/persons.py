@@ -11,7 +11,7 @@ from dif_anchor.data.screening import SMALL_GROUP, too_small
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.groups import NO_GROUP, OTHER_GROUP, Grouping, set_aside
-from dif_anchor.reading.layouts import Answers
+from dif_anchor.reading.layouts import RawAnswers
 from dif_anchor.reading.sampling import Sampling
 from dif_anchor.text import counted, listing
 
@@ -59,7 +59,7 @@ def without_small_groups(grouping: Grouping, scores: Scores, answering: Flags, r
 
 
 def split_groups(
-    grouping: Grouping, answers: Answers, scores: Scores, answering: Flags, sampling: Sampling
+    grouping: Grouping, answers: RawAnswers, scores: Scores, answering: Flags, sampling: Sampling
 ) -> tuple[Sample, ...]:
     samples, membership = [], grouping.membership[answers.rows]
     for position, label in enumerate(grouping.labels):

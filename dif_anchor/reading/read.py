@@ -17,7 +17,7 @@ from dif_anchor.reading.covariate import Scale, assign_values, make_scale, with_
 from dif_anchor.reading.groups import Grouping, assign_groups, one_group, require_two_groups
 from dif_anchor.reading.interpreting import Instructions, interpret
 from dif_anchor.reading.keys import key_files, may_name_a_row, take_key_row
-from dif_anchor.reading.layouts import Answers, read_long, read_wide
+from dif_anchor.reading.layouts import RawAnswers, read_long, read_wide
 from dif_anchor.reading.measurements import read_measurements
 from dif_anchor.reading.persons import (
     count_exclusions,
@@ -281,7 +281,7 @@ class _Reading:
             responses if self.scale is None else with_covariate(responses, table, roles.compared[0], kept, self.scale)
         )
 
-    def _answers(self, grouping: Grouping) -> tuple[Answers, int]:
+    def _answers(self, grouping: Grouping) -> tuple[RawAnswers, int]:
         """Those of the persons in the groups, and how many were left out for a weight of 0."""
         table, roles, layout = self.table, self.roles, self.layout
         read = partial(read_measurements, rules=self.instructions.rules) if self.instructions.continuous else read_cells
@@ -296,14 +296,16 @@ class _Reading:
         return weighted, len(answers.rows) - len(weighted.rows)
 
 
-def _domains(domains: Any, answers: Answers) -> tuple[tuple[str, str], ...]:
+def _domains(domains: Any, answers: RawAnswers) -> tuple[tuple[str, str], ...]:
     items = answers.cells.items
     given = by_item(domains, items, answers.candidates, "domains")
     labels = [(item, label_of(label)) for item, label in given if value_of(label) is not None]
     return tuple((items[item], label) for item, label in one_per_item(labels, items, "domains").items())
 
 
-def _guessing(guessing: Any, answers: Answers, categories: Sequence[tuple[int, ...]]) -> tuple[tuple[str, float], ...]:
+def _guessing(
+    guessing: Any, answers: RawAnswers, categories: Sequence[tuple[int, ...]]
+) -> tuple[tuple[str, float], ...]:
     """A pattern may also match ordered items, which cannot be guessed."""
     items = answers.cells.items
     entries = {"*": guessing} if isinstance(guessing, Real) else guessing

@@ -10,6 +10,7 @@ import pytest
 from dif_anchor import DifAnchorError
 from dif_anchor.backend import CONFIGURAL, Constraints, Fit
 from dif_anchor.errors import FitError
+from dif_anchor.model.layout import Layout
 from dif_anchor_mirt import MirtBackend
 from dif_anchor_mirt.grid import MIRT_GRID, grid_for
 from dif_anchor_mirt.session import Reply
@@ -23,15 +24,15 @@ def estimates(mean=0.0, variance=1.0, slope=1.0):
 
 @pytest.mark.parametrize("fit", [estimates(1.9, 7.7), estimates(-3), estimates(variance=0.1), estimates(slope=8)])
 def test_the_grid_follows_wide_shifted_narrow_and_steep_groups(small, fit):
-    problem = Problem(small, "2pl")
-    assert MIRT_GRID.serves(estimates(), problem)
-    assert not MIRT_GRID.serves(fit, problem)
-    assert grid_for(fit, problem).serves(fit, problem)
+    layout = Layout.of(small, "2pl")
+    assert MIRT_GRID.serves(estimates(), layout)
+    assert not MIRT_GRID.serves(fit, layout)
+    assert grid_for(fit, layout).serves(fit, layout)
 
 
 def test_ordered_items_get_a_finer_grid(small):
     ordered, fit = replace(small, categories=((0, 1, 2, 3, 4),) * 6), estimates(slope=3)
-    nodes = [grid_for(replace(fit, intercepts=np.zeros((2, 24))), Problem(ordered, m)).nodes for m in ("grm", "gpcm")]
+    nodes = [grid_for(replace(fit, intercepts=np.zeros((2, 24))), Layout.of(ordered, m)).nodes for m in ("grm", "gpcm")]
     assert grid_for(fit, Problem(small, "2pl")).nodes < nodes[0] < nodes[1]
 
 
@@ -47,7 +48,7 @@ def test_a_group_may_be_linked_to_the_reference_through_another(small, unseen, l
 
 def test_a_grid_beyond_reason_is_refused(small):
     with pytest.raises(FitError, match="differ too much"):
-        grid_for(estimates(variance=1e6), Problem(small, "2pl"))
+        grid_for(estimates(variance=1e6), Layout.of(small, "2pl"))
 
 
 @pytest.mark.parametrize(
