@@ -54,6 +54,8 @@ def check_connectivity(responses: Responses, *, describe: bool = True) -> Connec
 
 def connected_groups(holds: Flags) -> list[Indices]:
     """From groups x anything that they hold, the sets of groups that common things join, directly or through others."""
+    if holds.all(axis=0).any():
+        return [np.arange(len(holds))]
     held = holds.astype(np.float32)
     return _parts(held @ held.T > 0, np.ones(len(holds), dtype=bool))
 
@@ -66,6 +68,8 @@ def parts_in_words(parts: Sequence[Indices], names: Sequence[str]) -> str:
 def _between_groups(responses: Responses) -> list[str]:
     """Refuse groups that no items connect, and describe each link that few items carry alone."""
     seen, groups = responses.seen, responses.groups
+    if seen.all():
+        return []
     names = np.array(responses.items, dtype=object)
     parts = connected_groups(seen)
     if len(parts) > 1:
@@ -78,6 +82,7 @@ def _between_groups(responses: Responses) -> list[str]:
     shared = seen.astype(np.float32) @ seen.T.astype(np.float32)
     if shared.min() > _THIN_ITEMS:
         return []
+    # Imported late for the same reason as in `_parts`.
     from scipy.sparse.csgraph import minimum_spanning_tree
 
     # The strongest links that hold all groups together.

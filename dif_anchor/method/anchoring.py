@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from dif_anchor.method.notes import item_notes
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of, fit_derivative, fit_from_curves
 from dif_anchor.reading.names import find_names
+from dif_anchor.text import listing
 
 Cells = tuple[tuple[int, int], ...]
 """Pairs of an item and a group."""
@@ -79,14 +81,12 @@ class ChosenAnchor:
 def choose_anchor(calibration: Calibration, wanted: Sequence[object], free: Iterable[object] = ()) -> ChosenAnchor:
     """Each item is tied across the groups that saw it, less those of `free`. Refused unless that links all groups."""
     responses, layout = calibration.responses, calibration.layout
-    source, unfit = calibration.source.items, item_notes(calibration)
+    source = calibration.source.items
     names = [source[item] for item in sorted(find_names(wanted, source, "anchor item"))]
-    tied = layout.seen & np.isin(responses.items, names) & ~_freed(calibration, free)
+    named = np.array([item in names for item in responses.items])
+    tied = layout.seen & named & ~_freed(calibration, free)
     linking = tied.sum(axis=0) > 1
-    falling = (tied & linking & (calibration.configural.slopes <= 0)).any(axis=0)
-    for name in names:
-        if name not in responses.items or falling[responses.items.index(name)]:
-            raise DifAnchorError(f"{name} cannot be an anchor item; choose without it. {unfit[name]}")
+    _require_usable(calibration, names, tied & linking & (calibration.configural.slopes <= 0))
     parts = connected_groups(tied)
     if len(parts) > 1:
         raise DifAnchorError(
@@ -98,8 +98,23 @@ def choose_anchor(calibration: Calibration, wanted: Sequence[object], free: Iter
     return ChosenAnchor(
         items=tuple(np.flatnonzero(linking).tolist()),
         free=tuple(sorted(zip(items.tolist(), groups.tolist(), strict=True))),
-        idle=tuple(np.flatnonzero(np.isin(responses.items, names) & ~linking).tolist()),
+        idle=tuple(np.flatnonzero(named & ~linking).tolist()),
     )
+
+
+def _require_usable(calibration: Calibration, names: Sequence[str], falling: Flags) -> None:
+    """`falling` is groups x items: where an item would be tied although its slope is not positive."""
+    responses = calibration.responses
+    for item in np.flatnonzero(falling.any(axis=0) & ~calibration.layout.seen.all(axis=0)):
+        where = listing(compress(responses.groups, falling[:, item]))
+        raise DifAnchorError(
+            f"{responses.items[item]} cannot be an anchor item, as its slope is not positive in {where}. Leave "
+            "it out, untie it there with free= (--free), or list it in reverse= (--reverse) if it is reverse-keyed."
+        )
+    usable = set(compress(responses.items, ~falling.any(axis=0)))
+    for name in names:
+        if name not in usable:
+            raise DifAnchorError(f"{name} cannot be an anchor item; choose without it. {item_notes(calibration)[name]}")
 
 
 def _freed(calibration: Calibration, free: Iterable[object]) -> Flags:

@@ -137,6 +137,8 @@ class Layout:
     @cached_property
     def prior(self) -> tuple[Floats, Floats] | None:
         """The centres, and rows x `curves` of precisions, of a normal prior. A shared parameter's counts once."""
+        if all(block.prior_sd is None for block in self.family.further):
+            return None
         centres = np.zeros(len(self.items))
         precisions = np.zeros(self.used.shape)
         for block in self.family.further:
@@ -145,7 +147,7 @@ class Layout:
                 used = self.used[:, columns]
                 centres[columns] = block.typical
                 precisions[:, columns] = used / block.prior_sd**2 / (used.sum(axis=0) if block.shared else 1)
-        return (centres, precisions) if precisions.any() else None
+        return centres, precisions
 
     def log_prior(self, rows: Floats) -> float:
         """Up to a constant; 0 for a family without a prior."""

@@ -38,7 +38,7 @@ class RawAnswers:
     index: "pd.Index[Any]"
     positions: Indices
 
-    def take(self, persons: Flags) -> "Answers":
+    def take(self, persons: Flags) -> "RawAnswers":
         cells = self.cells.take(np.flatnonzero(persons))
         return replace(self, cells=cells, rows=self.rows[persons], positions=self.positions[persons])
 

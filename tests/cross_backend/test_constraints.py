@@ -9,10 +9,11 @@ import pytest
 from click.testing import CliRunner
 
 import dif_anchor as da
-from dif_anchor.backend import Capabilities, Constraints, FixedItem, get_backend
+from dif_anchor.backend import CONFIGURAL, Capabilities, Constraints, FixedItem, get_backend
 from dif_anchor.cli import main
-from dif_anchor.method.calibration import calibrate
+from dif_anchor.method.calibration import calibrate, tie_slopes
 from dif_anchor.simulation.drawing import TrueItem, TruePartialCreditItem, answer_in_groups, random_items
+from tests.support import has_note
 
 MEANS = {"A": 0.0, "B": 0.5, "C": 1.0, "D": 1.4}
 FORMS = {"A": range(6), "B": range(2, 9), "C": range(6, 13), "D": range(9, 15)}
@@ -122,6 +123,34 @@ def test_what_nothing_connects_is_refused_with_its_parts():
         da.fit_anchored(read("2pl", FORMS | {"C": range(9, 13)}), SHARED)
     with pytest.raises(da.DifAnchorError, match=r"anchor does not link .*part 1: A and B; part 2: C and D"):
         da.fit_anchored(read("2pl"), ["q04", "q07", "q11"], free=[("q07", "C")])
+
+
+def test_an_item_that_falls_in_one_group_of_a_chain_is_refused_by_that_cause():
+    frame = frame_of("2pl")
+    frame.loc[frame["group"] == "C", "q08"] = 1 - frame["q08"]
+    responses = da.read_responses(frame, group="group")
+    with pytest.raises(da.DifAnchorError, match=r"q08 cannot be an anchor item, as its slope is not positive in C\."):
+        da.fit_anchored(responses, SHARED)
+    result = da.fit_anchored(responses, "q*", free=[("q08", "C")])
+    assert has_note(result, "Left q01, q02, q08, q14 and q15 out of the anchor")
+
+
+def test_one_group_alone_is_placed_on_the_scale_of_fixed_items():
+    responses = read("2pl", {})
+    alone = replace(responses, samples=responses.samples[2:3])
+    ties = replace(bank("2pl"), slopes=frozenset(), intercepts=frozenset(), apart=frozenset())
+    fit = get_backend("native").prepare(alone, "2pl").fit(ties, covariance=True)
+    assert fit.converged
+    assert abs(fit.means[0] - 0.3 - MEANS["C"]) < 3 * np.asarray(fit.covariance)[-2, -2] ** 0.5 < 0.2
+
+
+@pytest.mark.r
+def test_mirt_searches_again_from_a_restricted_fit():
+    """From a mirror image of the metric model it must reach the mirror image of its first configural fit."""
+    fitter = get_backend("mirt").prepare(read("2pl", {}, groups=["A", "B"], items="q0[1-6]"), "2pl")
+    first, metric = (fitter.fit(ties, covariance=False) for ties in (CONFIGURAL, tie_slopes(range(6))))
+    fitter.search_from(replace(metric, slopes=-metric.slopes), CONFIGURAL)
+    np.testing.assert_allclose(fitter.fit(CONFIGURAL, covariance=False).slopes, -first.slopes, atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -100,10 +100,12 @@ def with_row_numbers(scores: pd.DataFrame) -> pd.DataFrame:
 
 def anchoring_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
     covariate = anchoring.data.covariate
+    everywhere = anchoring.layout.seen[:, np.isin(anchoring.data.calibrated, anchoring.anchor)].all()
+    groups = "in all groups" if everywhere else "in the groups that answered them"
     return [
         *introduction(anchoring.data, anchoring.model, anchoring.provenance),
         Heading(f"{'What is the trend' if covariate else 'How do the groups compare'} under this anchor?"),
-        f"Assumed to work alike {f'at every {covariate.name}' if covariate else 'in all groups'}: "
+        f"Assumed to work alike {f'at every {covariate.name}' if covariate else groups}: "
         f"{', '.join(anchoring.anchor)}.",
         *_freed_in_words(anchoring),
         *(["The slopes of all other items are assumed to be alike too."] if anchoring.tie_all_slopes else []),
