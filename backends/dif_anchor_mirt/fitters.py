@@ -57,10 +57,13 @@ class TightFitter:
 
     def _climb(self, model: Model, fit: Fit | None) -> tuple[Fit, MirtGrid]:
         """A fit counts as converged only on a grid that serves its final estimates."""
-        layout, spent = self.problem.layout, 0
-        grid, newton = MIRT_GRID if fit is None else grid_for(fit, layout), model.size <= _NEWTON_PARAMETERS
+        layout = self.problem.layout
+        grid = MIRT_GRID if fit is None else grid_for(fit, layout)
+        newton = model.size <= _NEWTON_PARAMETERS
+        spent = 0
         while True:
-            cycles, newton = min(spent + _FIRST_ROUND, self.max_cycles - spent), newton and spent < _NEWTON_CYCLES
+            cycles = min(spent + _FIRST_ROUND, self.max_cycles - spent)
+            newton = newton and spent < _NEWTON_CYCLES
             try:
                 fit = model.improve(fit, grid, self.tolerance, cycles, newton=newton)
             except FitError:

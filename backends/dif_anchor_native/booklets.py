@@ -53,7 +53,8 @@ def arrange(scores: Scores, weights: Floats | None, model: Logistic) -> tuple[li
     keys = np.concatenate([rights, gaps]) if gaps.any() else rights
     order = np.lexsort(keys) if len(keys) > 1 else np.argsort(keys[0])
     bounds = _run_bounds(keys[:, order])
-    rows, pattern_of = order[bounds[:-1]], np.empty_like(order)
+    rows = order[bounds[:-1]]
+    pattern_of = np.empty_like(order)
     pattern_of[order] = np.repeat(np.arange(len(rows)), np.diff(bounds))
     counts = np.bincount(pattern_of, weights).astype(float)
     booklets = _run_bounds(gaps[:, rows])

@@ -131,8 +131,12 @@ def _booklet_grid(booklet: Booklet, lines: Floats, reach: float) -> Quadrature:
 def evaluate(booklet: Booklet, lines: Floats, grid: Quadrature, curvature: Curvature) -> tuple[Point[Floats], float]:
     """One booklet, by all its lines' slopes and then all their offsets; and the expected persons at the grid's ends."""
     log_wrong, right = booklet.model.at_nodes(lines[::-1].T @ grid.powers[:2])
-    value, everybody = 0.0, np.zeros(len(grid.nodes))
-    observed, takers = np.zeros(len(right)), np.zeros_like(right)
+    value = 0.0
+    # Expected persons at each node: all of them, and those who met each line.
+    everybody = np.zeros(len(grid.nodes))
+    takers = np.zeros_like(right)
+    # Per line, the sum of right answers times the posterior mean of z.
+    observed = np.zeros(len(right))
     lost = np.zeros((lines.size, lines.size)) if curvature is Curvature.EXACT else None
     for chunk in booklet.chunks:
         posterior = _posterior(chunk, lines, grid, log_wrong)
@@ -145,6 +149,7 @@ def evaluate(booklet: Booklet, lines: Floats, grid: Quadrature, curvature: Curva
         takers += persons if chunk.answered is None else (chunk.answered * share) @ joint.T
         if lost is not None:
             lost += (lost_in_booklet if chunk.answered is None else lost_with_gaps)(chunk, grid, right, joint, moments)
+    # The gradient by (slope, offset) is the posterior mean of (z, 1) * (answer - P(z)), summed over persons.
     expected = takers * right
     gradient = np.concatenate([observed, booklet.totals]) - (grid.powers[1::-1] @ expected.T).ravel()
     information = None

@@ -114,7 +114,8 @@ def _ordering(scores: Scores) -> Floats:
 
 def _factors(products: Floats, pairs: Floats) -> list[Floats]:
     """Vectors b for which pairs * b b' is close to the products, off the diagonal."""
-    apart, sds = 1 - np.eye(len(pairs)), np.sqrt(products.diagonal() / pairs.diagonal()) + 1e-6
+    apart = 1 - np.eye(len(pairs))
+    sds = np.sqrt(products.diagonal() / pairs.diagonal()) + 1e-6
     products, pairs = products * apart, pairs * apart
     errors = np.outer(sds, sds) * np.sqrt(np.maximum(pairs, 1))
     strength, first = _leading(products / errors)

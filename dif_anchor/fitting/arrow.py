@@ -42,7 +42,8 @@ class Shape:
         uses[size] = 0
         self.shared = (uses > 1).nonzero()[0]
         own = uses[self.slots] == 1
-        self.own_slots, self.own = np.where(own, slots, size), own.astype(float)[..., None]
+        self.own_slots = np.where(own, slots, size)
+        self.own = own.astype(float)[..., None]
         self.own_pairs = self.own * self.own.mT
         self.padding = np.eye(slots.shape[1]) * (1 - self.own)
         self.embedding = (self.slots[..., None] == self.shared).astype(float)
@@ -63,7 +64,8 @@ class Inverse:
 
     def __call__(self, gradient: Floats) -> Floats:
         """Newton's step."""
-        shape, step = self.shape, np.zeros(self.shape.size + 1)
+        shape = self.shape
+        step = np.zeros(shape.size + 1)
         step[:-1] = gradient
         own = step[shape.own_slots]
         shared = self.corner @ (gradient[shape.shared] + own.ravel() @ self.following.reshape(own.size, -1))
@@ -87,7 +89,12 @@ class Arrow:
         return self.inverted(inverse)
 
     def inverted(self, invert: Callable[[Floats], Floats | None]) -> Inverse | None:
-        shape, blocks = self.shape, self.matrices * self.shape.own_pairs + self.shape.padding
+        """With each sample's own block A and its border B to the shared parameters, whose block is D:
+
+        following = -A^-1 B,   corner = (D - sum of B' A^-1 B)^-1,   inverse = A^-1 + following corner following'.
+        """
+        shape = self.shape
+        blocks = self.matrices * shape.own_pairs + shape.padding
         for sample, block in enumerate(blocks):
             if (inverted := invert(block)) is None:
                 return None

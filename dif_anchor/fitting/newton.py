@@ -79,7 +79,9 @@ def maximize(
         if guided.converged:
             return guided
         location = guided.location
-    point, last_step, creeping = objective(location, True), np.zeros_like(start), 0
+    point = objective(location, True)
+    last_step = np.zeros_like(start)
+    creeping = 0
     for _ in range(patience):
         if point.information is None or not np.isfinite(point.value):
             break
@@ -93,7 +95,8 @@ def maximize(
         better = _search_line(objective, location, point.value, capped(step, location))
         if better is None:
             break
-        (location, point, halvings), last_step = better, step
+        location, point, halvings = better
+        last_step = step
         creeping = creeping + 1 if halvings >= _CREEP_HALVINGS else 0
         if hopeless(location) or creeping == _CREEP_STEPS:
             break
@@ -118,7 +121,9 @@ def _follow_guide(
             # The evaluation that gives the information also confirms the maximum.
             return Maximum(location + step, point.value + decrement / 2, False, None)
         trial = objective(location + step, False)
-        if np.isfinite(trial.value) and (curvature := step @ (change := point.gradient - trial.gradient)) > 0:
+        change = point.gradient - trial.gradient
+        curvature = step @ change
+        if np.isfinite(trial.value) and curvature > 0:
             secants.append((step / curvature**0.5, change / curvature**0.5))
         if _no_worse(trial.value, point.value):
             location, point = location + step, trial

@@ -20,7 +20,9 @@ def provenance_of(calibration: Calibration) -> Provenance:
 
 
 def dataset_of(calibration: Calibration) -> Dataset:
-    source, used, merged = calibration.source, calibration.responses, calibration.screened.merged
+    source = calibration.source
+    used = calibration.responses
+    merged = calibration.screened.merged
     scores = zip(source.items, source.categories, strict=True)
     return Dataset(
         groups=source.groups,

@@ -184,7 +184,8 @@ class PartialCredit(Logistic):
 
     def at_nodes(self, logits: Floats) -> tuple[Floats, Floats]:
         steps = np.full((self.levels.max() + 1, self._items[-1] + 1, logits.shape[1]), -np.inf)
-        steps[0], steps[self.levels, self._items] = 0, logits
+        steps[0] = 0
+        steps[self.levels, self._items] = logits
         log_odds = steps.cumsum(axis=0)
         peak = log_odds.max(axis=0)
         at_least = np.exp(log_odds - peak)[::-1].cumsum(axis=0)[::-1]
@@ -193,7 +194,8 @@ class PartialCredit(Logistic):
         return log_wrong, at_least[self.levels, self._items] / at_least[0, self._items]
 
     def sharpness(self, lines: Floats) -> Floats:
-        firsts, offsets = np.flatnonzero(self.levels == 1), lines[1]
+        firsts = np.flatnonzero(self.levels == 1)
+        offsets = lines[1]
         # A score varies most somewhere between the item's boundaries, however far from z = 0 they lie.
         lowest, highest = (bound.reduceat(offsets, firsts)[self._items] for bound in (np.minimum, np.maximum))
         _, right = self.at_nodes((offsets - lowest)[:, None] - np.outer(highest - lowest, _PROBE))

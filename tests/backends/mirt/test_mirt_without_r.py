@@ -33,7 +33,7 @@ def test_the_grid_follows_wide_shifted_narrow_and_steep_groups(small, fit):
 def test_ordered_items_get_a_finer_grid(small):
     ordered, fit = replace(small, categories=((0, 1, 2, 3, 4),) * 6), estimates(slope=3)
     nodes = [grid_for(replace(fit, intercepts=np.zeros((2, 24))), Layout.of(ordered, m)).nodes for m in ("grm", "gpcm")]
-    assert grid_for(fit, Problem(small, "2pl")).nodes < nodes[0] < nodes[1]
+    assert grid_for(fit, Layout.of(small, "2pl")).nodes < nodes[0] < nodes[1]
 
 
 @pytest.mark.parametrize(("unseen", "linked"), [([(0, 1), (2, 0)], True), ([(0, 0), (0, 1)], False)])
