@@ -1,12 +1,13 @@
 """The sentences that say what was left out or is doubtful."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
 
 from dif_anchor.arrays import Flags
 from dif_anchor.backend.registry import gives_errors
+from dif_anchor.data.responses import Responses
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.comparison import WEAK_ERROR, is_weak
@@ -102,7 +103,7 @@ def item_notes(calibration: Calibration) -> dict[str, str]:
 
 def calibration_notes(calibration: Calibration, usable: Collection[int] = ()) -> list[str]:
     """`usable` items serve the analysis even if they could be in no cluster."""
-    responses, backend = calibration.responses, calibration.backend
+    responses = calibration.responses
     unfit = {
         responses.items[item]: reason for item, reason in unfit_for_anchoring(calibration).items() if item not in usable
     }
@@ -114,35 +115,25 @@ def calibration_notes(calibration: Calibration, usable: Collection[int] = ()) ->
         *calibration.screened.notes,
         *coded(calibration.configural.notes, "backend"),
     ]
-    for label, size in responses.persons.items():
-        if size < _SMALL_GROUP:
-            notes.append(
-                Note(
-                    "small_group",
-                    f"{label} has only {size} persons, too few for dependable slopes, tests and intervals.",
-                )
-            )
-    notes += _few_units(calibration) if calibration.errors else []
+    return [*notes, *_few_persons(responses), *_few_units(calibration), *_backend_notes(calibration)]
+
+
+def _few_persons(responses: Responses) -> list[str]:
+    small = [f"{label} has only {size} persons" for label, size in responses.persons.items() if size < _SMALL_GROUP]
+    sentence = f"{listing(small, len(small))}, too few for dependable slopes, tests and intervals."
+    return [Note("small_group", sentence)] if small else []
+
+
+def _backend_notes(calibration: Calibration) -> Iterator[str]:
+    responses, backend = calibration.responses, calibration.backend
+    name = f"backend {backend.name!r}"
     if not backend.capabilities.exact:
-        notes.append(
-            Note(
-                "approximate",
-                f"The results are approximate: the backend {backend.name!r} does not maximise the joint likelihood.",
-            )
-        )
+        yield Note("approximate", f"The results are approximate: the {name} does not maximise the joint likelihood.")
     if not gives_errors(backend, responses):
         kind = "standard errors" if responses.design_df is None else "design-based standard errors"
-        notes.append(
-            Note(
-                "no_errors",
-                f"The backend {backend.name!r} gives no {kind}, so there are no intervals and no Wald tests.",
-            )
-        )
+        yield Note("no_errors", f"The {name} gives no {kind}, so there are no intervals and no Wald tests.")
         if len(responses.owners) > len(responses.items):
-            notes.append(
-                Note("no_errors", "Without errors, an ordered item's uneven shifts are judged by their size alone.")
-            )
-    return notes
+            yield Note("no_errors", "Without errors, an ordered item's uneven shifts are judged by their size alone.")
 
 
 def _few_units(calibration: Calibration) -> list[str]:
@@ -153,7 +144,7 @@ def _few_units(calibration: Calibration) -> list[str]:
         f"The comparison with {responses.groups[0]} has few effective degrees of freedom for {listing(few, 12)}, as "
         "its error rests on few sampling units or zones. The intervals are wider to allow for that."
     )
-    return [Note("few_units", sentence)] if few else []
+    return [Note("few_units", sentence)] if few and calibration.errors else []
 
 
 def _by_reason(code: str, sentence: str, reasons: Mapping[str, str]) -> list[str]:

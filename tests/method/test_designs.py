@@ -1,17 +1,20 @@
 """Design-based errors and tests, against the textbook likelihood, brute force and R's survey."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy import stats
 from scipy.linalg import hadamard
 
 import dif_anchor as da
 from dif_anchor.analyses.bootstrap.resampling import scheme_for
-from dif_anchor.backend import Capabilities
+from dif_anchor.backend import Capabilities, Covariance
+from dif_anchor.cli import main
 from dif_anchor.method.comparison import p_value
 from dif_anchor.simulation.drawing import answer_in_groups, random_items
 from tests.needs_r import rscript
@@ -220,6 +223,42 @@ def test_more_constraints_than_zones_still_get_a_p_value():
     result = da.analyze(read(study(schools=16), **JACKKNIFE))
     assert result.invariance.loc["scalar", "df"] == 10
     assert 0.05 < result.invariance.loc["scalar", "p_value"] < 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_traces_of_a_product_are_those_of_the_whole_matrices(seed):
+    rng = np.random.default_rng(seed)
+    first, second = (
+        Covariance(*(rng.normal(size=(3, 4, n)) for n in (4, rank, rank))) for rank in rng.integers(4, size=2)
+    )
+    first, second = (replace(each, blocks=each.blocks + each.blocks.mT) for each in (first, second))
+    product = np.asarray(first) @ np.asarray(second)
+    assert first.product_traces(second) == pytest.approx((np.trace(product), np.trace(product @ product)))
+
+
+def test_a_covariate_of_0_and_1_has_the_design_effects_of_two_groups():
+    data = study().assign(w=lambda frame: frame["w"] / frame.groupby("group")["w"].transform("mean"))
+    design = {"items": "q*", "weights": "w", "unit": "school"}
+    along = da.read_responses(data, covariate=(data["group"] == "B").astype(int), origin=0, step=1, **design)
+    tests = [da.analyze(each).invariance for each in (along, da.read_responses(data, "group", **design))]
+    pd.testing.assert_frame_equal(*tests, rtol=2e-3)
+
+
+def test_a_backend_without_design_effects_gives_no_global_p_value():
+    backend = Meddling(capabilities=Capabilities(weights=True, design_errors=True))
+    result = da.analyze(read(study(), weights="w"), backend=backend)
+    assert result.invariance["p_value"].isna().all()
+    assert has_note(result, "gives no design effects")
+
+
+def test_the_command_takes_strata_and_tied_slopes(tmp_path):
+    data, path = study(), tmp_path / "study.csv"
+    data.to_csv(path, index=False)
+    options = "--group group --items q* --unit school --strata zone --tie-all-slopes --json"
+    printed = CliRunner().invoke(main, ["analyze", str(path), *options.split()]).stdout
+    expected = da.analyze(read(data, unit="school", strata="zone"), tie_all_slopes=True)
+    assert json.loads(printed)["estimates"] == json.loads(expected.to_json())["estimates"]
+    assert "24 sampling units and 12 strata" in " ".join(str(expected.summary()).split())
 
 
 def test_very_uneven_weights_do_not_pass_for_dif():

@@ -197,51 +197,38 @@ def resampling_notes(
 ) -> Iterator[str]:
     if failures:
         warning = " The others may not be typical, so the results can look too sure."
-        yield (
-            Note(
-                "resamples_failed",
-                f"{len(failures):,} of {n_resamples:,} resamples failed. The interval rests on the other "
-                f"{n_resamples - len(failures):,}, and the shares on the {len(labels):,} that gave clusters."
-                f"{warning * (len(failures) > _MANY_FAILURES * n_resamples)} {commonest(failures)}",
-            )
+        yield Note(
+            "resamples_failed",
+            f"{len(failures):,} of {n_resamples:,} resamples failed. The interval rests on the other "
+            f"{n_resamples - len(failures):,}, and the shares on the {len(labels):,} that gave clusters."
+            f"{warning * (len(failures) > _MANY_FAILURES * n_resamples)} {commonest(failures)}",
         )
     if lost := _lost_items(analysis, labels):
-        yield (
-            Note(
-                "resamples_lost_items",
-                f"In some resamples an item was in no cluster, because it could not be calibrated, had a negative "
-                f"slope or had boundaries that shifted unevenly: {listing(lost)}. "
-                "There it counts as apart from all others.",
-            )
+        yield Note(
+            "resamples_lost_items",
+            "In some resamples an item was in no cluster, because it could not be calibrated, had a negative slope "
+            f"or had boundaries that shifted unevenly: {listing(lost)}. There it counts as apart from all others.",
         )
     sizes = [len(anchor.items) for anchor in analysis.anchors]
     if sizes and (ties := sizes.count(sizes[0])) > 1:
-        yield (
-            Note(
-                "largest_tied",
-                f"Clusters {listing(range(1, ties + 1))} are equally large, so 'the largest' is arbitrary. The "
-                f"estimate is that of cluster {analysis.by_size[0]}, which holds the item whose name comes first; in "
-                "resamples, such ties are broken at random.",
-            )
+        yield Note(
+            "largest_tied",
+            f"Clusters {listing(range(1, ties + 1))} are equally large, so 'the largest' is arbitrary. The estimate is "
+            f"that of cluster {analysis.by_size[0]}, which holds the item whose name comes first; in resamples, such "
+            "ties are broken at random.",
         )
+    doubts = []
     if analysis.settings.tests_clusters:
-        yield (
-            Note(
-                "resamples_doubtful",
-                "A resample adds its own noise to the sample's, so its tests reject far more often than their level. "
-                "Under significance=, clusters therefore look less stable than they would in new samples.",
-            )
+        doubts.append(
+            "A resample adds its own noise to the sample's, so its tests reject far more often than their level. "
+            "Under significance=, clusters therefore look less stable than they would in new samples."
         )
     if (df := min(analysis.models[0].comparison_df[1:], default=FEW_DEGREES)) < FEW_DEGREES:
-        yield Note(
-            "resamples_doubtful",
-            f"The design has only {counted(round(df), 'degree')} of freedom, too few for a dependable bootstrap.",
-        )
+        degrees = counted(round(df), "degree")
+        doubts.append(f"The design has only {degrees} of freedom, too few for a dependable bootstrap.")
     if n_resamples < _FEW_RESAMPLES:
-        yield Note(
-            "resamples_doubtful",
-            f"With only {n_resamples} resamples, shares and intervals are rough. Use 1,000 for a report.",
-        )
+        doubts.append(f"With only {n_resamples} resamples, shares and intervals are rough. Use 1,000 for a report.")
+    yield from (Note("resamples_doubtful", doubt) for doubt in doubts)
 
 
 def commonest(failures: Sequence[tuple[int, str]]) -> str:
