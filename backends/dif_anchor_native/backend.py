@@ -1,24 +1,23 @@
 """The native estimator behind the backend contract."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from operator import attrgetter
+from typing import cast
 
 import numpy as np
 
-from dif_anchor.arrays import Floats
 from dif_anchor.backend import CONFIGURAL, Capabilities, Constraints, Fit, Fitter
-from dif_anchor.data.responses import Responses, Sample
+from dif_anchor.data.responses import Responses
 from dif_anchor.fitting.joint import LinkedFitter, Mapper
-from dif_anchor.fitting.newton import Maximum
 from dif_anchor.model.families import FAMILIES
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
 from dif_anchor.threads import one_blas_thread, side_by_side
 from dif_anchor.version import __version__
 from dif_anchor_native.design import SurveyErrors
-from dif_anchor_native.separate import Calibrated, calibrate_sample
+from dif_anchor_native.separate import Apart, calibrate_apart
+from dif_anchor_native.together import Together, calibrate_together
 
 # A smaller sample is done before a second thread has paid for itself.
 _CELLS_FOR_THREADS = 200_000
@@ -43,48 +42,46 @@ class NativeBackend:
         )
 
     def prepare(self, responses: Responses, model: str) -> Fitter:
-        return _NativeFitter(responses, model, {})
+        return _NativeFitter(responses, model, None)
 
 
 class _NativeFitter:
-    def __init__(self, responses: Responses, model: str, earlier: Mapping[str, Calibrated]) -> None:
+    def __init__(self, responses: Responses, model: str, earlier: Apart | Together | None) -> None:
         self._responses = responses
-        self._layout = Layout.of(responses, model)
+        self._layout = layout = Layout.of(responses, model)
         self._starts: dict[Constraints, Fit] = {}
         large = sum(sample.scores.size for sample in responses.samples) > _CELLS_FOR_THREADS * len(responses.samples)
         self._map: Mapper = side_by_side if large else map
-
-        def calibrate(position: int, sample: Sample) -> Calibrated:
-            return calibrate_sample(responses, position, self._layout, earlier.get(sample.label))
-
         with _numerics():
-            self._build_on(list(self._map(calibrate, range(len(responses.samples)), responses.samples)))
+            if layout.separable:
+                self._build_on(calibrate_apart(responses, layout, self._map, cast(Apart | None, earlier)))
+            else:
+                self._build_on(calibrate_together(responses, layout, self._map, cast(Together | None, earlier)))
 
-    def _build_on(self, samples: list[Calibrated]) -> None:
-        self._samples = samples
-        self._likelihoods = [each.search.likelihood for each in samples]
-        self._linked = self._link([each.rough for each in samples])
-        simple = self._responses.design_df is None
-        self._survey = None if simple else SurveyErrors(self._responses, self._likelihoods, self._linked)
+    def _build_on(self, configural: Apart | Together) -> None:
+        self._configural = configural
+        self._linked = self._link(exact=False)
+        plain = self._responses.design_df is None and not self._layout.family.sandwich
+        self._survey = None if plain else SurveyErrors(self._responses, configural.likelihoods, self._linked)
 
     def prepare_near(self, responses: Responses) -> Fitter:
-        return _NativeFitter(responses, self._layout.family.name, {each.sample.label: each for each in self._samples})
+        return _NativeFitter(responses, self._layout.family.name, self._configural)
 
     def search_from(self, start: Fit, constraints: Constraints) -> None:
         layout = self._layout
-        if constraints != CONFIGURAL or not layout.separable:
+        if constraints != CONFIGURAL:
             self._starts[constraints] = start
             return
         curves = curves_of(start, layout).reshape(layout.by_sample.shape)
+        starts = [own[used] for own, used in zip(curves, layout.by_sample, strict=True)]
         with _numerics():
-            parts = zip(self._samples, curves, layout.by_sample, strict=True)
-            self._build_on([sample.searched_from(own[used]) for sample, own, used in parts])
+            self._build_on(self._configural.searched_from(starts))
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
         with _numerics():
             linked = self._linked
             if covariance and constraints == CONFIGURAL:
-                linked = self._link(list(self._map(attrgetter("exact"), self._samples)))
+                linked = self._link(exact=True)
             if self._survey is None or not covariance:
                 return linked.fit(constraints, covariance=covariance)
             ties, maximum = linked.solve(constraints, information=True)
@@ -95,8 +92,9 @@ class _NativeFitter:
         with _numerics():
             return self._survey.design_effects(constraints)
 
-    def _link(self, maxima: list[Maximum[Floats]]) -> LinkedFitter:
-        return LinkedFitter(self._likelihoods, maxima, self._layout, self._map, self._starts)
+    def _link(self, *, exact: bool) -> LinkedFitter:
+        maxima = self._configural.maxima(exact=exact)
+        return LinkedFitter(self._configural.likelihoods, maxima, self._layout, self._map, self._starts)
 
 
 @contextmanager

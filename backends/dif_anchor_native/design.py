@@ -11,10 +11,10 @@ from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import CONFIGURAL, Constraints, Covariance, Fit
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import FitError
-from dif_anchor.fitting.arrow import Arrow
+from dif_anchor.fitting.arrow import Arrow, Inverse
 from dif_anchor.fitting.checks import vanished
 from dif_anchor.fitting.joint import LinkedFitter
-from dif_anchor.fitting.newton import Maximum, Solver
+from dif_anchor.fitting.newton import Maximum
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.covariance import root
 from dif_anchor.model.likelihood import Likelihood
@@ -55,12 +55,7 @@ class SurveyErrors:
         informations, free, meat = self._configural
         ties, maximum = self.linked.solve(constraints, information=False)
         tied = _plain_covariance(ties, maximum.location, informations)
-        lost = Covariance(
-            free.blocks - tied.blocks,
-            np.concatenate([free.left, -tied.left], axis=2),
-            np.concatenate([free.right, tied.right], axis=2),
-        )
-        return lost.product_traces(meat)
+        return free.plus(tied, -1).product_traces(meat)
 
     @cached_property
     def _configural(self) -> tuple[Floats, Covariance, Covariance]:
@@ -71,13 +66,28 @@ class SurveyErrors:
         informations = np.zeros((len(self.likelihoods), width, width))
         for sample, (likelihood, curves, used) in enumerate(self._with_curves(standard)):
             informations[sample][np.ix_(used, used)] = likelihood(curves, True).information
+        if (prior := self.linked.layout.prior) is not None:
+            informations += prior[1][..., None] * np.eye(width)
         return informations, _plain_covariance(ties, maximum.location, informations), self._meat(standard)
 
     def _meat(self, standard: Floats) -> Covariance:
-        """The covariance of the gradient by each sample's curves.
+        """The covariance of the gradient by each sample's curves."""
+        of_persons = self._meat_of_persons(standard)
+        return of_persons if self._meat_of_prior is None else of_persons.plus(self._meat_of_prior)
 
-        It is the sum over strata of m / (m - 1) * sum (u - mean u)(u - mean u)', for the m units' gradients u.
-        """
+    @cached_property
+    def _meat_of_prior(self) -> Covariance | None:
+        """A prior counts as one more observation. Else a parameter that the answers leave open would seem certain."""
+        if (prior := self.linked.layout.prior) is None:
+            return None
+        precisions = prior[1]
+        totals = precisions.sum(axis=0)
+        columns = np.flatnonzero(totals)
+        gradients = np.eye(len(totals))[columns, None] * precisions / np.sqrt(totals[columns, None, None])
+        return Covariance.summed(gradients)
+
+    def _meat_of_persons(self, standard: Floats) -> Covariance:
+        """It is the sum over strata of m / (m - 1) * sum (u - mean u)(u - mean u)', for the m units' gradients u."""
         totals = self._score_totals(standard)
         if (replication := self.responses.replication) is not None:
             return Covariance.summed(np.stack(list(totals), axis=1) * np.sqrt(replication.multiplier))
@@ -95,7 +105,7 @@ class SurveyErrors:
             flat = root(flat.T @ flat)
         return Covariance.summed(flat.reshape(-1, *shape))
 
-    def _replicated(self, ties: Ties, maximum: Maximum[Arrow], guide: Solver, multiplier: float) -> Fit:
+    def _replicated(self, ties: Ties, maximum: Maximum[Arrow], guide: Inverse, multiplier: float) -> Fit:
         fit, deviations, failed = self.linked.report(ties, maximum, None), [], 0
         standard, jacobian = ties.standard(maximum.location)
         gradients = (np.array(list(self._score_totals(standard))) @ ties.of_curves(jacobian)).swapaxes(0, 1)
@@ -112,6 +122,11 @@ class SurveyErrors:
             "answer. There its errors use one Newton step from the full sample's estimates in place of a refit."
         )
         covariance = Covariance.summed(np.nan_to_num(deviations) * np.sqrt(multiplier))
+        if self._meat_of_prior is not None:
+            meat = self._meat_of_prior.transformed(ties.of_curves(jacobian).mT)
+            of_prior = self.linked.report(ties, maximum, guide.covariance().around(meat)).factored_covariance
+            assert of_prior is not None
+            covariance = covariance.plus(of_prior)
         return replace(fit, covariance=covariance, notes=(note,) if failed else ())
 
     def _score_totals(self, standard: Floats) -> Iterator[Floats]:

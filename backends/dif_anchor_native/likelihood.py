@@ -75,7 +75,7 @@ class GroupLikelihood:
         bonus = self.model.bonus(lines[1])
         for booklet in self._booklets:
             own = lines[:, booklet.lines]
-            grid = _booklet_grid(booklet, own, self._reach.extent)
+            grid = booklet_grid(booklet, own, self._reach.extent)
             for chunk in booklet.chunks:
                 scores[:, booklet.lines[:, None], chunk.patterns] = _pattern_gradients(booklet, chunk, own, grid)
                 if bonus is not None:
@@ -105,9 +105,7 @@ class GroupLikelihood:
         return Point(value, gradient, total)
 
     def _covered(self, booklet: Booklet, lines: Floats, curvature: Curvature) -> Point[Floats]:
-        return self._reach.cover(
-            lambda reach: evaluate(booklet, lines, _booklet_grid(booklet, lines, reach), curvature)
-        )
+        return self._reach.cover(lambda reach: evaluate(booklet, lines, booklet_grid(booklet, lines, reach), curvature))
 
     def _with_bonus(self, point: Point[Floats], bonus: Bonus) -> Point[Floats]:
         totals = np.zeros(len(self.model.owners))
@@ -122,7 +120,7 @@ class GroupLikelihood:
         return point._replace(value=point.value + float(counts @ bonus.value))
 
 
-def _booklet_grid(booklet: Booklet, lines: Floats, reach: float) -> Quadrature:
+def booklet_grid(booklet: Booklet, lines: Floats, reach: float) -> Quadrature:
     sharpness = booklet.model.sharpness(lines)
     most = max(sharpness.sum() if c.answered is None else (sharpness @ c.answered).max() for c in booklet.chunks)
     return grid_for(most / 4, sharpness.max() ** 0.5, reach)

@@ -1,23 +1,26 @@
 """Calibrating one sample alone. Every constrained fit starts from there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
 from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.fitting.checks import runaway
-from dif_anchor.fitting.joint import with_prior
-from dif_anchor.fitting.newton import Maximum, Solver, capped, maximize, solver
+from dif_anchor.fitting.joint import Mapper, with_prior
+from dif_anchor.fitting.newton import Maximum, Solver, closer, maximize, solver
+from dif_anchor.model.guessing import Guessing
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Likelihood, Point
 from dif_anchor_native.covariate import CovariateLikelihood
+from dif_anchor_native.guessing import GuessingLikelihood
 from dif_anchor_native.likelihood import GroupLikelihood
 from dif_anchor_native.start import starting_curves
 
-_SAME_PEAK = 1e-3
+SAME_PEAK = 1e-3
 # Where a search that runs away is given up is partly chance, so only a clear lead counts between two of them.
 _HIGHER_RIDGE = 10.0
 _NO_SLOPE = 0.02
@@ -41,7 +44,8 @@ class _Search:
         """The maximum, with an information that may be only rough. Without one to start with, it makes its own."""
         start, first = self._free(curves), None
         if information is None:
-            start, first = self._first_step(start)
+            # One step comes so near the maximum that the rough information there can guide all later fits.
+            start, first = closer(lambda free: self._at(free, self.likelihood.roughly), start, 1)
             information = first.information
         else:
             information = self._reduced(Point(0.0, curves, information)).information
@@ -60,7 +64,7 @@ class _Search:
     def higher(self, best: Maximum[Floats], start: Floats) -> Maximum[Floats]:
         other = self.near(start, None)
         if other.converged:
-            return other if other.value > best.value + _SAME_PEAK else best
+            return other if other.value > best.value + SAME_PEAK else best
         return other if not best.converged and other.value > best.value + _HIGHER_RIDGE else best
 
     def _across_zero(self, start: Floats, end: Floats) -> list[Floats]:
@@ -73,15 +77,6 @@ class _Search:
     def confirmed(self, maximum: Maximum[Floats]) -> Maximum[Floats]:
         """The same maximum, with its exact information."""
         return self._expanded(self._climb(self._free(maximum.location), None, None, exact=True), None)
-
-    def _first_step(self, start: Floats) -> tuple[Floats, Point[Floats]]:
-        """One step comes so near the maximum that the rough information there can guide all later fits."""
-        before = self._at(start, self.likelihood.roughly)
-        if (solve := solver(before.information)) is None:
-            return start, before
-        location = start + capped(solve(before.gradient), start)
-        after = self._at(location, self.likelihood.roughly)
-        return (location, after) if after.value > before.value else (start, before)
 
     def _climb(self, start: Floats, guide: Solver | None, first: Point[Floats] | None, exact: bool) -> Maximum[Floats]:
         return maximize(
@@ -145,9 +140,9 @@ def calibrate_sample(responses: Responses, position: int, layout: Layout, earlie
         earlier = None
     elif _same(earlier.sample, sample):
         return earlier
-    scores = sample.scores if seen.all() else sample.scores[:, seen]
+    scores = seen_scores(responses, position)
     own = layout.within(position)
-    search = _Search(_likelihood(responses, sample, scores, own), own)
+    search = _Search(likelihood_of(responses, position, own), own)
     if earlier is not None:
         return Calibrated(sample, items, search, search.near(earlier.exact.location, earlier.exact.information))
     starts = starting_curves(scores, own)
@@ -165,17 +160,55 @@ def _most_promising(starts: list[Floats], scores: Scores, weights: Floats | None
     pooled = replace(layout, seen=layout.seen[:1], one_sample=False)
     search = _Search(GroupLikelihood(scores, layout.family.name, layout.owners, weights), pooled)
     values = np.array([search.near(start, None).value for start in starts])
-    return starts[int(np.argmax(values > values.max() - _SAME_PEAK))]
+    return starts[int(np.argmax(values > values.max() - SAME_PEAK))]
 
 
-def _likelihood(responses: Responses, sample: Sample, scores: Scores, layout: Layout) -> Likelihood:
+def seen_scores(responses: Responses, position: int) -> Scores:
+    scores, seen = responses.samples[position].scores, responses.seen[position]
+    return scores if seen.all() else scores[:, seen]
+
+
+def likelihood_of(responses: Responses, position: int, layout: Layout) -> Likelihood:
+    """`layout` is that of the sample alone."""
+    sample, scores = responses.samples[position], seen_scores(responses, position)
     if (shares := responses.shares(sample)) is not None and sample.covariate is not None:
         return CovariateLikelihood(scores, sample.covariate, shares, sample.weights)
     if layout.family.likelihood is not None:
         return layout.family.likelihood(scores, layout.owners, sample.weights)
+    if isinstance(kernel := layout.family.items(layout.owners), Guessing):
+        return GuessingLikelihood(scores, kernel, sample.weights)
     return GroupLikelihood(scores, layout.family.name, layout.owners, sample.weights)
 
 
 def _same(one: Sample, other: Sample) -> bool:
     pairs = (one.scores, other.scores), (one.weights, other.weights), (one.covariate, other.covariate)
-    return all(np.array_equal(np.asarray(first), np.asarray(second)) for first, second in pairs)
+    return all(first is second is None or np.array_equal(first, second, equal_nan=True) for first, second in pairs)
+
+
+@dataclass(frozen=True, eq=False)
+class Apart:
+    """Samples that share no parameter in the configural model."""
+
+    samples: Sequence[Calibrated]
+    mapper: Mapper
+
+    @property
+    def likelihoods(self) -> list[Likelihood]:
+        return [each.search.likelihood for each in self.samples]
+
+    def maxima(self, *, exact: bool) -> list[Maximum[Floats]]:
+        if exact:
+            return list(self.mapper(attrgetter("exact"), self.samples))
+        return [each.rough for each in self.samples]
+
+    def searched_from(self, starts: Sequence[Floats]) -> "Apart":
+        return replace(self, samples=[each.searched_from(own) for each, own in zip(self.samples, starts, strict=True)])
+
+
+def calibrate_apart(responses: Responses, layout: Layout, mapper: Mapper, earlier: Apart | None) -> Apart:
+    known = {} if earlier is None else {each.sample.label: each for each in earlier.samples}
+
+    def calibrate(position: int, sample: Sample) -> Calibrated:
+        return calibrate_sample(responses, position, layout, known.get(sample.label))
+
+    return Apart(list(mapper(calibrate, range(len(responses.samples)), responses.samples)), mapper)

@@ -31,14 +31,13 @@ class _PairSums(NamedTuple):
 
 def starting_curves(scores: Scores, layout: Layout) -> list[Floats]:
     """One row of curves, or several where the likelihood may have several peaks. The likeliest is first."""
-    kernel = layout.family.items(layout.owners)
+    kernel = layout.kernel(layout.typical)
     sums = _pair_sums(scores)
     centred = sums.products - sums.scores * sums.scores.T / np.maximum(sums.persons, 1)
     starts = [kernel.start(scores, factor) for factor in _factors(centred, sums.persons)]
     if _routed(sums):
         starts = [*_along_routes(scores, kernel, layout), *starts]
-    further = [np.full(len(block.items(layout.owners)), block.typical) for block in layout.family.further]
-    return [np.concatenate([start, *further]) for start in starts]
+    return starts
 
 
 def _pair_sums(scores: Scores) -> _PairSums:

@@ -12,7 +12,7 @@ from dif_anchor.arrays import Flags, Floats
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow
 from dif_anchor.fitting.checks import runaway, vanished
-from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Objective, Solver, maximize, solver
+from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Objective, Solver, closer, maximize, solver
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.constraints import CONFIGURAL, Constraints
 from dif_anchor.model.covariance import Covariance
@@ -22,6 +22,7 @@ from dif_anchor.model.likelihood import Point
 from dif_anchor.model.scaling import curves_of, directions, facing_of, fit_derivative, fit_from_curves
 
 _NO_SLOPE = 1e-3
+_ROUGH_STEPS = 2
 
 Mapper: TypeAlias = Callable[..., Iterable[Any]]
 """`map`, or its like on threads."""
@@ -33,6 +34,7 @@ class LinkedFitter:
 
     Each objective, and each maximum, is over the curves of the items that its group has seen; with a
     covariate, over each row's curves in turn.
+    Where the layout is not separable, the maxima are the samples' parts of the configural one: `configural_parts`.
     The maxima include the layout's prior, if it has one; the objectives do not.
     An objective must be the same with all slopes negated, because a group may be turned round.
     """
@@ -48,7 +50,7 @@ class LinkedFitter:
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
         layout = self.layout
-        if constraints == CONFIGURAL and layout.separable and not (covariance or layout.unit_slopes):
+        if constraints == CONFIGURAL and not (covariance or layout.unit_slopes):
             standard = np.hstack([self._curves, np.tile([0.0, 1.0], (len(self._curves), 1))])
             value, converged = self._separately
             return fit_from_curves(standard, layout, value - layout.log_prior(standard), converged)
@@ -69,7 +71,7 @@ class LinkedFitter:
         standard, jacobian = ties.standard(rough)
         gaps = (self._curves - standard[:, self.layout.curves]).reshape(len(self.separate), -1, 1)
         gradient, curvature = ties.pull_back(jacobian, (self._informations @ gaps)[..., 0], self._informations)
-        if constraints == CONFIGURAL and (self.layout.separable or not converged):
+        if constraints == CONFIGURAL:
             return ties, Maximum(rough, value, converged, curvature)
         if not converged:
             raise FitError("the groups could not be calibrated separately")
@@ -81,6 +83,26 @@ class LinkedFitter:
             if np.isfinite(maximum.value):
                 return ties, maximum
         return ties, self.climb(self.objectives, ties, rough, None, information)
+
+    def configural_parts(self, roughly: Sequence[Callable[[Floats], Point[Floats]]]) -> list[Maximum[Floats]]:
+        """From `separate` as mere starts, the configural maximum as each sample's curves and exact information.
+
+        The parts can stand in for separate maxima. Their gradients by the shared parameters are not 0, but cancel
+        under any ties. `roughly` holds each sample's `Likelihood.roughly`.
+        """
+        ties = Ties(CONFIGURAL, self.layout)
+        guides = [partial(_whatever_is_asked, each) for each in roughly]
+        start = ties.nearest(self._curves, self.layout.used.astype(float))
+        start, first = closer(partial(self._joint, guides, ties, second=True), start, _ROUGH_STEPS)
+        objectives = [_Remembered(objective) for objective in self.objectives]
+        maximum = self.climb(objectives, ties, start, solver(first.information), True)
+        curves = ties.standard(maximum.location)[0][:, self.layout.curves]
+        precisions = np.zeros(curves.shape) if self.layout.prior is None else self.layout.prior[1]
+        parts = []
+        for objective, own, of_prior, used in zip(objectives, curves, precisions, self.layout.used, strict=True):
+            information = objective.information + np.diag(of_prior[used]) if maximum.converged else None
+            parts.append(Maximum(own[used], maximum.value / len(curves), maximum.converged, information))
+        return parts
 
     def climb(
         self,
@@ -176,6 +198,24 @@ class LinkedFitter:
         )
         value, gradients, informations = with_prior(stacked, by_sample, self.layout)
         return Point(value, *ties.pull_back(jacobian, gradients, informations))
+
+
+class _Remembered:
+    """An objective that keeps the last information that it gave."""
+
+    def __init__(self, objective: Objective[Floats]) -> None:
+        self._objective = objective
+        self.information = np.empty((0, 0))
+
+    def __call__(self, curves: Floats, information: bool) -> Point[Floats]:
+        point = self._objective(curves, information)
+        if point.information is not None:
+            self.information = point.information
+        return point
+
+
+def _whatever_is_asked(evaluate: Callable[[Floats], Point[Floats]], curves: Floats, information: bool) -> Point[Floats]:
+    return evaluate(curves)
 
 
 def with_prior(point: Point[Floats], curves: Floats, layout: Layout) -> Point[Floats]:

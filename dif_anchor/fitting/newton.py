@@ -103,6 +103,20 @@ def maximize(
     return Maximum(location, point.value, False, None)
 
 
+def closer(roughly: Callable[[Floats], Point[Matrix]], start: Floats, n_steps: int) -> tuple[Floats, Point[Matrix]]:
+    """A few steps on a rough information, as long as they gain. The information where they end can guide the rest."""
+    location, point = start, roughly(start)
+    for _ in range(n_steps):
+        if (solve := solver(point.information)) is None:
+            break
+        further = location + capped(solve(point.gradient), location)
+        after = roughly(further)
+        if not after.value > point.value:
+            break
+        location, point = further, after
+    return location, point
+
+
 def _follow_guide(
     objective: Objective[Matrix], location: Floats, point: Point[Matrix], guide: Solver, information: bool
 ) -> Maximum[Matrix]:

@@ -35,7 +35,7 @@ class Ties:
         self._constants[:, layout.variance] = 1
         if layout.unit_slopes:
             self._constants[:, layout.slopes] = layout.seen
-        if constraints.fixed:
+        if constraints.fixed or layout.fixed:
             fixed = fixed_values(constraints, layout)
             np.copyto(self._constants, fixed, where=np.isfinite(fixed))
 

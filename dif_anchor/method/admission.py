@@ -58,13 +58,10 @@ def require_suitable_items(responses: Responses, model: str) -> None:
     """Refuse items that the model, or a covariate, cannot take."""
     family = family_of(model)
     if responses.continuous and family.answers is not Answers.CONTINUOUS:
-        others = models_for(Answers.CONTINUOUS)
         raise DifAnchorError(
-            f"The model {model!r} takes items with categories, but these were read as real numbers. Leave out "
-            f"continuous= (--continuous){f', or choose model {others} (--model)' if others else ''}."
+            f"The model {model!r} takes items with categories, but these were read as real numbers. Choose model "
+            f"{models_for(Answers.CONTINUOUS)} (--model), or leave out continuous= (--continuous)."
         )
-    if family.answers is Answers.CONTINUOUS and not responses.continuous:
-        raise DifAnchorError(f"The model {model!r} takes real numbers. Read them with continuous=True (--continuous).")
     if responses.covariate is not None and not family.takes_covariate:
         raise DifAnchorError(
             f"The model {model!r} cannot be used with a covariate. Choose another (--model), or cut the covariate "

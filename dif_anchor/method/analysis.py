@@ -10,7 +10,7 @@ from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.comparison import is_weak
 from dif_anchor.method.notes import calibration_notes, item_notes, rule_notes, scattering_notes, weakness_notes
-from dif_anchor.method.paper import Outcome, Split, TwoStep, compare_under, global_models, numbered
+from dif_anchor.method.paper import Outcome, Split, TwoStep, compare_under, global_models, numbered, strict_model
 from dif_anchor.method.record import Analysis, Anchor, Estimates, SlopeCluster
 from dif_anchor.method.recording import dataset_of, provenance_of
 from dif_anchor.method.relative_dif import FittedDif
@@ -47,7 +47,7 @@ class Analyzer:
         return analysis
 
     def _analyze(self, settings: Settings) -> Analysis:
-        configural, metric, scalar = self._global_models
+        configural, metric, scalar, strict = self._global_models
         tied = anchor_positions(self._calibration, settings.tied_items, "item to tie")
         splits = self._two_step.splits(settings, tied)
         clusters = numbered(splits)
@@ -60,6 +60,7 @@ class Analyzer:
             *rule_notes(settings),
             *metric.notes("the metric model"),
             *scalar.notes("the scalar model"),
+            *strict.notes("the strict model"),
             *(note for _, note in omissions),
             *_comparison_notes(outcomes),
             *scattering_notes(self._calibration, clusters),
@@ -80,11 +81,13 @@ class Analyzer:
             margins=self._two_step.margins(settings, splits),
             left_out=tuple((item, str(note)) for item, note in left_out.items()),
             notes=tuple(dict.fromkeys(notes)),
+            strict=strict.estimates,
         )
 
     @cached_property
-    def _global_models(self) -> tuple[Estimates, Outcome, Outcome]:
-        return global_models(self._calibration)
+    def _global_models(self) -> tuple[Estimates, Outcome, Outcome, Outcome]:
+        models = global_models(self._calibration)
+        return *models, strict_model(self._calibration, models[0])
 
     def _compare(self, cluster: Cluster, settings: Settings) -> Outcome:
         key = cluster, settings.tie_all_slopes

@@ -13,6 +13,7 @@ from dif_anchor.backend.contract import Forerunner, Resumable
 from dif_anchor.backend.registry import gives_errors, require_constraints, require_support
 from dif_anchor.data.responses import Responses
 from dif_anchor.data.screening import Screened, screen
+from dif_anchor.data.standardizing import pooled_scales, standardized
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.fitting.checks import check_maximum, check_shape
 from dif_anchor.method.admission import (
@@ -24,6 +25,8 @@ from dif_anchor.method.admission import (
     require_two_units,
     worst_item,
 )
+from dif_anchor.model.families import family_of
+from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import oriented
 from dif_anchor.parallel import working_on
@@ -48,6 +51,8 @@ class Calibration:
     configural: Fit
     errors: bool
     """Whether the fits that results report carry a covariance."""
+    scales: tuple[tuple[str, float, float], ...] = ()
+    """For a model of real numbers: each item, and the mean and SD by which `responses` are standardized."""
     revision: int = 0
     """Rises when an earlier fit, perhaps the configural one, gives way to a higher maximum. Start over then."""
     _fits: dict[Constraints, Fit | FitError] = field(default_factory=dict)
@@ -104,7 +109,7 @@ class Calibration:
         """A restricted model that beats a freer one shows that the freer one is on a lower peak. Search again."""
         if self._beats(fit, self.configural):
             better = self._searched_again(fit, constraints, CONFIGURAL, self.configural)
-            self.configural = oriented(better, CONFIGURAL, None)
+            self.configural = _as_configural(better, self.layout)
             # They all started from the lower peak.
             self._fits.clear()
         freer = self.applicable(tie_slopes(constraints.slopes))
@@ -170,12 +175,14 @@ def calibrate(
     estimator = get_backend(backend)
     errors = errors and gives_errors(estimator, responses)
     require_suitable_items(responses, model)
-    require_room(responses)
+    scales = pooled_scales(responses) if family_of(model).answers is Answers.CONTINUOUS else ()
+    prepared = standardized(responses, scales) if scales else responses
+    require_room(prepared)
     require_support(estimator, responses, model)
     diverged: dict[str, str] = {}
     try:
         while True:
-            screened = screen(responses, diverged)
+            screened = screen(prepared, diverged)
             if errors:
                 require_two_units(screened.responses)
             layout = Layout.of(screened.responses, model)
@@ -187,8 +194,8 @@ def calibrate(
             if not (worst := worst_item(fit, layout, screened.responses)):
                 require_trait(fit, responses)
                 check_maximum(fit, layout, errors and configural_errors)
-                fit = oriented(fit, CONFIGURAL, None)
-                return Calibration(responses, screened, model, layout, estimator, fitter, fit, errors)
+                fit = _as_configural(fit, layout)
+                return Calibration(responses, screened, model, layout, estimator, fitter, fit, errors, scales)
             diverged |= worst
     except FitError as error:
         sizes = listing(f"{label} has {counted(size, 'person')}" for label, size in responses.persons.items())
@@ -196,6 +203,14 @@ def calibrate(
             f"The backend {estimator.name!r} could not calibrate the groups: {error}. "
             f"Check that the items measure one trait and that the groups are large enough ({sizes})."
         ) from error
+
+
+def _as_configural(fit: Fit, layout: Layout) -> Fit:
+    """Oriented, and with a covariance that can be drawn from and saved, even if the groups share parameters."""
+    fit = oriented(fit, CONFIGURAL, None)
+    if layout.separable or fit.factored_covariance is None:
+        return fit
+    return replace(fit, covariance=fit.factored_covariance.with_one_factor())
 
 
 def _estimate(backend: Backend, fitter: Fitter, layout: Layout, constraints: Constraints, covariance: bool) -> Fit:

@@ -106,6 +106,8 @@ def global_tests(models: Sequence[Estimates | None], n_persons: int) -> list[dic
 def _criteria(model: Estimates, n_persons: int) -> dict[str, float]:
     """A pseudo-likelihood gives no AIC or BIC."""
     row = {"log_likelihood": model.log_likelihood, "n_parameters": model.n_parameters}
+    if model.log_prior:
+        row["log_prior"] = model.log_prior
     if model.design_df is None:
         deviance = -2 * model.log_likelihood
         row["aic"] = deviance + 2 * model.n_parameters
@@ -115,8 +117,10 @@ def _criteria(model: Estimates, n_persons: int) -> dict[str, float]:
 
 def _test(model: Estimates, configural: Estimates) -> dict[str, float]:
     df = configural.n_parameters - model.n_parameters
+    # What each fit maximized. A prior, which is the same in both, acts like further data.
+    loss = configural.log_likelihood + configural.log_prior - model.log_likelihood - model.log_prior
     # Only rounding can make it negative: a fit that truly beats the configural one has been rejected.
-    chi2 = max(2 * (configural.log_likelihood - model.log_likelihood), 0.0)
+    chi2 = max(2 * loss, 0.0)
     if (effects := model.design_effects) is not None:
         chi2 /= effects.mean
         chance = float(fdtrc(effects.df, effects.denominator_df, chi2 / df))
@@ -126,9 +130,15 @@ def _test(model: Estimates, configural: Estimates) -> dict[str, float]:
     return {"chi2": chi2, "df": df, "p_value": p_value(chi2, df, model.design_df)}
 
 
+def named_models(analysis: Analysis) -> dict[str, Estimates | None]:
+    """The global models: `MODEL_NAMES`, and the strict one if the family has it."""
+    models = dict(zip(MODEL_NAMES, analysis.models, strict=True))
+    return models | {"strict": analysis.strict} if analysis.settings.family.residual_blocks else models
+
+
 def invariance_tests(analysis: Analysis) -> list[dict[str, float]]:
-    """A row for each of `MODEL_NAMES`."""
-    return global_tests(analysis.models, sum(analysis.data.persons))
+    """A row for each of `named_models`."""
+    return global_tests(list(named_models(analysis).values()), sum(analysis.data.persons))
 
 
 def adjusted(p_values: Floats, method: str) -> Floats:

@@ -67,10 +67,21 @@ def global_models(calibration: Calibration) -> tuple[Estimates, Outcome, Outcome
     return configural, metric, scalar
 
 
+def strict_model(calibration: Calibration, configural: Estimates) -> Outcome:
+    """The scalar model with equal error variances too. Empty for a family without those."""
+    blocks = calibration.layout.family.residual_blocks
+    if not blocks:
+        return Outcome(None)
+    return _restricted(calibration, replace(tie_items(shared_items(calibration.layout)), further=blocks), configural)
+
+
 def _restricted(calibration: Calibration, constraints: Constraints, configural: Estimates) -> Outcome:
-    """The model's fit and, under a sample design, what corrects its likelihood ratio."""
+    """The model's fit and, under a sample design or a sandwich, what corrects its likelihood ratio."""
     outcome = Outcome.of(calibration, constraints, partial(calibration.fit, constraints, errors=True))
-    if outcome.estimates is None or configural.design_df is None:
+    df = configural.design_df
+    if df is None and calibration.layout.family.sandwich and calibration.errors:
+        df = calibration.responses.sampling_units.degrees_of_freedom
+    if outcome.estimates is None or df is None:
         return outcome
     n_constraints = configural.n_parameters - outcome.estimates.n_parameters
     if not n_constraints:
@@ -82,7 +93,7 @@ def _restricted(calibration: Calibration, constraints: Constraints, configural: 
     except FitError as error:
         remark = Note("no_errors", f"A global test has no p-value under the sample design, as {error}.")
         return replace(outcome, remarks=(*outcome.remarks, remark))
-    effects = rao_scott(*sums, n_constraints, configural.design_df)
+    effects = rao_scott(*sums, n_constraints, df)
     return replace(outcome, estimates=replace(outcome.estimates, design_effects=effects))
 
 

@@ -15,7 +15,7 @@ from dif_anchor.data.responses import Covariate
 from dif_anchor.method.settings import ModelOptions, Settings
 from dif_anchor.model.families import family_of
 from dif_anchor.model.fit import parameter_rows
-from dif_anchor.model.layout import Layout
+from dif_anchor.model.layout import Layout, fixed_blocks
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,10 @@ class Dataset:
     covariate: Covariate | None
     files: tuple[Path, ...] = field(default=(), compare=False)
     """Kept only so that no output overwrites them; never saved."""
+    guessing: tuple[tuple[str, float], ...] = ()
+    """Pairs of an item and the chance of guessing that the user fixed."""
+    scales: tuple[tuple[str, float, float], ...] = ()
+    """Under the linear model: each item, and the pooled mean and SD by which it was standardized."""
 
     def layout(self, model: str) -> Layout:
         """Where each parameter stands in the fits of these data, and in their covariances."""
@@ -60,12 +64,13 @@ class Dataset:
         seen = np.array(self.answered)[:, [position_of[item] for item in self.calibrated]] > 0
         if self.covariate is not None:
             seen = seen.repeat(len(self.groups), axis=0)
-        return Layout(family_of(model), seen, np.array(self.owners), self.covariate is not None)
+        fixed = fixed_blocks(self.calibrated, self.guessing)
+        return Layout(family_of(model), seen, np.array(self.owners), self.covariate is not None, fixed)
 
 
 @dataclass(frozen=True)
 class DesignEffects:
-    """Under a design, a likelihood ratio over `mean` and its constraints' number is F(`df`, `denominator_df`)."""
+    """A likelihood ratio over `mean` and its constraints' number is F(`df`, `denominator_df`)."""
 
     mean: float
     df: float
@@ -103,6 +108,8 @@ class Estimates:
     further: Mapping[str, Floats] = field(default_factory=dict)
     further_errors: Mapping[str, Floats] = field(default_factory=dict)
     """The family's further blocks, by name, and their standard errors; as groups x entries."""
+    log_prior: float = 0.0
+    """The estimates maximize `log_likelihood` plus this. It is at most 0, and 0 for a model without a prior."""
 
     @property
     def parameters(self) -> Floats:
@@ -185,6 +192,8 @@ class Analysis:
     left_out: tuple[tuple[str, str], ...]
     """The items in no cluster, each with a sentence that says why."""
     notes: tuple[str, ...]
+    strict: Estimates | None = None
+    """The scalar model with equal error variances too, if the family has those and the fit succeeded."""
 
     @property
     def by_size(self) -> list[int]:

@@ -42,6 +42,8 @@ def dataset_of(calibration: Calibration) -> Dataset:
         design=_design_in_words(used),
         covariate=source.covariate,
         files=source.files,
+        guessing=source.guessing,
+        scales=calibration.scales,
     )
 
 
@@ -95,6 +97,7 @@ def estimates_of(calibration: Calibration, fit: Fit, constraints: Constraints) -
         comparison_df=calibration.responses.comparison_df,
         further={name: values.astype(float) for name, values in fit.further.items()},
         further_errors=layout.further_of(errors),
+        log_prior=layout.log_prior(fit.parameters) + 0.0,
     )
 
 

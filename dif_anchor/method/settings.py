@@ -62,7 +62,8 @@ class ModelOptions(TypedDict, total=False):
     """The keywords of every call that fits an anchor.
 
     Attributes:
-        model: "2pl" (the default) or "rasch" for binary items; "gpcm", "pcm" or "grm" if any item is ordered.
+        model: "2pl" (the default) or "rasch" for binary items; "gpcm", "pcm" or "grm" if any item is ordered;
+            "3pl" if binary items can be guessed; "linear" for continuous items.
         tie_all_slopes: Whether every item's slope is tied, and not only the anchor's. There is then no slope step.
     """
 
@@ -88,7 +89,8 @@ class AnalysisOptions(RuleOptions, total=False):
 
     Attributes:
         slope_threshold: The widest range of log slope ratios within a cluster. Default: 0.2.
-        intercept_threshold: The widest range of intercept DIF within a cluster, in logits. Default: 0.4.
+        intercept_threshold: The widest range of intercept DIF within a cluster, in logits. Default: 0.4. Under
+            the linear model it is in item SDs, and 0.2.
         n_slope_clusters: A number of slope clusters, in place of their threshold.
         n_intercept_clusters: A number of clusters per slope cluster, in place of their threshold.
         significance: A level. Each step that is given no threshold or number splits until no cluster's test rejects.
@@ -144,9 +146,8 @@ def make_settings(**options: Unpack[AnalysisOptions]) -> Settings:
     if not isinstance(tie_all_slopes, bool | np.bool_):
         raise DifAnchorError(f"tie_all_slopes= must be True or False, not {tie_all_slopes!r}.")
     slopes = _criterion("slope", given["slope_threshold"], given["n_slope_clusters"], level, SLOPE_THRESHOLD)
-    intercepts = _criterion(
-        "intercept", given["intercept_threshold"], given["n_intercept_clusters"], level, INTERCEPT_THRESHOLD
-    )
+    default = INTERCEPT_THRESHOLD * family.intercept_scale
+    intercepts = _criterion("intercept", given["intercept_threshold"], given["n_intercept_clusters"], level, default)
     if tie_all_slopes:
         if given["slope_threshold"] is not None or slopes.n_clusters not in (None, 1):
             raise DifAnchorError("With all slopes tied there is no slope step. Leave out its threshold or number.")

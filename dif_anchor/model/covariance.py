@@ -10,6 +10,7 @@ import numpy as np
 from dif_anchor.arrays import Floats
 
 _SINGULAR = 1e-12
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +77,29 @@ class Covariance:
             np.concatenate([left + of_reference @ self.left[0], reach @ self.blocks[0]], axis=2),
             np.concatenate([right + of_reference @ self.right[0], reach], axis=2),
         )
+
+    def plus(self, other: "Covariance", factor: float = 1.0) -> "Covariance":
+        """This matrix plus a multiple of another."""
+        return Covariance(
+            self.blocks + factor * other.blocks,
+            np.concatenate([self.left, factor * other.left], axis=2),
+            np.concatenate([self.right, other.right], axis=2),
+        )
+
+    def with_one_factor(self) -> "Covariance":
+        """The same matrix with `left` equal to `right`, as narrow as can be."""
+        if np.array_equal(self.left, self.right):
+            return self
+        basis, triangle = np.linalg.qr(_rows(self.left))
+        variances, axes = np.linalg.eigh(triangle @ (_rows(self.right).T @ basis))
+        blocks, axes = self.blocks, basis @ axes
+        if variances[0] < -_ROUNDING * np.abs(variances).max():
+            # The part beyond the blocks is no covariance by itself, as in a sandwich over shared parameters.
+            variances, axes = np.linalg.eigh(np.asarray(self))
+            blocks = np.zeros_like(blocks)
+        kept = variances > _SINGULAR * variances[-1]
+        factor = (axes[:, kept] * np.sqrt(variances[kept])).reshape(*blocks.shape[:2], -1)
+        return Covariance(blocks, factor, factor)
 
     def around(self, meat: "Covariance") -> "Covariance":
         """The sandwich: this matrix, times the meat, times this matrix."""

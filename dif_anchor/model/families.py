@@ -1,7 +1,19 @@
 """The item models that users can name."""
 
+import math
+
+import numpy as np
+
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.model.family import Answers, Family
+from dif_anchor.model.family import Answers, Family, ParameterBlock
+from dif_anchor.model.guessing import (
+    GUESSING,
+    Guessing,
+    GuessingWithPartialCredit,
+    binary_items,
+    chances_and_derivatives,
+)
+from dif_anchor.model.linear import ERROR_VARIANCE, Linear, LinearLikelihood
 from dif_anchor.model.logistic import Graded, Logistic, PartialCredit
 from dif_anchor.text import suggestion
 
@@ -62,8 +74,49 @@ GRADED = Family(
     binary_kernel=Logistic,
     answers=Answers.ORDERED,
 )
+THREE_PARAMETER = Family(
+    name="3pl",
+    label="3PL",
+    title="3PL",
+    description="three-parameter logistic model",
+    citation=TWO_PARAMETER.citation,
+    work=TWO_PARAMETER.work,
+    kernel=GuessingWithPartialCredit,
+    binary_kernel=Guessing,
+    answers=Answers.ORDERED,
+    further=(
+        # The prior's median is a chance of 0.2, and it holds 95% between 0.03 and 0.64.
+        ParameterBlock(
+            GUESSING,
+            binary_items,
+            typical=math.log(0.2 / 0.8),
+            prior_sd=1.0,
+            shared=True,
+            shown=("guessing", chances_and_derivatives),
+        ),
+    ),
+)
+LINEAR = Family(
+    name="linear",
+    label="linear",
+    title="linear factor",
+    description="linear factor model",
+    citation="Jöreskog, 1971",
+    work="Jöreskog, K. G. (1971). Simultaneous factor analysis in several populations. *Psychometrika, 36*(4), "
+    "409-426.",
+    kernel=Linear,
+    answers=Answers.CONTINUOUS,
+    further=(ParameterBlock(ERROR_VARIANCE, np.unique, typical=0.5, residual=True),),
+    likelihood=LinearLikelihood,
+    intercept_unit="item SDs",
+    intercept_scale=0.5,
+    sandwich=True,
+)
 
-FAMILIES = {each.name: each for each in (TWO_PARAMETER, RASCH, PARTIAL_CREDIT, GENERALIZED_PARTIAL_CREDIT, GRADED)}
+FAMILIES = {
+    each.name: each
+    for each in (TWO_PARAMETER, RASCH, PARTIAL_CREDIT, GENERALIZED_PARTIAL_CREDIT, GRADED, THREE_PARAMETER, LINEAR)
+}
 
 
 def family_of(model: object) -> Family:

@@ -21,7 +21,7 @@ class Answers(Enum):
 class ParameterBlock:
     """Parameters beyond slopes and intercepts, such as guessing, error variances or the shape of the trait.
 
-    They must be free to take any real value (so a logit or a logarithm), and not change with the trait's scale.
+    They must not change with the trait's scale. Where a value is impossible, the likelihood must be minus infinity.
     """
 
     name: str
@@ -32,6 +32,10 @@ class ParameterBlock:
     prior_sd: float | None = None
     shared: bool = False
     """If true, all groups have the same values, even in the configural model."""
+    shown: tuple[str, Callable[[Floats], tuple[Floats, Floats]]] | None = None
+    """If tables show another quantity: its name, and the function that gives it and its derivative."""
+    residual: bool = False
+    """If true, these are error variances: a strict model ties them, and one below 0 is reported."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,11 @@ class Family:
     further: tuple[ParameterBlock, ...] = ()
     likelihood: Callable[[Scores, Indices, Floats | None], Likelihood] | None = None
     """From one group's scores, each boundary's item and the weights. Needed unless the items reduce to lines."""
+    intercept_unit: str = "logits"
+    intercept_scale: float = 1.0
+    """What takes the place of one logit in default thresholds and in the grades of DIF."""
+    sandwich: bool = False
+    """If true, errors and tests do not rely on the answers' distribution, even in a simple random sample."""
 
     def items(self, owners: Indices, further: Mapping[str, Floats] | None = None) -> Logistic:
         """The kernel on one test. `owners` gives each boundary's item."""
@@ -70,7 +79,12 @@ class Family:
     @property
     def takes_covariate(self) -> bool:
         """The covariate's likelihood is that of logistic lines."""
-        return self.likelihood is None
+        return self.likelihood is None and not self.further
+
+    @property
+    def residual_blocks(self) -> frozenset[str]:
+        """What the strict model ties beyond the scalar one. Without any, there is no strict model."""
+        return frozenset(block.name for block in self.further if block.residual)
 
     @property
     def unit(self) -> str:

@@ -31,6 +31,11 @@ def guessing_chances(logits: Floats) -> Floats:
     return np.where(logits <= NO_GUESSING, 0.0, expit(logits))
 
 
+def chances_and_derivatives(logits: Floats) -> tuple[Floats, Floats]:
+    chances = guessing_chances(logits)
+    return chances, chances * (1 - chances)
+
+
 class GuessedLines(NamedTuple):
     """Lines x nodes, so that log P(answers | z) = sum over the lines met of (right * log_odds + log_wrong)."""
 

@@ -1,7 +1,7 @@
 """Which parameters a model has on one data set, and where each stands."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import Responses
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Family
+from dif_anchor.model.guessing import GUESSING, guessing_logits
 from dif_anchor.model.logistic import Logistic
 
 
@@ -27,17 +28,21 @@ class Layout:
     """The item of each category boundary."""
     one_sample: bool = False
     """True for a covariate, whose rows all describe one sample."""
+    fixed: Mapping[str, Floats] = field(default_factory=dict)
+    """For some further blocks, each item's value where the user has fixed it, and NaN elsewhere."""
 
     @classmethod
     def of(cls, responses: Responses, model: str) -> "Layout":
-        return cls(family_of(model), responses.seen, responses.owners, responses.covariate is not None)
+        fixed = fixed_blocks(responses.items, responses.guessing)
+        return cls(family_of(model), responses.seen, responses.owners, responses.covariate is not None, fixed)
 
     def within(self, row: int) -> "Layout":
         """The layout of that row's sample alone, over the items that it saw."""
         seen = self.seen[row]
         owners = (seen.cumsum() - 1)[self.owners[seen[self.owners]]]
         n_rows = len(self.seen) if self.one_sample else 1
-        return replace(self, seen=np.ones((n_rows, int(seen.sum())), dtype=bool), owners=owners)
+        fixed = {name: values[seen] for name, values in self.fixed.items()}
+        return replace(self, seen=np.ones((n_rows, int(seen.sum())), dtype=bool), owners=owners, fixed=fixed)
 
     @property
     def unit_slopes(self) -> bool:
@@ -100,6 +105,22 @@ class Layout:
         return np.column_stack([self.seen, np.ones(len(self.seen), dtype=bool)])[:, self.items]
 
     @cached_property
+    def known(self) -> Floats:
+        """For each column of `curves`, its value if the user has fixed it; else NaN."""
+        known = np.full(len(self.items), np.nan)
+        for name in self.fixed.keys() & self.further.keys():
+            known[self.further[name]] = self.fixed[name][self.items[self.further[name]]]
+        return known
+
+    @cached_property
+    def typical(self) -> Floats:
+        """A row of `curves` whose further blocks have their fixed or else their typical values."""
+        typical = np.zeros(len(self.items))
+        for block in self.family.further:
+            typical[self.further[block.name]] = block.typical
+        return np.where(np.isnan(self.known), typical, self.known)
+
+    @cached_property
     def by_sample(self) -> Flags:
         """`used`, with a row per sample."""
         return self.used.reshape(1, -1) if self.one_sample else self.used
@@ -139,15 +160,14 @@ class Layout:
         """The centres, and rows x `curves` of precisions, of a normal prior. A shared parameter's counts once."""
         if all(block.prior_sd is None for block in self.family.further):
             return None
-        centres = np.zeros(len(self.items))
         precisions = np.zeros(self.used.shape)
         for block in self.family.further:
             if block.prior_sd is not None:
                 columns = self.further[block.name]
                 used = self.used[:, columns]
-                centres[columns] = block.typical
                 precisions[:, columns] = used / block.prior_sd**2 / (used.sum(axis=0) if block.shared else 1)
-        return centres, precisions
+        precisions[:, ~np.isnan(self.known)] = 0
+        return (self.typical, precisions) if precisions.any() else None
 
     def log_prior(self, rows: Floats) -> float:
         """Up to a constant; 0 for a family without a prior."""
@@ -155,3 +175,9 @@ class Layout:
             return 0.0
         centres, precisions = self.prior
         return -float(np.nansum(precisions * (rows[:, self.curves] - centres) ** 2)) / 2
+
+
+def fixed_blocks(items: Sequence[str], guessing: Sequence[tuple[str, float]]) -> dict[str, Floats]:
+    """`Layout.fixed`, from pairs of an item and its chance of being guessed."""
+    chances = dict(guessing)
+    return {GUESSING: guessing_logits(np.array([chances.get(item, np.nan) for item in items]))} if chances else {}

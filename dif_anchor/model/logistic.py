@@ -124,8 +124,12 @@ class Logistic:
         return None
 
     def start(self, scores: Scores, covariances: Floats) -> Floats:
-        """Rough slopes and offsets from each item's covariance with z, by the normal-ogive approximation."""
-        reached = self._marginals(scores).reached
+        """Rough curves from each item's covariance with z. Further blocks keep the kernel's values."""
+        return np.concatenate([self._rough_lines(self._marginals(scores), covariances), *self.further.values()])
+
+    def _rough_lines(self, marginals: Marginals, covariances: Floats) -> Floats:
+        """Slopes and offsets by the normal-ogive approximation."""
+        reached = marginals.reached
         densities = np.exp(-(ndtri(reached) ** 2) / 2) / np.sqrt(2 * np.pi)
         loadings = np.clip(covariances / np.bincount(self.owners, densities), -0.9, 0.9)
         slopes = _LOGIT_PER_PROBIT * loadings / np.sqrt(1 - loadings**2)
@@ -208,9 +212,8 @@ class PartialCredit(Logistic):
         """mirt's d adds up the boundaries below a category."""
         return np.asarray(np.tril(self.owners[:, None] == self.owners), dtype=float)
 
-    def start(self, scores: Scores, covariances: Floats) -> Floats:
-        """Rough curves, from taking z to be normal within each score, with means in a straight line."""
-        marginals = self._marginals(scores)
+    def _rough_lines(self, marginals: Marginals, covariances: Floats) -> Floats:
+        """From taking z to be normal within each score, with means in a straight line."""
         mean = np.bincount(self.owners, marginals.reached)
         variance = np.bincount(self.owners, (2 * self.levels - 1) * marginals.reached) - mean**2
         rise = np.clip(covariances / np.sqrt(variance), -0.85, 0.85) / np.sqrt(variance)

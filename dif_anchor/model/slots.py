@@ -25,15 +25,16 @@ def tied_columns(constraints: Constraints, layout: Layout) -> Flags:
 
 
 def fixed_values(constraints: Constraints, layout: Layout) -> Floats:
-    """Rows x columns: the values of the fixed items where they hold, and NaN elsewhere."""
+    """Rows x columns: the values of the fixed items and further parameters where they hold, and NaN elsewhere."""
     values = np.full((len(layout.seen), layout.width), np.nan)
-    if not constraints.fixed:
+    if not (constraints.fixed or layout.fixed):
         return values
     for each in constraints.fixed:
         values[:, layout.slopes.start + each.item] = each.slope
         values[:, layout.intercepts.start + layout.boundaries(each.item)] = each.intercepts
     for item, groups in constraints.apart:
         values[np.ix_(sorted(groups), np.flatnonzero(layout.items == item))] = np.nan
+    np.copyto(values[:, layout.curves], layout.known, where=~np.isnan(layout.known))
     values[:, layout.curves][~layout.used] = np.nan
     return values
 
@@ -48,7 +49,7 @@ def parameter_slots(constraints: Constraints, layout: Layout) -> Indices:
     if layout.unit_slopes:
         free[:, layout.slopes] = False
         free[:, layout.variance] = True
-    if constraints.fixed:
+    if constraints.fixed or layout.fixed:
         free &= np.isnan(fixed_values(constraints, layout))
 
     # Places that hold the same parameter get the same name: a tie takes its column's, all others a place of their own.

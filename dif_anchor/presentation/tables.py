@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dif_anchor.arrays import Floats
-from dif_anchor.method.comparison import MODEL_NAMES, comparison, invariance_tests, is_weak
+from dif_anchor.method.comparison import comparison, invariance_tests, is_weak, named_models
 from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates
 from dif_anchor.model.families import family_of
 from dif_anchor.model.likelihood import NO_ITEM
@@ -44,7 +44,7 @@ def estimates_table(analysis: Analysis) -> pd.DataFrame:
 
 def invariance_table(analysis: Analysis) -> pd.DataFrame:
     rows = invariance_tests(analysis)
-    return pd.DataFrame(rows, index=pd.Index(MODEL_NAMES, name="model"))
+    return pd.DataFrame(rows, index=pd.Index(named_models(analysis), name="model"))
 
 
 def margins_table(analysis: Analysis) -> pd.DataFrame:
@@ -205,10 +205,16 @@ def parameters_table(data: Dataset, model: str, fits: Mapping[str, Estimates | N
         if entry_of.max() >= 0:
             found = [[each.further[block.name], each.further_errors[block.name]] for each in fitted.values()]
             padded = np.pad(found, [(0, 0), (0, 0), (0, 0), (0, 1)], constant_values=np.nan)
-            columns[block.name], columns[f"{block.name}_se"] = padded[fit, :, group, entry_of[owners[boundary]]].T
+            name = block.name
+            own, errors = padded[fit, :, group, entry_of[owners[boundary]]].T
+            if block.shown is not None:
+                name, transform = block.shown
+                own, derivatives = transform(own)
+                errors = errors * derivatives
+            columns[name], columns[f"{name}_se"] = own, errors
     return pd.DataFrame(columns)
 
 
 def named_fits(analysis: Analysis) -> dict[str, Estimates | None]:
     clusters = {f"cluster {number}": anchor.estimates for number, anchor in enumerate(analysis.anchors, 1)}
-    return dict(zip(MODEL_NAMES, analysis.models, strict=True)) | clusters
+    return named_models(analysis) | clusters

@@ -100,6 +100,8 @@ def _analysis_to_layout(parts: Fields) -> Fields:
     parts["clusters"] = {str(number): anchor.items for number, anchor in anchors.items()}
     parts["cluster_tests"] = [anchor.test for anchor in anchors.values()]
     parts["fits"] = dict(zip(MODEL_NAMES, parts.pop("models"), strict=True))
+    if (strict := parts.pop("strict")) is not None:
+        parts["fits"]["strict"] = strict
     parts["fits"] |= {f"cluster {number}": anchor.estimates for number, anchor in anchors.items()}
     parts["slope_clusters"] = parts.pop("steps")
     parts["left_out"] = dict(parts["left_out"])
@@ -117,6 +119,7 @@ def _analysis_from_layout(parts: Fields) -> Fields:
         for number, test in zip(range(1, len(clusters) + 1), tests, strict=True)
     ]
     parts["models"] = [fits[name] for name in MODEL_NAMES]
+    parts["strict"] = fits.get("strict")
     parts["steps"] = parts.pop("slope_clusters")
     parts["left_out"] = list(parts["left_out"].items())
     if (covariance := parts["configural_covariance"]) is not None:

@@ -65,6 +65,8 @@ class SavedDataset(Saved):
     domains: list[tuple[str, str]]
     design: str
     covariate: SavedCovariate | None
+    guessing: list[tuple[str, float]] = []
+    scales: list[tuple[str, float, float]] = []
 
 
 class SavedDesignEffects(Saved):
@@ -91,6 +93,7 @@ class SavedEstimates(Saved):
     comparison_df: Vector = []
     further: dict[str, Matrix] = {}
     further_errors: dict[str, Matrix] = {}
+    log_prior: float = 0.0
 
 
 class SavedCovariance(Saved):

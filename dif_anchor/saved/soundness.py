@@ -57,7 +57,7 @@ def _of_analysis(analysis: Analysis) -> Iterator[tuple[str, object]]:
         yield "margins", margin is None or _within([margin.lower, 0 if margin.upper == np.inf else margin.upper])
     yield "estimates", analysis.models[0] is not None
     yield "tied items", _names_items(settings, data)
-    for fit in filter(None, (*analysis.models, *(anchor.estimates for anchor in analysis.anchors))):
+    for fit in filter(None, (*analysis.models, analysis.strict, *(anchor.estimates for anchor in analysis.anchors))):
         yield "estimates", fit.slopes.shape == (len(data.groups), len(data.calibrated))
         yield "estimates", fit.intercepts.shape[1] == len(data.owners)
         yield "estimates", _is_fit(fit, analysis.models[0], data)
@@ -98,8 +98,10 @@ def _of_data(data: Dataset) -> Iterator[tuple[str, object]]:
     yield "categories", len(data.categories) == n_items
     yield "categories", list(map(len, data.categories)) == list(map(len, data.category_scores))
     scores = dict(zip(data.items, data.category_scores, strict=True))
-    # A real-valued item has no categories, and like a binary one a single intercept.
-    used = [scores[item] or (0, 1) for item in data.calibrated]
+    # A real-valued item has a single intercept, like a binary one.
+    used = [(0, 1) if data.scales else scores[item] for item in data.calibrated]
+    yield "scales", not data.scales or tuple(item for item, _, sd in data.scales if sd > 0) == data.items
+    yield "chances of guessing", all(0 <= chance < 1 for _, chance in data.guessing)
     boundaries = [len(set(own)) - 1 for own in used]
     yield "categories", min(boundaries) > 0 and boundaries == list(map(max, used))
     yield "categories", np.array_equal(data.owners, np.repeat(np.arange(len(boundaries)), boundaries))

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 
 from dif_anchor.analyses.analyze.noise import NoiseCheck, noise_check
-from dif_anchor.method.comparison import LEVEL, MODEL_NAMES, invariance_tests
+from dif_anchor.method.comparison import LEVEL, invariance_tests, named_models
 from dif_anchor.method.record import Analysis, Margin
 from dif_anchor.presentation.document import (
     Block,
@@ -63,7 +63,11 @@ def dif_chapter(analysis: Analysis) -> Chapter:
     if analysis.data.design:
         statistic = "Rao-Scott chi2" if any("design_effect" in test for test in tests) else "Wald"
         columns = {"Pseudo log-likelihood": ("log_likelihood", 2), statistic: ("chi2", 1)}
-    for name, tied, test in zip(MODEL_NAMES, ("nothing", "slopes", "slopes, intercepts"), tests, strict=True):
+    elif any("design_effect" in test for test in tests):
+        columns["Scaled chi2"] = columns.pop("Chi2")
+    shared = [] if analysis.data.layout(analysis.settings.model).prior is None else ["guessing"]
+    for n_tied, (name, test) in enumerate(zip(named_models(analysis), tests, strict=True)):
+        tied = ", ".join([*shared, *("slopes", "intercepts", "error variances")[:n_tied]]) or "nothing"
         cells = (number(test[key], digits) for key, digits in (*columns.values(), ("df", 0)))
         rows.append((name, tied, *cells, p_text(test["p_value"])))
     if analysis.settings.family.unit_slopes:

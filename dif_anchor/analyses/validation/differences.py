@@ -8,7 +8,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.method.clustering import arrange, distances
-from dif_anchor.method.comparison import MODEL_NAMES, comparison
+from dif_anchor.method.comparison import comparison, named_models
 from dif_anchor.method.record import Analysis, Estimates
 from dif_anchor.method.settings import Criterion
 from dif_anchor.presentation.tables import relative_values
@@ -96,7 +96,7 @@ def _shortcomings(analysis: Analysis) -> Iterator[str]:
     """What leaves part of the comparison unmade, even if the other analysis has the same flaw."""
     name = analysis.provenance.backend
     anchored = {f"cluster {number}": anchor.estimates for number, anchor in enumerate(analysis.anchors, 1)}
-    models = {f"the {model} model": fit for model, fit in zip(MODEL_NAMES, analysis.models, strict=True)}
+    models = {f"the {model} model": fit for model, fit in named_models(analysis).items()}
     failed = [subject for subject, fit in (models | anchored).items() if fit is None]
     failed += [f"step 2 for {braced(step.items)}" for step in analysis.steps if step.failed]
     if failed:

@@ -1,0 +1,65 @@
+"""Calibrating samples that share parameters even in the configural model, as under one c per item."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+
+import numpy as np
+
+from dif_anchor.arrays import Floats
+from dif_anchor.data.responses import Responses
+from dif_anchor.fitting.joint import LinkedFitter, Mapper
+from dif_anchor.fitting.newton import Maximum
+from dif_anchor.model.layout import Layout
+from dif_anchor.model.likelihood import Likelihood
+from dif_anchor_native.separate import SAME_PEAK, likelihood_of, seen_scores
+from dif_anchor_native.start import starting_curves
+
+
+@dataclass(frozen=True, eq=False)
+class Together:
+    """The samples' likelihoods, and each one's part of the configural maximum."""
+
+    responses: Responses
+    layout: Layout
+    mapper: Mapper
+    likelihoods: Sequence[Likelihood]
+    parts: Sequence[Maximum[Floats]] = ()
+
+    def maxima(self, *, exact: bool) -> list[Maximum[Floats]]:
+        """Their information is always exact."""
+        return list(self.parts)
+
+    def searched_from(self, starts: Sequence[Floats]) -> "Together":
+        """With the maximum that these curves, one array per sample, lead to, if that is the first or a higher one."""
+        rough = [Maximum(start, 0.0, False, None) for start in starts]
+        linked = LinkedFitter(self.likelihoods, rough, self.layout, self.mapper)
+        parts = linked.configural_parts([likelihood.roughly for likelihood in self.likelihoods])
+        if self.parts and not (parts[0].converged and _value(parts) > _value(self.parts) + SAME_PEAK):
+            return self
+        return replace(self, parts=parts)
+
+
+def calibrate_together(responses: Responses, layout: Layout, mapper: Mapper, earlier: Together | None) -> Together:
+    """`earlier` is the start if it is of the same groups and items."""
+    positions = range(len(responses.samples))
+    likelihoods = [likelihood_of(responses, position, layout.within(position)) for position in positions]
+    found = Together(responses, layout, mapper, likelihoods)
+    if earlier is not None and earlier.parts[0].converged and _alike(earlier.responses, responses):
+        return found.searched_from([part.location for part in earlier.parts])
+    candidates = [starting_curves(seen_scores(responses, position), layout.within(position)) for position in positions]
+    for starts in zip_longest(*candidates):
+        # A sample with no further start of its own keeps its first.
+        found = found.searched_from(
+            [own[0] if start is None else start for start, own in zip(starts, candidates, strict=True)]
+        )
+    return found
+
+
+def _value(parts: Sequence[Maximum[Floats]]) -> float:
+    return sum(part.value for part in parts)
+
+
+def _alike(one: Responses, other: Responses) -> bool:
+    same_items = (one.groups, one.items, one.categories) == (other.groups, other.items, other.categories)
+    return same_items and np.array_equal(one.seen, other.seen)
