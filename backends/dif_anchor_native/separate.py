@@ -182,7 +182,10 @@ def likelihood_of(responses: Responses, position: int, layout: Layout) -> Likeli
 
 def _same(one: Sample, other: Sample) -> bool:
     pairs = (one.scores, other.scores), (one.weights, other.weights), (one.covariate, other.covariate)
-    return all(first is second is None or np.array_equal(first, second, equal_nan=True) for first, second in pairs)
+    return all(
+        first is second if first is None or second is None else np.array_equal(first, second, equal_nan=True)
+        for first, second in pairs
+    )
 
 
 @dataclass(frozen=True, eq=False)

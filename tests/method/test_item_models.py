@@ -130,7 +130,7 @@ def test_an_item_without_two_shared_categories_is_removed():
 
 @pytest.mark.parametrize("model", ["2pl", "rasch"])
 def test_binary_models_refuse_ordered_items(model):
-    with pytest.raises(da.DifAnchorError, match=r"'q0' has more than two codes.*'pcm', 'gpcm' or 'grm'"):
+    with pytest.raises(da.DifAnchorError, match=r"'q0' has more than two codes.*'pcm', 'gpcm', 'grm' or '3pl'"):
         analyze(study("grm", persons=100), model)
 
 

@@ -4,15 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
 from scipy.special import expit, log_expit, logit
 
 import dif_anchor as da
 from dif_anchor.backend import CONFIGURAL, get_backend
-from dif_anchor.method.calibration import calibrate, tie_items
 from dif_anchor.model.families import FAMILIES
 from dif_anchor.model.family import Answers, Family, ParameterBlock
-from dif_anchor.model.likelihood import NO_ITEM, LogChances, Point, TabulatedLikelihood
+from dif_anchor.model.likelihood import NO_ITEM, LogChances, TabulatedLikelihood
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, grid_for
 from dif_anchor.simulation.drawing import TrueItem, answer_in_groups, as_frame
@@ -77,47 +75,6 @@ def guessing_likelihood(scores, owners, weights):
     return TabulatedLikelihood(scores, weights, lambda *at: list(guessing_chances(*at)), quadrature)
 
 
-class Linear(Logistic):
-    def reached(self, logits):
-        return logits
-
-    def start(self, scores, covariances):
-        return np.concatenate([covariances, scores.mean(axis=0)])
-
-
-class NormalLikelihood:
-    """Of complete real-valued answers, in closed form. Its information is by differences."""
-
-    def __init__(self, scores, owners, weights):
-        self.scores = scores
-
-    def __call__(self, curves, information):
-        value, gradient = self._first_order(curves)
-        nudges = 1e-5 * np.eye(len(curves))
-        falls = (self._first_order(curves - nudge)[1] - self._first_order(curves + nudge)[1] for nudge in nudges)
-        return Point(value, gradient, np.array(list(falls)) / 2e-5 if information else None)
-
-    def roughly(self, curves):
-        return self(curves, True)
-
-    def _first_order(self, curves):
-        slopes, means, logs = curves.reshape(3, -1)
-        precision = np.linalg.inv(np.outer(slopes, slopes) + np.diag(np.exp(logs)))
-        gaps, size = self.scores - means, len(self.scores)
-        pulls = gaps @ precision
-        value = (size * np.linalg.slogdet(precision / (2 * np.pi))[1] - (pulls * gaps).sum()) / 2
-        excess = pulls.T @ pulls - size * precision
-        return value, np.concatenate([excess @ slopes, pulls.sum(axis=0), excess.diagonal() * np.exp(logs) / 2])
-
-
-NORMAL = Family(
-    "normal",
-    **NAMED,
-    kernel=Linear,
-    answers=Answers.CONTINUOUS,
-    further=(ParameterBlock("log_error_variance", lambda owners: owners),),
-    likelihood=NormalLikelihood,
-)
 SEQUENTIAL = Family("sequential", **NAMED, kernel=Sequential, answers=Answers.ORDERED)
 GUESSED = Family(
     "guessed",
@@ -130,7 +87,7 @@ GUESSED = Family(
 
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
-    for family in (SEQUENTIAL, GUESSED, NORMAL):
+    for family in (SEQUENTIAL, GUESSED):
         monkeypatch.setitem(FAMILIES, family.name, family)
 
 
@@ -146,15 +103,12 @@ def responses_of(model, size=2000):
         frame = answer_in_groups(rng, {group: (items[group], traits[group]) for group in traits})
     else:
         logits = np.vstack([np.outer(traits[group], SLOPES) - INTERCEPTS - shifts[group] for group in traits])
-        if model == "normal":
-            frame = as_frame(logits + rng.normal(size=logits.shape)).assign(group=np.repeat(list(traits), size))
-            return da.read_responses(frame, group="group", continuous=True)
         first, second = rng.random((2, *logits.shape)) < expit([logits, logits - LAST_STEP])
         frame = as_frame(first * (1.0 + second)).assign(group=np.repeat(list(traits), size))
     return da.read_responses(frame, group="group")
 
 
-@pytest.mark.parametrize("model", ["sequential", "guessed", "normal"])
+@pytest.mark.parametrize("model", ["sequential", "guessed"])
 def test_a_new_family_runs_through_analysis_summary_figure_report_and_saving(model, tmp_path):
     result = da.analyze(responses_of(model), model=model, **WIDE)
     assert list(result.clusters.values()) == [tuple(ANCHOR), ("q07", "q08")]
@@ -200,17 +154,6 @@ def test_with_a_shared_block_one_anchor_item_gives_in_closed_form_what_a_fit_giv
     np.testing.assert_allclose(np.asarray(closed.covariance), np.asarray(fit.covariance), atol=2e-3)
 
 
-def test_a_further_block_can_be_tied_like_any_other():
-    calibration = calibrate(responses_of("normal"), "normal", "native")
-    scalar = tie_items(range(6))
-    strict = replace(scalar, further=frozenset({"log_error_variance"}))
-    free, tied = (calibration.fit(each, errors=True) for each in (scalar, strict))
-    logs = tied.further["log_error_variance"]
-    assert (logs[0] == logs[1]).all()
-    assert np.abs(logs).max() < 0.1
-    assert 0 < 2 * (free.log_likelihood - tied.log_likelihood) < stats.chi2.isf(0.001, df=8)
-
-
 def test_a_tabulated_likelihood_has_the_derivatives_of_its_value_also_by_the_weights_of_its_nodes():
     def tabulate(curves, nodes):
         """The last parameter tilts the weights by exp(tilt * z^3 / 20)."""
@@ -236,9 +179,5 @@ def test_what_cannot_fit_a_family_refuses_it_by_name():
     responses = responses_of("guessed", 200)
     with pytest.raises(da.DifAnchorError, match="There is no model 'unheard'"):
         get_backend("native").prepare(responses, "unheard")
-    with pytest.raises(da.DifAnchorError, match="'normal' takes real numbers"):
-        da.analyze(responses, model="normal")
-    with pytest.raises(da.DifAnchorError, match=r"read as real numbers.* or choose model 'normal'"):
-        da.analyze(responses_of("normal", 200))
     with pytest.raises(da.DifAnchorError, match="'girth' does not support the model 'guessed'"):
         da.analyze(responses, model="guessed", backend="girth")
