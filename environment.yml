@@ -12,5 +12,6 @@ dependencies:
   - r-ckmeans.1d.dp
   - r-jsonlite
   - r-survey  # checks the design-based errors
+  - r-psych  # holds the bfi data
   - r-tam  # holds the FIMS data
   - r-sirt  # holds the PIRLS data

@@ -18,7 +18,8 @@ from benchmarks.evidence import arguments, publish, table
 from benchmarks.timing import timed
 from dif_anchor.analyses.diagnosis.item_fit import check_group
 from dif_anchor.data.responses import Responses, Sample
-from dif_anchor.method.posterior import Population
+from dif_anchor.method.calibration import calibrate
+from dif_anchor.method.checks.evidence import SampleEvidence
 from dif_anchor.simulation.drawing import answer_binary
 
 FOCAL_MEAN = 0.5
@@ -71,10 +72,11 @@ def _costs(samples):
     # The steps cost the same whatever the parameters came from, so a tenth of the persons serves for the fit.
     few = as_responses([sample.take(np.arange(len(sample.scores) // 10)) for sample in samples])
     record, responses = da.fit_anchored(few, "q0*").record, as_responses(samples)
-    populations = [Population.of(record.fit, record.layout, at) for at in (0, 1)]
+    fit = calibrate(few, "2pl", "native", errors=False).configural
+    sources = [SampleEvidence(responses, at, record.layout, fit) for at in (0, 1)]
     yield measured(lambda: da.AnchoredResult(record).item_dif)
     yield measured(lambda: da.AnchoredResult(record).scores(responses))
-    yield measured(lambda: list(map(check_group, populations, samples)))
+    yield measured(lambda: [check_group(source, 0.2) for source in sources])
 
 
 def effects(data_sets=1000):

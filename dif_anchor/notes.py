@@ -78,6 +78,7 @@ CODES = {
     "method_failed": "An anchor method gave no answer.",
     "method_doubtful": "An anchor method's answer is doubtful.",
     "few_answers": "Too few persons answered for a check of model fit.",
+    "fit_indices": "Fit indices are lacking, or rest on an assumption about missing responses.",
     "few_items": "There are too few items to check local independence.",
     "study_problem": "Something went wrong in data sets of a simulation study.",
     # Saved results

@@ -10,6 +10,7 @@ import numpy as np
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import CONFIGURAL, Constraints, Covariance, Fit
 from dif_anchor.data.responses import Responses
+from dif_anchor.data.survey import centred_in_strata
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow, Inverse
 from dif_anchor.fitting.checks import vanished
@@ -94,13 +95,13 @@ class SurveyErrors:
         strata = self.responses.sampling_units.strata
         if sum(map(len, self._units)) == len(strata):
             # No unit is in two samples, so no stratum is.
-            deviations = (_centred(own, strata[units]) for own, units in zip(totals, self._units, strict=True))
+            deviations = (centred_in_strata(own, strata[units]) for own, units in zip(totals, self._units, strict=True))
             return Covariance.apart(np.array([own.T @ own for own in deviations]))
         shape = self.linked.layout.by_sample.shape
         together = np.zeros((len(strata), *shape))
         for sample, (units, own) in enumerate(zip(self._units, totals, strict=True)):
             together[units, sample] = own
-        flat = _centred(together.reshape(len(strata), -1), strata)
+        flat = centred_in_strata(together.reshape(len(strata), -1), strata)
         if len(flat) > flat.shape[1]:
             flat = root(flat.T @ flat)
         return Covariance.summed(flat.reshape(-1, *shape))
@@ -173,15 +174,6 @@ class SurveyErrors:
                 rows = np.searchsorted(self._units[at], self.responses.sampling_units.of_persons[at])
                 matrices.append(csr_array((weights, (rows, patterns))))
         return matrices
-
-
-def _centred(totals: Floats, strata: Indices) -> Floats:
-    """Each unit's row less its stratum's mean, times the root of m / (m - 1)."""
-    _, stratum_of, sizes = np.unique(strata, return_inverse=True, return_counts=True)
-    sums = np.add.reduceat(totals[stratum_of.argsort(kind="stable")], sizes.cumsum() - sizes)
-    deviations: Floats = totals - (sums / sizes[:, None])[stratum_of]
-    deviations *= np.sqrt(sizes / (sizes - 1).clip(min=1))[stratum_of, None]
-    return deviations
 
 
 def _plain_covariance(ties: Ties, free: Floats, informations: Floats) -> Covariance:

@@ -120,3 +120,12 @@ def replicate_rank(weights: Floats, replicates: Floats) -> int:
     changes -= 1
     sizes = np.linalg.eigvalsh(changes.T @ changes)
     return 0 if sizes[-1] < _ROUNDING else int(np.count_nonzero(sizes > _ROUNDING * sizes[-1]))
+
+
+def centred_in_strata(totals: Floats, strata: Indices) -> Floats:
+    """Each unit's row less its stratum's mean, times the root of m / (m - 1)."""
+    _, stratum_of, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    sums = np.add.reduceat(totals[stratum_of.argsort(kind="stable")], sizes.cumsum() - sizes)
+    deviations: Floats = totals - (sums / sizes[:, None])[stratum_of]
+    deviations *= np.sqrt(sizes / (sizes - 1).clip(min=1))[stratum_of, None]
+    return deviations

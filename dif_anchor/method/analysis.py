@@ -7,6 +7,7 @@ import numpy as np
 
 from dif_anchor.method.anchoring import anchor_positions
 from dif_anchor.method.calibration import Calibration
+from dif_anchor.method.checks.checking import checks_of
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.comparison import is_weak
 from dif_anchor.method.notes import calibration_notes, item_notes, rule_notes, scattering_notes, weakness_notes
@@ -36,6 +37,7 @@ class Analyzer:
         self._data = dataset_of(calibration)
         self._notes = [*calibration_notes(calibration), *self._untested_notes()]
         self._unfit = item_notes(calibration)
+        self._checks = checks_of(calibration)
         self._comparisons: dict[tuple[Cluster, bool], Outcome] = {}
 
     def analyze(self, settings: Settings) -> Analysis:
@@ -82,6 +84,7 @@ class Analyzer:
             left_out=tuple((item, str(note)) for item, note in left_out.items()),
             notes=tuple(dict.fromkeys(notes)),
             strict=strict.estimates,
+            checks=self._checks,
         )
 
     @cached_property

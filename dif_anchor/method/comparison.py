@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeGuard
 
 import numpy as np
@@ -134,6 +135,22 @@ def named_models(analysis: Analysis) -> dict[str, Estimates | None]:
     """The global models: `MODEL_NAMES`, and the strict one if the family has it."""
     models = dict(zip(MODEL_NAMES, analysis.models, strict=True))
     return models | {"strict": analysis.strict} if analysis.settings.family.residual_blocks else models
+
+
+def nested_test(model: Estimates, wider: Estimates, configural: Estimates) -> dict[str, float]:
+    """One global model against a wider one. Under a design, the design effects of the two tests are subtracted."""
+    df = wider.n_parameters - model.n_parameters
+    if configural.design_df is None or wider.n_parameters == configural.n_parameters:
+        return _test(model, wider)
+    if model.design_effects is None or wider.design_effects is None:
+        return {"chi2": math.nan, "df": df, "p_value": math.nan}
+    total = model.design_effects.mean * (configural.n_parameters - model.n_parameters)
+    of_wider = wider.design_effects.mean * (configural.n_parameters - wider.n_parameters)
+    squares = total**2 / model.design_effects.df - of_wider**2 / wider.design_effects.df
+    total -= of_wider
+    effective_df = total**2 / max(squares, total**2 / df)
+    effects = DesignEffects(total / df, effective_df, effective_df * configural.design_df)
+    return _test(replace(model, design_effects=effects), wider)
 
 
 def invariance_tests(analysis: Analysis) -> list[dict[str, float]]:

@@ -60,10 +60,8 @@ class Outcome:
 
 def global_models(calibration: Calibration) -> tuple[Estimates, Outcome, Outcome]:
     """The configural model ties nothing, the metric one all slopes, and the scalar one all slopes and intercepts."""
-    shared = shared_items(calibration.layout)
     configural = estimates_of(calibration, calibration.configural, CONFIGURAL)
-    metric = _restricted(calibration, tie_slopes(shared), configural)
-    scalar = _restricted(calibration, tie_items(shared), configural)
+    metric, scalar = (_restricted(calibration, ties, configural) for ties in global_constraints(calibration))
     return configural, metric, scalar
 
 
@@ -73,6 +71,12 @@ def strict_model(calibration: Calibration, configural: Estimates) -> Outcome:
     if not blocks:
         return Outcome(None)
     return _restricted(calibration, replace(tie_items(shared_items(calibration.layout)), further=blocks), configural)
+
+
+def global_constraints(calibration: Calibration) -> tuple[Constraints, Constraints]:
+    """Of the metric and the scalar model."""
+    shared = shared_items(calibration.layout)
+    return tie_slopes(shared), tie_items(shared)
 
 
 def _restricted(calibration: Calibration, constraints: Constraints, configural: Estimates) -> Outcome:

@@ -57,7 +57,11 @@ class Population:
 
     @classmethod
     def of(cls, fit: Fit | Estimates, layout: Layout, sample: int) -> "Population":
-        rows = fit.parameters if layout.one_sample else fit.parameters[[sample]]
+        return cls.of_rows(fit.parameters if layout.one_sample else fit.parameters[[sample]], layout, sample)
+
+    @classmethod
+    def of_rows(cls, rows: Floats, layout: Layout, sample: int) -> "Population":
+        """From the sample's own rows of parameters."""
         own = layout.within(sample)
         curves = rows[:, layout.curves][:, layout.used[sample]]
         means = rows[:, layout.mean]

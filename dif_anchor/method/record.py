@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -134,6 +134,21 @@ class WaldTest:
 
 
 @dataclass(frozen=True)
+class Check:
+    """What one check of the model found."""
+
+    name: str
+    """One of "guessing", "floor", "skew", "dimensions" and "curve"."""
+    failed: bool
+    p_value: float = math.nan
+    """Of its test. A check passes however small that is, if the misfit does not matter."""
+    groups: tuple[str, ...] = ()
+    """Where a floor or skew shows."""
+    scales: tuple[tuple[str, ...], ...] = ()
+    """The items of each trait, if there are several."""
+
+
+@dataclass(frozen=True)
 class Margin:
     """The thresholds from `lower` up to, but not including, `upper` give a step the same clusters."""
 
@@ -194,6 +209,7 @@ class Analysis:
     notes: tuple[str, ...]
     strict: Estimates | None = None
     """The scalar model with equal error variances too, if the family has those and the fit succeeded."""
+    checks: Sequence[Check] = ()
 
     @property
     def by_size(self) -> list[int]:

@@ -11,7 +11,7 @@ from dif_anchor.analyses.anchored.effects import Effects
 from dif_anchor.analyses.anchored.result import AnchoredResult, fit_anchored
 from dif_anchor.analyses.bootstrap.resampling import Resampling, scheme_for
 from dif_anchor.analyses.bootstrap.result import BootstrapResult, bootstrap
-from dif_anchor.analyses.diagnosis.item_fit import Checks
+from dif_anchor.analyses.diagnosis.item_fit import Diagnostics
 from dif_anchor.analyses.diagnosis.result import Diagnosis, diagnose
 from dif_anchor.analyses.rivals.contest import Rivalry, require_scope
 from dif_anchor.analyses.rivals.result import RivalsResult, compare_anchors
@@ -42,7 +42,7 @@ class UnderAnchor(NamedTuple):
 class Extras:
     sweep: Mapping[tuple[float, float], Analysis] | None = None
     bootstrap: Resampling | None = None
-    diagnosis: Checks | None = None
+    diagnosis: Diagnostics | None = None
     rivals: Rivalry | None = None
     anchored: Sequence[UnderAnchor] = ()
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)

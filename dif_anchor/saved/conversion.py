@@ -6,7 +6,7 @@ A field with `compare=False` stays in the process, and is never saved.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -40,7 +40,7 @@ def plain(value: Any) -> Any:
         return plain(_TO_LAYOUT.get(type(value), dict)(parts))
     if isinstance(value, Mapping):
         return {key: plain(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, Sequence):
         return [plain(entry) for entry in value]
     return value
 
@@ -57,6 +57,8 @@ def restored(saved: Any, kind: Any) -> Any:
         return None
     if origin in (UnionType, Union):
         return restored(saved, next(each for each in arguments if each is not NoneType))
+    if origin is Sequence:
+        return tuple(restored(entry, arguments[0]) for entry in saved)
     if origin is tuple:
         kinds = arguments[:1] * len(saved) if arguments[-1] is ... else arguments
         return tuple(restored(entry, own) for entry, own in zip(saved, kinds, strict=True))

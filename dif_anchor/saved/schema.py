@@ -104,6 +104,14 @@ class SavedCovariance(Saved):
     right: Array3
 
 
+class SavedCheck(Saved):
+    name: Literal["guessing", "floor", "skew", "dimensions", "curve"]
+    failed: bool
+    p_value: Number
+    groups: list[str]
+    scales: list[list[str]]
+
+
 # analyze
 
 
@@ -166,6 +174,7 @@ class SavedAnalysis(SavedWithNotes):
     margins: tuple[SavedMargin | None, SavedMargin | None]
     fits: dict[str, SavedEstimates | None]
     configural_covariance: SavedConfiguralCovariance | None
+    checks: list[SavedCheck] = []
 
 
 # analyze_pairs, sweep and validate
@@ -212,6 +221,7 @@ class SavedAnchoring(SavedWithNotes):
     boundary_weights: Vector
     free: list[tuple[str, str]] = []
     tie_all_slopes: bool = False
+    checks: list[SavedCheck] = []
 
 
 class SavedAnchored(Saved):
@@ -304,6 +314,7 @@ class SavedLinkRecord(SavedWithNotes):
     uneven: list[tuple[str, str]]
     testlets: list[tuple[str, str]]
     seed: int
+    checks: list[SavedCheck]
 
 
 class SavedLinking(Saved):
@@ -318,7 +329,8 @@ class SavedItemPairs(Saved):
     second: list[Count]
     persons: list[Count]
     q3: Vector
-    noise: Vector
+    correlations: Vector
+    dependent: list[bool]
 
 
 class SavedGroupCheck(Saved):
@@ -329,17 +341,33 @@ class SavedGroupCheck(Saved):
     pairs: SavedItemPairs
 
 
-class SavedChecks(SavedWithNotes):
+class SavedFitIndices(Saved):
+    m2: Number
+    m2_df: Number
+    m2_p_value: Number
+    rmsea: Number
+    rmsea_lower: Number
+    rmsea_upper: Number
+    cfi: Number
+    srmr: Number
+    chi2: Number
+    df: Number
+    p_value: Number
+
+
+class SavedDiagnostics(SavedWithNotes):
     model: str
     provenance: SavedProvenance
     data: SavedDataset
     rmsd_threshold: float
     q3_threshold: float
     groups: list[SavedGroupCheck]
+    fit: tuple[SavedFitIndices, SavedFitIndices, SavedFitIndices]
+    checks: list[SavedCheck]
 
 
 class SavedDiagnosis(Saved):
-    record: SavedChecks
+    record: SavedDiagnostics
 
 
 KINDS: dict[str, type[Saved]] = {

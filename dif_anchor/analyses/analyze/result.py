@@ -21,6 +21,7 @@ from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.record import Analysis, AnchorItems, Provenance
 from dif_anchor.method.settings import AnalysisOptions, ModelOptions, Settings, make_settings, spelled_out
+from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import plotted
 from dif_anchor.presentation.tables import (
@@ -45,6 +46,7 @@ _TABLES = (
     "estimates",
     "items",
     "invariance",
+    "checks",
     "parameters",
     "relative_dif",
     "margins",
@@ -141,6 +143,11 @@ class Result(BaseResult):
     @property
     def provenance(self) -> Provenance:
         return self.record.provenance
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        """A row per check of the model. Where one has `failed`, do not rely on the other tables."""
+        return checks_table(self.record.checks)
 
     @property
     def notes(self) -> tuple[str, ...]:

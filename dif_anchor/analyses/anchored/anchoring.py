@@ -11,8 +11,9 @@ from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.method.anchoring import anchor_constraints, anchored_fit, choose_anchor
 from dif_anchor.method.calibration import calibrate
+from dif_anchor.method.checks.checking import checks_of
 from dif_anchor.method.notes import calibration_notes, weakness_notes
-from dif_anchor.method.record import Dataset, Estimates, Provenance
+from dif_anchor.method.record import Check, Dataset, Estimates, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.method.settings import Settings
 from dif_anchor.model.layout import Layout
@@ -34,6 +35,7 @@ class Anchoring:
     free: tuple[tuple[str, str], ...] = ()
     """Pairs of an anchor item and a group in which it is not tied."""
     tie_all_slopes: bool = False
+    checks: Sequence[Check] = ()
 
     @property
     def layout(self) -> Layout:
@@ -91,4 +93,5 @@ def analyze_anchor(
         tuple(dict.fromkeys(notes)),
         tuple((used.items[item], used.groups[group]) for item, group in chosen.free),
         tie_all_slopes,
+        checks_of(calibration),
     )

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dif_anchor.analyses.diagnosis.item_fit import Checks
+from dif_anchor.analyses.diagnosis.item_fit import Diagnostics
 from dif_anchor.analyses.diagnosis.summary import item_fit_table
 from dif_anchor.presentation.document import named
 from dif_anchor.presentation.figures import marks
@@ -18,14 +18,14 @@ _LOOKS = (("o", INK), ("o", "none"), ("^", MUTED), ("s", "none"))
 
 
 @styled()
-def item_fit_figure(checks: Checks, clusters: Mapping[str, int]) -> Figure:
-    table = item_fit_table(checks)
-    items = checks.data.calibrated
-    limit = checks.rmsd_threshold
+def item_fit_figure(diagnostics: Diagnostics, clusters: Mapping[str, int]) -> Figure:
+    table = item_fit_table(diagnostics)
+    items = diagnostics.data.calibrated
+    limit = diagnostics.rmsd_threshold
     table["row"] = pd.Index(items).get_indexer(pd.Index(table["item"]))
-    labels = [group.label for group in checks.groups]
+    labels = [group.label for group in diagnostics.groups]
     few = len(labels) <= len(_LOOKS)
-    rings = f" Each ring is one group, among them the reference {checks.data.groups[0]}."
+    rings = f" Each ring is one group, among them the reference {diagnostics.data.groups[0]}."
     note = (
         "The root mean squared deviation (RMSD) of observed from fitted chances, with each group calibrated on its "
         f"own. Marks beyond the dashed line at {limit:g} count as misfit.{'' if few else rings}"
@@ -39,7 +39,7 @@ def item_fit_figure(checks: Checks, clusters: Mapping[str, int]) -> Figure:
             look: dict[str, Any] = {"markerfacecolor": fill, "markeredgewidth": 0.8}
             axes.plot(own["rmsd"], own["row"], marker, color=INK, **look)
             keys.append(
-                marks.key(f"{name} (reference)" if label == checks.data.groups[0] else name, INK, marker, **look)
+                marks.key(f"{name} (reference)" if label == diagnostics.data.groups[0] else name, INK, marker, **look)
             )
         if len(keys) > 1:
             marks.legend_above(axes, keys)

@@ -1,28 +1,29 @@
 """Whether the model holds within each group, as the method assumes: item fit and local independence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
+from dif_anchor.analyses.diagnosis.dependence import LEAST_ITEMS, dependence_of
+from dif_anchor.analyses.diagnosis.fit_indices import FitIndices, fit_indices
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import Backend
-from dif_anchor.data.responses import NO_RESPONSE, Responses, Sample
+from dif_anchor.data.responses import NO_RESPONSE, Responses
 from dif_anchor.errors import DifAnchorError, is_number
 from dif_anchor.method.calibration import calibrate
-from dif_anchor.method.comparison import LEVEL, adjusted
+from dif_anchor.method.checks.checking import checks_of
+from dif_anchor.method.checks.dimensions import LEAST_PAIR_PERSONS
+from dif_anchor.method.checks.evidence import SampleEvidence
 from dif_anchor.method.notes import calibration_notes
-from dif_anchor.method.posterior import Population, Posteriors, posteriors
-from dif_anchor.method.record import Dataset, Provenance
+from dif_anchor.method.posterior import Posteriors, posteriors
+from dif_anchor.method.record import Check, Dataset, Provenance
 from dif_anchor.method.recording import dataset_of, provenance_of
-from dif_anchor.model.families import family_of, with_unit_slopes
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 from dif_anchor.threads import one_blas_thread
 
-MIN_PAIR_PERSONS = 20
 _FEW_ANSWERS = 200
-_FEW_ITEMS = 12
 
 
 def curve_sums(chunk: Posteriors, weights: Floats) -> Floats:
@@ -57,8 +58,9 @@ class Pairs:
     second: Indices
     persons: Indices
     q3: Floats
-    noise: Floats
-    """The standard error of Q3 if the items are independent. Residuals are too far from normal for 1 / sqrt(n)."""
+    correlations: Floats
+    """Of the residuals at the true trait."""
+    dependent: Flags
 
     @property
     def excess(self) -> Floats:
@@ -66,39 +68,36 @@ class Pairs:
         known = self.q3[np.isfinite(self.q3)]
         return self.q3 - (known.mean() if len(known) else 0.0)
 
-    def dependent(self, threshold: float) -> Flags:
-        """An excess above the threshold that is also more than chance would give among this many pairs."""
-        return (self.excess > threshold) & (adjusted(ndtr(-self.excess / self.noise), "holm") <= LEVEL)
-
 
 def residual_sums(chunk: Posteriors, weights: Floats) -> Floats:
-    """6 x items x items. Over those who answered both: the sums of 1, w, w x, w x^2, w x y and (w x y)^2."""
+    """5 x items x items. Over those who answered both: the sums of 1, w, w x, w x^2 and w x y."""
     own = chunk.population
     answered = chunk.scores != NO_RESPONSE
     residuals = chunk.scores - own.model.expected_scores(own.slopes * chunk.mean + own.offsets)
     residuals *= answered
     weighted = residuals * weights
     squares = weighted * residuals
-    sums = np.empty((6, len(answered), len(answered)))
+    sums = np.empty((5, len(answered), len(answered)))
     both = np.ones((len(weights), 1)) if answered.all() else answered.T.astype(float)
     sums[0] = both.T @ both
     sums[1] = both.T * weights @ both
     sums[2] = weighted @ both
     sums[3] = squares @ both
     sums[4] = weighted @ residuals.T
-    sums[5] = squares @ squares.T
     return sums
 
 
-def pairs_of(sums: Floats, items: Indices) -> Pairs:
+def pairs_of(sums: Floats, source: SampleEvidence, threshold: float) -> Pairs:
     first, second = np.triu(sums[0], 1).nonzero()
-    persons, total, x, xx, xy, squared_products = sums[:, first, second]
+    persons, total, x, xx, xy = sums[:, first, second]
     y, yy = sums[2:4, second, first]
     spread = np.sqrt(np.abs((xx - x**2 / total) * (yy - y**2 / total)))
-    spread[(persons < MIN_PAIR_PERSONS) | (spread <= 1e-12 * total)] = np.nan
+    spread[(persons < LEAST_PAIR_PERSONS) | (spread <= 1e-12 * total)] = np.nan
     q3 = (xy - x * y / total) / spread
-    noise = np.sqrt(squared_products) / spread
-    return Pairs(items[first], items[second], persons.astype(np.intp), q3, noise)
+    items, dependence = source.population.items, dependence_of(source, first, second, threshold)
+    return Pairs(
+        items[first], items[second], persons.astype(np.intp), q3, dependence.correlations, dependence.dependent
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,41 +112,45 @@ class GroupCheck:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Checks:
+class Diagnostics:
     model: str
     provenance: Provenance
     data: Dataset
     rmsd_threshold: float
     q3_threshold: float
     groups: tuple[GroupCheck, ...]
+    fit: tuple[FitIndices, ...]
+    """Of the configural, metric and scalar model."""
+    checks: Sequence[Check]
     notes: tuple[str, ...]
 
 
 def check_model(
     responses: Responses, model: str, backend: str | Backend, rmsd_threshold: float, q3_threshold: float
-) -> Checks:
+) -> Diagnostics:
     """Check the configural fit, in which every group has its own parameters."""
     thresholds = _threshold("rmsd", rmsd_threshold), _threshold("q3", q3_threshold)
     calibration = calibrate(responses, model, backend, errors=False)
-    used = calibration.responses
-    groups = []
-    for at, sample in enumerate(used.samples):
-        population = Population.of(calibration.configural, calibration.layout, at)
-        groups.append(check_group(population, sample, used.shares(sample)))
-    notes = [*calibration_notes(calibration), *(note for group in groups for note in _doubts(group, used.items, model))]
-    described = provenance_of(calibration), dataset_of(calibration)
-    return Checks(model, *described, *thresholds, tuple(groups), tuple(dict.fromkeys(notes)))
-
-
-def check_group(population: Population, sample: Sample, shares: Floats | None = None) -> GroupCheck:
-    weights = np.ones(len(sample.scores)) if sample.weights is None else sample.weights
-    curves = residuals = np.zeros(1)
+    used, layout, configural = calibration.responses, calibration.layout, calibration.configural
     with one_blas_thread():
-        for chunk in posteriors(population, sample.scores, shares):
-            curves = curves + curve_sums(chunk, weights[chunk.persons])
-            residuals = residuals + residual_sums(chunk, weights[chunk.persons])
-    items = population.items
-    return GroupCheck(sample.label, items, sample.answered[items], rmsd(curves, chunk), pairs_of(residuals, items))
+        sources = (SampleEvidence(used, at, layout, configural) for at in range(len(used.samples)))
+        groups = tuple(check_group(source, thresholds[1]) for source in sources)
+        fit, fit_notes = fit_indices(calibration)
+    doubts = [note for group in groups for note in _doubts(group, used.items)]
+    notes = tuple(dict.fromkeys([*calibration_notes(calibration), *doubts, *fit_notes]))
+    described = provenance_of(calibration), dataset_of(calibration)
+    return Diagnostics(model, *described, *thresholds, groups, fit, checks_of(calibration), notes)
+
+
+def check_group(source: SampleEvidence, threshold: float) -> GroupCheck:
+    sample, items = source.sample, source.population.items
+    weights = sample.weights_or_ones
+    curves = residuals = np.zeros(1)
+    for chunk in posteriors(source.population, sample.scores, source.responses.shares(sample)):
+        curves = curves + curve_sums(chunk, weights[chunk.persons])
+        residuals = residuals + residual_sums(chunk, weights[chunk.persons])
+    pairs = pairs_of(residuals, source, threshold)
+    return GroupCheck(sample.label, items, sample.answered[items], rmsd(curves, chunk), pairs)
 
 
 def _threshold(name: str, value: object) -> float:
@@ -156,7 +159,7 @@ def _threshold(name: str, value: object) -> float:
     return float(value)
 
 
-def _doubts(group: GroupCheck, names: tuple[str, ...], model: str) -> list[str]:
+def _doubts(group: GroupCheck, names: tuple[str, ...]) -> list[str]:
     notes: list[str] = []
     if sparse := [names[item] for item in group.items[group.answered < _FEW_ANSWERS]]:
         notes.append(
@@ -166,22 +169,15 @@ def _doubts(group: GroupCheck, names: tuple[str, ...], model: str) -> list[str]:
                 "With so few, chance alone raises the RMSD.",
             )
         )
-    other = with_unit_slopes(family_of(model))
-    if len(group.items) < _FEW_ITEMS and other is not None and other.name != model:
-        notes.append(
-            Note(
-                "few_items",
-                f"With fewer than {_FEW_ITEMS} items, dependent ones can take over the trait, get the steepest slopes "
-                f"and so escape Q3. Diagnose again with model={other.name!r} (--model), whose equal slopes "
-                "prevent that.",
-            )
-        )
+    if len(group.items) < LEAST_ITEMS:
+        sentence = f"With fewer than {LEAST_ITEMS} items, two that depend on each other cannot be told from the trait."
+        notes.append(Note("few_items", sentence))
     if unknown := int(np.isnan(group.pairs.q3).sum()):
         notes.append(
             Note(
                 "few_answers",
-                f"Q3 is empty for {counted(unknown, 'pair')} of items in {group.label}: fewer than {MIN_PAIR_PERSONS} "
-                "persons answered both, or their residuals do not vary.",
+                f"Q3 is empty for {counted(unknown, 'pair')} of items in {group.label}: fewer than "
+                f"{LEAST_PAIR_PERSONS} persons answered both, or their residuals do not vary.",
             )
         )
     return notes

@@ -7,13 +7,20 @@ from typing import Any
 import pandas as pd
 
 from dif_anchor.analyses.base import BaseResult
-from dif_anchor.analyses.diagnosis.item_fit import Checks, check_model
-from dif_anchor.analyses.diagnosis.summary import dependent_pairs_table, diagnosis_blocks, item_fit_table, q3_table
+from dif_anchor.analyses.diagnosis.item_fit import Diagnostics, check_model
+from dif_anchor.analyses.diagnosis.summary import (
+    dependent_pairs_table,
+    diagnosis_blocks,
+    fit_indices_table,
+    item_fit_table,
+    q3_table,
+)
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike
 from dif_anchor.method import defaults
 from dif_anchor.model.families import family_of
+from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import export_tables, with_notes
 from dif_anchor.presentation.publication import Drawers
@@ -25,7 +32,7 @@ class Diagnosis(BaseResult):
 
     kind = "diagnosis"
 
-    record: Checks
+    record: Diagnostics
 
     @property
     def item_fit(self) -> pd.DataFrame:
@@ -39,8 +46,18 @@ class Diagnosis(BaseResult):
 
     @property
     def q3(self) -> pd.DataFrame:
-        """A row per group and pair of items that somebody answered both of: Yen's Q3, also less its average."""
+        """A row per group and pair of items that somebody answered: Yen's Q3, and the residuals' correlation."""
         return q3_table(self.record)
+
+    @property
+    def fit_indices(self) -> pd.DataFrame:
+        """For the configural, metric and scalar model: RMSEA, CFI, SRMR, and the step from the model before it."""
+        return fit_indices_table(self.record)
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        """A row per check of the model, with `failed`."""
+        return checks_table(self.record.checks)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -51,7 +68,7 @@ class Diagnosis(BaseResult):
         return export_tables(folder, with_notes(self._tables(), self.notes), self._inputs)
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        return {"item_fit": self.item_fit, "dependent_pairs": self.dependent_pairs, "q3": self.q3}
+        return {name: getattr(self, name) for name in ("item_fit", "dependent_pairs", "q3", "fit_indices", "checks")}
 
     @property
     def _inputs(self) -> tuple[Path, ...]:
@@ -79,5 +96,5 @@ def diagnose(
     rmsd_threshold: float = defaults.RMSD_THRESHOLD,
     q3_threshold: float = defaults.Q3_THRESHOLD,
 ) -> Diagnosis:
-    """Check item fit and local independence, with each group calibrated on its own."""
+    """Check item fit and local independence within each group, and give the fit indices of the global models."""
     return Diagnosis(check_model(responses, family_of(model).name, backend, rmsd_threshold, q3_threshold))

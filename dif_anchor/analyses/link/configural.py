@@ -15,7 +15,7 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.comparison import LEVEL, adjusted, p_values
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD
 from dif_anchor.method.posterior import implied_boundary_weights
-from dif_anchor.method.record import Analysis, Dataset, Estimates, Provenance
+from dif_anchor.method.record import Analysis, Check, Dataset, Estimates, Provenance
 from dif_anchor.method.relative_dif import uneven_size
 from dif_anchor.model.covariance import Covariance
 from dif_anchor.model.layout import Layout
@@ -42,11 +42,13 @@ class Configural:
     fit: Estimates
     covariance: Covariance | None
     notes: tuple[str, ...]
+    checks: Sequence[Check] = ()
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Configural":
         fit, covariance = analysis.models[0], analysis.configural_covariance
-        return cls(analysis.settings.model, analysis.provenance, analysis.data, fit, covariance, analysis.notes)
+        model = analysis.settings.model
+        return cls(model, analysis.provenance, analysis.data, fit, covariance, analysis.notes, analysis.checks)
 
     def link(
         self, trust: Sequence[object] = (), testlets: Mapping[str, str] | None = None, seed: int = 0
@@ -64,6 +66,7 @@ class Configural:
             testlets=tuple((testlets or {}).items()),
             seed=seed,
             notes=tuple(notes),
+            checks=self.checks,
         )
 
     @cached_property

@@ -1,9 +1,10 @@
 """What linking found, as plain data that needs no backend and holds nothing about any person."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dif_anchor.arrays import Floats, Indices
-from dif_anchor.method.record import Dataset, Provenance
+from dif_anchor.method.record import Check, Dataset, Provenance
 
 LARGEST_SET, CANCELS_OUT, TRUSTED = "largest_set", "cancels_out", "trusted"
 
@@ -80,3 +81,4 @@ class LinkRecord:
     """Pairs of item and testlet."""
     seed: int
     notes: tuple[str, ...]
+    checks: Sequence[Check] = ()

@@ -21,12 +21,14 @@ from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.files import PathLike
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.calibration import calibrate
+from dif_anchor.method.checks.checking import checks_of
 from dif_anchor.method.notes import calibration_notes
 from dif_anchor.method.record import AnchorItems, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.method.settings import choice
 from dif_anchor.model.families import family_of
 from dif_anchor.notes import Note
+from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import Drawers, plotted
 from dif_anchor.reading.cells import as_list
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Testlets: TypeAlias = Mapping[str, object] | Iterable[str | Iterable[str]]
-_TABLES = ("estimates", "set_estimates", "cells", "standings", "contrasts")
+_TABLES = ("estimates", "set_estimates", "cells", "standings", "contrasts", "checks")
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,11 @@ class Linking(BaseResult):
     @property
     def provenance(self) -> Provenance:
         return self.record.provenance
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        """A row per check of the model. Where one has `failed`, do not rely on the other tables."""
+        return checks_table(self.record.checks)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -228,6 +235,7 @@ def _configural(responses: Responses, model: str | None, backend: str | Backend)
         estimates_of(calibration, fit, CONFIGURAL),
         fit.factored_covariance,
         (*notes, *calibration_notes(calibration)),
+        checks_of(calibration),
     )
 
 

@@ -4,6 +4,7 @@ import pytest
 
 import dif_anchor as da
 from dif_anchor.method import posterior
+from dif_anchor.simulation import misfits
 from dif_anchor.simulation.drawing import answer_binary
 from tests import ordered
 from tests.analyses.anchored.cases import MODELS, as_frame, diagnosed_fit, draw_frame, plain_posterior, read
@@ -102,14 +103,21 @@ def test_removed_and_rarely_answered_items_are_named():
     assert has_note(diagnosis, "Fewer than 200 persons in A answered q5")
 
 
-def test_a_pair_that_takes_over_a_short_test_is_found_as_the_note_advises():
+@pytest.mark.parametrize("model", ["2pl", "rasch"])
+def test_a_pair_that_takes_over_a_short_test_is_found_and_no_other(model):
     frame, _, rng = long_test(3)
     frame["q2"] = frame["q2"].mask(rng.random(3000) < 0.5, frame["q1"])
-    responses = read(frame, items="q[1-6]")
-    free, equal = da.diagnose(responses), da.diagnose(responses, model="rasch")
-    assert "q1" not in set(free.dependent_pairs["item"])
-    assert has_note(free, "escape Q3", "model='rasch'")
-    assert equal.dependent_pairs[["item", "other_item"]].to_numpy().tolist() == [["q1", "q2"]] * 2
+    found = da.diagnose(read(frame, items="q[1-6]"), model=model).dependent_pairs
+    assert found[["item", "other_item"]].to_numpy().tolist() == [["q1", "q2"]] * 2
+    assert (found["q3"] < 0.1).all() == (model == "2pl")
+    assert has_note(da.diagnose(read(frame, items="q[3-6]")), "fewer than 5 items")
+
+
+def test_independent_items_have_residuals_that_do_not_correlate_though_q3_is_negative():
+    rng = np.random.default_rng(4)
+    pairs = da.diagnose(misfits.sound(rng, 4000, 5, n_categories=5).read(), model="grm").q3
+    assert pairs["q3"].mean() < -0.12
+    assert pairs["residual_correlation"].abs().max() < 0.05
 
 
 @pytest.mark.parametrize("value", [-0.1, 12, float("nan"), "0.2", True])

@@ -1,0 +1,201 @@
+"""RMSEA, CFI and SRMR of the configural, metric and scalar model, from M2 or C2.
+
+With e the observed moments less the fitted ones, X their covariance and D their derivative by the free parameters,
+
+    M2 = e' X^-1 e - g' (D' X^-1 D)^-1 g,  where g = D' X^-1 e.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import chdtrc, chndtr, chndtrinc
+
+from dif_anchor.analyses.diagnosis.moments import Implied, Observed
+from dif_anchor.arrays import Floats, Indices
+from dif_anchor.backend import CONFIGURAL
+from dif_anchor.data.responses import Responses
+from dif_anchor.fitting.arrow import Arrow, Shape, cholesky
+from dif_anchor.method.calibration import Calibration
+from dif_anchor.method.comparison import nested_test
+from dif_anchor.method.paper import global_constraints, global_models
+from dif_anchor.method.posterior import Population
+from dif_anchor.method.record import Estimates
+from dif_anchor.model.layout import Layout
+from dif_anchor.model.quadrature import Quadrature, grid_for
+from dif_anchor.model.slots import NOT_FREE, parameter_slots
+from dif_anchor.notes import Note
+
+# 70 binary items. M2 factors a matrix of this many rows for each group and model.
+MAX_MOMENTS = 2500
+# And over all groups, as much work as for four such groups.
+_MAX_WORK = 4 * MAX_MOMENTS**3
+_STEP = 1e-5
+_REACH = 8.0
+
+
+@dataclass(frozen=True)
+class FitIndices:
+    """Of one model; NaN where they cannot be had."""
+
+    m2: float = math.nan
+    """Or C2, which is the same for binary items."""
+    m2_df: float = math.nan
+    m2_p_value: float = math.nan
+    rmsea: float = math.nan
+    rmsea_lower: float = math.nan
+    rmsea_upper: float = math.nan
+    """The ends of its 90% interval."""
+    cfi: float = math.nan
+    srmr: float = math.nan
+    chi2: float = math.nan
+    df: float = math.nan
+    p_value: float = math.nan
+    """These three test it against the model before it."""
+
+
+def indices_of(statistic: float, df: int, null_excess: float, persons: float) -> FitIndices:
+    """`null_excess` is the statistic less its df for independent items; RMSEA^2 is that excess per df and person."""
+    if df <= 0 or math.isnan(statistic):
+        return FitIndices()
+    excess = max(statistic - df, 0.0)
+    ends = (_noncentrality(statistic, df, share) for share in (0.95, 0.05))
+    rmsea, lower, upper = (math.sqrt(each / (df * persons)) for each in (excess, *ends))
+    cfi = 1 - excess / max(null_excess, excess) if excess else 1.0
+    return FitIndices(statistic, df, float(chdtrc(df, statistic)), rmsea, lower, upper, cfi)
+
+
+def _noncentrality(statistic: float, df: int, share: float) -> float:
+    """That under which this share of statistics is smaller; 0 if even without any, fewer are."""
+    return float(chndtrinc(statistic, df, share)) if chndtr(statistic, df, 0) > share else 0.0
+
+
+def fit_indices(calibration: Calibration) -> tuple[tuple[FitIndices, ...], list[str]]:
+    """For each of the three global models, and notes on what is lacking."""
+    configural, metric, scalar = global_models(calibration)
+    models = configural, metric.estimates, scalar.estimates
+    found, notes = _indices(calibration, models)
+    for at, (wider, model) in enumerate(pairwise(models), 1):
+        if wider is not None and model is not None and wider.n_parameters > model.n_parameters:
+            test = nested_test(model, wider, configural)
+            found[at] = replace(found[at], chi2=test["chi2"], df=test["df"], p_value=test["p_value"])
+    return tuple(found), [*metric.notes("the metric model"), *scalar.notes("the scalar model"), *notes]
+
+
+def _indices(calibration: Calibration, models: Sequence[Estimates | None]) -> tuple[list[FitIndices], list[str]]:
+    responses, layout = calibration.responses, calibration.layout
+    if responses.covariate is not None:
+        return [FitIndices()] * 3, [_lacking("fit indices", "they compare groups, and a covariate has none")]
+    groups = []
+    for at, sample in enumerate(responses.samples):
+        kernel = Population.of(calibration.configural, layout, at).model
+        groups.append(Observed.of(sample.scores[:, layout.seen[at]], sample.weights_or_ones, kernel))
+    obstacle = _obstacle(responses, groups)
+    null_excess = math.nan if obstacle else sum(map(_excess_if_independent, groups))
+    found = []
+    for model, constraints in zip(models, (CONFIGURAL, *global_constraints(calibration)), strict=True):
+        if model is None:
+            found.append(FitIndices())
+            continue
+        rows = model.parameters
+        implied = [_implier(group, layout, model, at) for at, group in enumerate(groups)]
+        indices = FitIndices()
+        if not obstacle:
+            statistic, df = _m2(implied, rows, parameter_slots(calibration.applicable(constraints), layout))
+            indices = indices_of(statistic, df, null_excess, sum(group.mean_persons for group in groups) - 1)
+        found.append(replace(indices, srmr=_srmr([imply(row) for imply, row in zip(implied, rows, strict=True)])))
+    return found, [_lacking("RMSEA or CFI", obstacle)] if obstacle else _notes(found, models, groups)
+
+
+def _obstacle(responses: Responses, groups: Sequence[Observed]) -> str | None:
+    sizes = [len(group.moments) for group in groups]
+    if responses.design_df is not None:
+        return "M2 and C2 hold only for a simple random sample, and not under weights or sampling units"
+    if max(sizes) > MAX_MOMENTS or sum(size**3 for size in sizes) > _MAX_WORK:
+        most = min(MAX_MOMENTS, round((_MAX_WORK / len(sizes)) ** (1 / 3)))
+        return (
+            f"a group has {max(sizes):,} categories and pairs of items, and with {len(sizes)} groups the limit is "
+            f"{most:,}. Diagnose fewer items or groups at a time"
+        )
+    return None
+
+
+def _notes(found: Sequence[FitIndices], models: Sequence[Estimates | None], groups: Sequence[Observed]) -> list[str]:
+    notes: list[str] = []
+    if any(model is not None and math.isnan(own.m2) for own, model in zip(found, models, strict=True)):
+        reason = "the categories and pairs of items are too few to test it, or a category is too rare"
+        notes.append(_lacking("RMSEA or CFI for every model", reason))
+    if any(group.mean_persons < len(group.scores) for group in groups):
+        sentence = (
+            "The fit indices use, for each pair of items, everybody who answered both. That takes responses to be "
+            "missing completely at random, as in booklets; on an adaptive test they show misfit where there is none."
+        )
+        notes.append(Note("fit_indices", sentence))
+    return notes
+
+
+def _lacking(what: str, reason: str) -> Note:
+    return Note("fit_indices", f"The diagnosis gives no {what}: {reason}.")
+
+
+def _implier(observed: Observed, layout: Layout, model: Estimates, at: int) -> Callable[[Floats], Implied]:
+    """From a row of parameters near the model's, what it implies for the group `at`."""
+    steepest = np.abs(Population.of(model, layout, at).slopes).max() * observed.model.levels.max()
+    # Fourth moments multiply four curves, which makes them about twice as steep.
+    return partial(_implied, observed, layout, at, grid_for(0, 2 * min(steepest, 15), _REACH))
+
+
+def _implied(observed: Observed, layout: Layout, at: int, grid: Quadrature, row: Floats) -> Implied:
+    population = Population.of_rows(row[None], layout, at)
+    return Implied(observed, population.reached(grid.nodes)[:, 0], np.exp(grid.log_weights))
+
+
+def _m2(implied: Sequence[Callable[[Floats], Implied]], rows: Floats, slots: Indices) -> tuple[float, int]:
+    """The statistic and its degrees of freedom. `slots` numbers the free parameters in `rows`."""
+    shape = Shape(slots, int(slots.max()) + 1)
+    products = np.zeros((len(rows), rows.shape[1] + 1, rows.shape[1] + 1))
+    n_moments = 0
+    for at, (imply, row) in enumerate(zip(implied, rows, strict=True)):
+        fitted = imply(row)
+        columns = np.zeros((len(fitted.moments), len(row) + 1))
+        for column in np.flatnonzero(slots[at] != NOT_FREE):
+            step = _STEP * (np.arange(len(row)) == column)
+            columns[:, column] = (imply(row + step).moments - imply(row - step).moments) / (2 * _STEP)
+        columns[:, -1] = fitted.observed.moments - fitted.moments
+        products[at] = _weighed(fitted, columns)
+        n_moments += len(columns)
+    solve = Arrow(shape, products[:, :-1, :-1]).inverse
+    if solve is None:
+        return math.nan, n_moments - shape.size
+    gradient = shape.total(products[:, -1, :-1])
+    return float(products[:, -1, -1].sum() - gradient @ solve(gradient)), n_moments - shape.size
+
+
+def _weighed(fitted: Implied, columns: Floats) -> Floats:
+    """columns' X^-1 columns; NaN if X is singular."""
+    factor = cholesky(fitted.observed.of_means(fitted.covariance()))
+    if factor is None:
+        return np.full((columns.shape[1], columns.shape[1]), np.nan)
+    whitened: Floats = solve_triangular(factor, columns, lower=True, check_finite=False)
+    return whitened.T @ whitened
+
+
+def _excess_if_independent(observed: Observed) -> float:
+    """M2 less its degrees of freedom, for the model whose only parameters are the categories' shares."""
+    shares = observed.moments[: len(observed.model.owners)]
+    slots = np.arange(len(shares))
+    statistic, df = _m2([lambda row: Implied(observed, row[:, None], np.ones(1))], shares[None], slots[None])
+    return statistic - df
+
+
+def _srmr(groups: Sequence[Implied]) -> float:
+    """Each group's root mean squared gap between observed and fitted correlations, averaged by the groups' sizes."""
+    gaps = [group.observed.correlations - group.correlations for group in groups]
+    if not all(np.isfinite(own).any() for own in gaps):
+        return math.nan
+    sizes = [len(group.observed.scores) for group in groups]
+    return float(np.average([np.sqrt(np.nanmean(own**2)) for own in gaps], weights=sizes))

@@ -1,0 +1,1 @@
+"""Checks of the item model and of the trait's distribution, from the configural estimates and the responses."""

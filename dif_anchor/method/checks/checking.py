@@ -1,0 +1,201 @@
+"""The checks of one calibration.
+
+Large samples reject every model. So a check fails only if its test rejects, and the misfit could also change the
+verdict on DIF or move a group's difference by a standard error.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+
+import numpy as np
+from scipy.special import chdtrc
+
+from dif_anchor.arrays import Floats
+from dif_anchor.backend import Fit
+from dif_anchor.data.responses import Responses
+from dif_anchor.deferred import Deferred
+from dif_anchor.method.calibration import Calibration
+from dif_anchor.method.checks.consequences import Curves, matters
+from dif_anchor.method.checks.dimensions import ResidualSums, scales_of
+from dif_anchor.method.checks.evidence import SampleEvidence
+from dif_anchor.method.checks.score_tests import SampleTests, Scorer, ScoreTest, score_tests
+from dif_anchor.method.comparison import LEVEL, p_value
+from dif_anchor.method.posterior import Population
+from dif_anchor.method.record import Check
+from dif_anchor.model.family import Answers
+from dif_anchor.model.layout import Layout
+from dif_anchor.threads import one_blas_thread
+
+CHECK_LEVEL = 0.005
+# Guessing, a floor and skew resemble each other. The best account has the highest chi2, less this per parameter.
+_PRICE_OF_PARAMETER = 4.0
+# Skew mimics a floor almost perfectly, but a floor mimics skew badly. So the floor's support counts this many times.
+_FLOOR_ADVANTAGE = 1.7
+# The tests use as many items as leave this many persons per parameter, and at most `_MOST_PARAMETERS`.
+_PERSONS_PER_PARAMETER = 2
+_MOST_PARAMETERS = 800
+_LEAST_ITEMS = 4
+
+_RIVALS: Mapping[str, Scorer] = {
+    "guessing": attrgetter("guessing_score"),
+    "floor": attrgetter("floor_score"),
+    "skew": attrgetter("shape_scores"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Tested:
+    source: SampleEvidence
+    outcome: SampleTests
+
+
+@dataclass(frozen=True, eq=False)
+class _Finding:
+    """One richer model, over all samples."""
+
+    p_value: float
+    support: float
+    """Chi2 less the price of its parameters."""
+    estimates: Sequence[Floats]
+    """Each sample's further parameters, after one Newton step."""
+    samples: Sequence[int] = ()
+    """Those in which it shows, unless all share it."""
+
+
+def checks_of(calibration: Calibration) -> Sequence[Check]:
+    """Computed when first read, so that resamples and simulations do not pay for them."""
+    return Deferred(partial(run_checks, calibration.responses, calibration.layout, calibration.configural))
+
+
+def run_checks(responses: Responses, layout: Layout, configural: Fit) -> tuple[Check, ...]:
+    if layout.family.answers is Answers.CONTINUOUS:
+        return ()
+    further = {**_RIVALS, **_curve_scorers(responses)}
+    residuals, tested = ResidualSums.empty(layout.n_items), []
+    with one_blas_thread():
+        for at, sample in enumerate(responses.samples):
+            source = SampleEvidence(responses, at, layout, configural)
+            evidence = source.kept()
+            residuals.include(ResidualSums.of(evidence, sample.weights_or_ones), source.population.items)
+            if narrower := _narrowed(source):
+                source, evidence = narrower, narrower.kept()
+            tested.append(_Tested(source, score_tests(evidence, further, responses, at)))
+        scales = tuple(tuple(responses.items[item] for item in scale) for scale in scales_of(residuals))
+        # A mixture of traits can take any shape, so the other checks have to wait for single scales.
+        checks = [replace(each, failed=False) if scales else each for each in _rival_checks(responses, tested)]
+    checks.append(Check("dimensions", bool(scales), scales=scales))
+    if responses.covariate is not None:
+        checks.append(_curve_check(tested[0].outcome.tests))
+    return tuple(checks)
+
+
+def _narrowed(source: SampleEvidence) -> SampleEvidence | None:
+    """The evidence of the most answered items alone, if there are too many for the sample's size."""
+    responses, sample = source.responses, source.sample
+    sizes = (1 + np.bincount(responses.owners)) * (sample.answered > 0) * source.population.slopes.shape[1]
+    room = min(len(sample.scores) / _PERSONS_PER_PARAMETER, _MOST_PARAMETERS)
+    if sizes.sum() <= room:
+        return None
+    order = np.lexsort((np.array(responses.items), -sample.answered))
+    seen = source.layout.seen.copy()
+    seen[:, order[max(np.count_nonzero(sizes[order].cumsum() <= room), _LEAST_ITEMS) :]] = False
+    return replace(source, layout=replace(source.layout, seen=seen))
+
+
+def _rival_checks(responses: Responses, tested: Sequence[_Tested]) -> list[Check]:
+    """Guessing, a floor and skew. Only the one that accounts best for the data can fail."""
+    tests = {name: [each.outcome.tests[name] for each in tested] for name in _RIVALS}
+    findings = {}
+    if any(test.information.any() for test in tests["guessing"]):
+        findings["guessing"] = _in_all_samples(tests["guessing"], responses.effective_df())
+    floor = _in_each_sample(tests["floor"], only_positive=True)
+    findings["floor"] = replace(floor, support=floor.support * _FLOOR_ADVANTAGE)
+    findings["skew"] = _in_each_sample(tests["skew"])
+    checks = {name: Check(name, False, finding.p_value) for name, finding in findings.items()}
+    if rejected := [name for name, finding in findings.items() if finding.p_value <= CHECK_LEVEL]:
+        best = max(rejected, key=lambda name: findings[name].support)
+        changes = [-test.pull @ step for test, step in zip(tests[best], findings[best].estimates, strict=True)]
+        if matters(*_laid_out(responses, tested, changes), same_in_all=best == "guessing"):
+            groups = tuple(responses.samples[at].label for at in findings[best].samples if len(tested) > 1)
+            checks[best] = replace(checks[best], failed=True, groups=groups)
+    return list(checks.values())
+
+
+def _in_all_samples(tests: Sequence[ScoreTest], design_df: float | None) -> _Finding:
+    """One further parameter that all samples share, and that cannot be negative."""
+    score = max(sum(test.score[0] for test in tests), 0.0)
+    chi2 = score**2 / sum(test.covariance[0, 0] for test in tests)
+    estimate = np.array([score / sum(test.information[0, 0] for test in tests)])
+    chance = p_value(chi2, 1, design_df) / 2 if score > 0 else 1.0
+    return _Finding(chance, chi2 - _PRICE_OF_PARAMETER, [estimate] * len(tests))
+
+
+def _in_each_sample(tests: Sequence[ScoreTest], *, only_positive: bool = False) -> _Finding:
+    """Further parameters of each sample's own. Fisher's rule finds what all share, and Bonferroni's what one has."""
+    counts = np.array([not only_positive or test.score[0] > 0 for test in tests])
+    chances = np.array([test.p_value for test in tests]) / (2 if only_positive else 1)
+    chances = np.where(counts & np.isfinite(chances), chances, 1.0)
+    fisher = chdtrc(2 * len(tests), -2 * np.log(chances.clip(1e-300)).sum())
+    chance = min(2 * min(fisher, len(tests) * chances.min()), 1.0)
+    gains = np.array([test.chi2 - _PRICE_OF_PARAMETER * len(test.score) for test in tests])
+    estimates = [test.estimate * count for test, count in zip(tests, counts, strict=True)]
+    shows = np.flatnonzero(chances <= max(LEVEL / len(tests), chances.min()))
+    return _Finding(float(chance), float(gains[counts].clip(0).sum()), estimates, shows.tolist())
+
+
+def _laid_out(responses: Responses, tested: Sequence[_Tested], changes: Sequence[Floats]) -> tuple[Curves, Floats]:
+    """The curves and their changes, over the items that any sample's tests used."""
+    sides = [side for each, change in zip(tested, changes, strict=True) for side in _sides(each, change)]
+    items = np.unique(np.concatenate([population.items for population, *_ in sides]))
+    owners = np.searchsorted(items, responses.owners[np.isin(responses.owners, items)])
+    width = len(items) + len(owners)
+    values, moves = np.zeros((2, len(sides), width))
+    signs, inflations = np.zeros((len(sides), len(items))), np.ones(len(sides))
+    informations = np.zeros((len(sides), width, width))
+    for row, (population, information, change, inflation) in enumerate(sides):
+        has = np.isin(items, population.items)
+        columns = np.flatnonzero(np.concatenate([has, has[owners]]))
+        slopes = population.slopes[population.model.levels == 1, 0]
+        signs[row, has] = np.sign(slopes)
+        values[row, columns] = np.concatenate([np.log(np.abs(slopes)), population.offsets[:, 0]])
+        moves[row, columns] = change
+        informations[row][np.ix_(columns, columns)] = information
+        inflations[row] = inflation
+    return Curves(values, signs, informations, owners, inflations), moves
+
+
+def _sides(tested: _Tested, change: Floats) -> Iterator[tuple[Population, Floats, Floats, float]]:
+    """What is compared: curves, their information, their change, and the further design effect of the mean.
+
+    That is a group. With a covariate it is the two points one SD from its mean, whose estimates are about independent.
+    """
+    source = tested.source
+    unequal_weights = float(np.mean(source.sample.weights_or_ones**2))
+    information = tested.outcome.information / unequal_weights
+    inflation = tested.outcome.mean_design_effect / unequal_weights
+    if source.responses.covariate is None:
+        yield source.population, information, change, inflation
+        return
+    width = len(source.population.items) + len(source.population.slopes)
+    for side in (-1, 1):
+        there = change[:width] + side * change[width : 2 * width]
+        yield source.along(side), information[:width, :width] / 2, there, inflation
+
+
+def _curve_scorers(responses: Responses) -> dict[str, Scorer]:
+    """By the next power of a covariate: in the trait's mean, and in each line's offset."""
+    if responses.covariate is None:
+        return {}
+    power = responses.covariate.degree + 1
+    return {
+        "curved mean": lambda chunk: chunk.mean_score * chunk.covariate**power,
+        "curved items": lambda chunk: chunk.curve_scores[len(chunk.scores) :] * chunk.covariate**power,
+    }
+
+
+def _curve_check(tests: Mapping[str, ScoreTest]) -> Check:
+    """A curved term is about as precise as the straight trend, so one that is significant also matters."""
+    chance = float(2 * np.nanmin([tests["curved mean"].p_value, tests["curved items"].p_value, 0.5]))
+    return Check("curve", chance <= CHECK_LEVEL, chance)

@@ -1,0 +1,103 @@
+"""The table of the model's checks, and what a summary says in place of a conclusion when one has failed."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from dif_anchor.method.record import Check
+from dif_anchor.presentation.document import Block, Bullets, Chapter, Grid, items_cell, named
+from dif_anchor.text import listing
+
+_SUBJECTS = {
+    "guessing": "guessing",
+    "floor": "a floor effect",
+    "skew": "a skewed trait",
+    "dimensions": "a second trait",
+    "curve": "a curved trend",
+}
+_PROBLEMS = {
+    "guessing": "weak persons answer hard items correctly more often than the model allows, as if they guessed",
+    "floor": "more persons{where} give the lowest answer to every item than the model allows (a floor effect)",
+    "skew": "the trait{where} is skewed, or otherwise far from normal",
+    "dimensions": "the items form {count} scales, which measure different traits",
+    "curve": "the trait's mean or the items' difficulties follow a curve, which the model's trend misses",
+}
+_REMEDIES = {
+    "guessing": ("--model 3pl", 'model="3pl"'),
+    "floor": ("--trait floor", 'trait="floor"'),
+    "skew": ("--trait flexible", 'trait="flexible"'),
+}
+_COLUMNS = ("failed", "p_value", "finding")
+
+
+def failures(checks: Sequence[Check]) -> list[Check]:
+    return [check for check in checks if check.failed]
+
+
+def checks_table(checks: Sequence[Check]) -> pd.DataFrame:
+    rows = [(check.failed, check.p_value, _finding(check)) for check in checks]
+    index = pd.Index([check.name for check in checks], name="check", dtype=object)
+    return pd.DataFrame(rows, index=index, columns=list(_COLUMNS)).astype({"failed": bool, "p_value": float})
+
+
+def _finding(check: Check) -> str:
+    if not check.failed:
+        return ""
+    scales = "; ".join(", ".join(scale) for scale in check.scales)
+    problem = _problem(check)
+    return f"{problem[0].upper()}{problem[1:]}{': ' * bool(scales)}{scales}."
+
+
+def _problem(check: Check) -> str:
+    where = f" in {listing(map(named, check.groups))}" if check.groups else ""
+    return _PROBLEMS[check.name].format(where=where, count=len(check.scales))
+
+
+def misfit_sentence(checks: Sequence[Check]) -> str:
+    """What is wrong; empty if no check failed."""
+    problems = "; and ".join(map(_problem, failures(checks)))
+    return f"The model does not fit these data: {problems}." if problems else ""
+
+
+def misfit_blocks(checks: Sequence[Check]) -> list[Block]:
+    """What is wrong and what answers it, to stand in place of a conclusion. Empty if no check failed."""
+    if not (failed := failures(checks)):
+        return []
+    opening = (
+        f"{misfit_sentence(checks)} That can pass for differential item functioning (DIF) and distort the comparison, "
+        "so no conclusion is drawn, and the numbers below are not to be relied on."
+    )
+    return [opening, *(block for check in failed for block in _advice(check))]
+
+
+def _advice(check: Check) -> list[Block]:
+    if check.scales:
+        rows = [(str(number), items_cell(*scale)) for number, scale in enumerate(check.scales, 1)]
+        return [
+            Grid(("Scale", "Items"), rows, "rl"),
+            "Analyse one scale at a time, with items= and any reverse-keyed items in reverse=:",
+            Bullets([f"dif-anchor link FILE ... --items {','.join(check.scales[0])}"]),
+        ]
+    option, keyword = _REMEDIES.get(check.name, ("", ""))
+    return [
+        f"To allow for {_SUBJECTS[check.name]}, run either of these with the same data options:",
+        Bullets(
+            [
+                "dif-anchor link FILE ... (in Python, link), which chooses the model if none is named",
+                f"the same command with {option} (in Python, {keyword})",
+            ]
+        ),
+    ]
+
+
+def passed_sentence(checks: Sequence[Check]) -> list[str]:
+    """One sentence if checks were made and none failed."""
+    if not checks or failures(checks):
+        return []
+    *others, last = (_SUBJECTS[check.name] for check in checks)
+    subjects = f"{', '.join(others)} or {last}" if others else last
+    return [f"The checks of the model found no sign of {subjects} that would matter here."]
+
+
+def checks_chapter(checks: Sequence[Check]) -> Chapter:
+    return Chapter("Does the model suit the data?", [*misfit_blocks(checks), *passed_sentence(checks)])
