@@ -11,7 +11,10 @@ import pandas as pd
 
 from dif_anchor.analyses.analyze.noise import noise_check
 from dif_anchor.analyses.analyze.result import Result
+from dif_anchor.analyses.analyze.summary import link_of, scalar_p_value
 from dif_anchor.analyses.base import BaseResult
+from dif_anchor.analyses.link.record import CANCELS_OUT, LARGEST_SET
+from dif_anchor.analyses.link.summary import LABELS, depends_on_anchor, mean_difference
 from dif_anchor.backend import Backend, get_backend
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.data.survey import replicate_rank
@@ -20,11 +23,11 @@ from dif_anchor.files import PathLike
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
-from dif_anchor.method.comparison import LEVEL, invariance_tests
+from dif_anchor.method.comparison import LEVEL
 from dif_anchor.method.record import Analysis, Dataset
 from dif_anchor.method.settings import AnalysisOptions, Settings, make_settings, spelled_out
 from dif_anchor.notes import Note, coded, prefixed
-from dif_anchor.presentation.document import Block, Chapter, named
+from dif_anchor.presentation.document import Block, Chapter, Grid, named
 from dif_anchor.presentation.publication import Drawers, plotted
 from dif_anchor.presentation.tables import (
     audit_table,
@@ -36,12 +39,14 @@ from dif_anchor.presentation.tables import (
     parameters_table,
     relative_dif_table,
 )
-from dif_anchor.presentation.wording import WITHOUT_WEAK, criteria, direction, introduction, joint_conclusion, standings
+from dif_anchor.presentation.wording import WITHOUT_WEAK, criteria, direction, introduction, overview
 from dif_anchor.reading.cells import label_of
 from dif_anchor.text import counted, listing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_HEADER = "Group", LABELS[LARGEST_SET], LABELS[CANCELS_OUT], "Anchor matters", "Clusters", "Over all clusters"
 
 
 def analyze_each(
@@ -87,18 +92,29 @@ def pairs_blocks(analyses: Sequence[Analysis]) -> list[Block]:
 
 
 def pairs_chapter(analyses: Sequence[Analysis]) -> Chapter:
-    first, focal, data = analyses[0], [(analysis, 1) for analysis in analyses], all_groups(analyses)
-    with_dif = [analysis.data.groups[1] for analysis in analyses if invariance_tests(analysis)[2]["p_value"] <= LEVEL]
+    first, data = analyses[0], all_groups(analyses)
+    with_dif = [analysis.data.groups[1] for analysis in analyses if scalar_p_value(analysis) <= LEVEL]
     checks = [check.exceeds_noise for check in map(noise_check, analyses) if check is not None]
     noise = f" For {sum(checks)}, the clusters are more than sampling noise alone would give." if checks else ""
     blocks: list[Block] = [
         f"Each group was analysed with {named(data.groups[0])} alone ({criteria(first.settings)}), and so has its own "
         f"clusters. At the 5% level, DIF was detected for {len(with_dif)} of {counted(len(analyses), 'group')}.{noise}",
-        *joint_conclusion(focal),
-        *standings(focal),
-        direction(data, first.settings.model) + WITHOUT_WEAK,
+        Grid(_HEADER, [_pair_row(analysis) for analysis in analyses], "lrrlrr"),
+        f"{direction(data, first.settings.model)} The first two columns are each pair's link, if more items are free "
+        "of DIF than share any one shift, and if DIF cancels out; link (dif-anchor link) also takes all groups at "
+        f"once. The anchor matters where items differ by more than sampling error.{WITHOUT_WEAK}",
     ]
     return Chapter("How does each group compare with the reference?", blocks)
+
+
+def _pair_row(analysis: Analysis) -> tuple[str, ...]:
+    n_clusters, *_, spread = overview(analysis, 1)
+    answers, matters = ["-", "-"], "-"
+    if not isinstance(linked := link_of(analysis), str):
+        answers = [mean_difference(answer, 5) for answer in linked.findings.answers]
+        if analysis.configural_covariance is not None:
+            matters = "yes" if depends_on_anchor(linked.findings, scalar_p_value(analysis)) else "no"
+    return analysis.data.groups[1], *answers, matters, n_clusters, spread
 
 
 def all_groups(analyses: Sequence[Analysis]) -> Dataset:

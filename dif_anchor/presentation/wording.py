@@ -21,7 +21,6 @@ from dif_anchor.text import counted, listing
 
 WEAK = "* Too weak to link the groups: the mean difference has a standard error above 1."
 WITHOUT_WEAK = " The range over all clusters leaves out those that are too weak to link the groups."
-UNCLEAR = "not clearly different"
 OVERVIEW = "Clusters", "Largest (items)", "Its mean difference", "Over all clusters"
 _HEADER = "Items", "Mean difference", "Variance ratio", "Standardized difference"
 _MOST_ROWS = 30
@@ -99,10 +98,9 @@ def comparison_chapter(analysis: Analysis) -> Chapter:
     if len(data.groups) == 2 or len(anchors) * (len(data.groups) - 1) <= _MOST_ROWS:
         table = comparison_grid(anchors, data)
     else:
-        table = standings([(analysis, group) for group in range(1, len(data.groups))])
+        table = _ranges(analysis)
     subject = "What is the trend" if data.covariate else "How do the groups compare"
     blocks: list[Block] = [
-        *conclusion(analysis),
         *table,
         direction(data, analysis.settings.model)
         + " They take the anchor as given, although it was chosen from the same data.",
@@ -110,72 +108,30 @@ def comparison_chapter(analysis: Analysis) -> Chapter:
     return Chapter(f"{subject} under each cluster?", blocks)
 
 
-def standings(focal: Sequence[tuple[Analysis, int]]) -> list[Block]:
-    """A row for each group of an analysis, where a row per cluster would be too many."""
-    rows = []
-    for analysis, group in focal:
-        found = verdicts(analysis, group)
-        verdict = "depends" if len(found) > 1 else "unclear" if UNCLEAR in found else "".join(found)
-        rows.append((analysis.data.groups[group], *overview(analysis, group), verdict))
-    grid = Grid(("Group", *OVERVIEW, "Conclusion"), rows, "lrrrrl")
+def _ranges(analysis: Analysis) -> list[Block]:
+    """A row for each group, where a row per cluster would be too many."""
+    groups = analysis.data.groups
+    rows = [(groups[group], *overview(analysis, group)) for group in range(1, len(groups))]
+    if not has_largest(analysis):
+        return [Grid(("Group", "Mean difference over all clusters"), [(row[0], row[-1]) for row in rows], "lr")]
+    grid = Grid(("Group", *OVERVIEW), rows, "lrrrr")
     return [grid, WEAK] if any(row[3].endswith("*") for row in rows) else [grid]
+
+
+def has_largest(analysis: Analysis) -> bool:
+    """Whether one cluster is larger than all others. If not, only its items' names make one the largest."""
+    return [len(anchor.items) for anchor in analysis.anchors].count(len(analysis.largest.items)) == 1
 
 
 def overview(analysis: Analysis, group: int) -> tuple[str, ...]:
     """The cells under `OVERVIEW`. The last leaves out clusters that are too weak to link the groups."""
     largest = analysis.largest
     difference = _estimate_cell(comparison(largest.estimates, group), "mean_difference", is_weak(largest.estimates))
+    if len(analysis.data.groups) > 2 and not has_largest(analysis):
+        difference = "-"
     means = [float(fit.means[group]) for fit in dependable(analysis)]
     spread = f"{number(min(means))} to {number(max(means))}" if means else "-"
     return str(len(analysis.anchors)), str(len(largest.items)), difference, spread
-
-
-def verdicts(analysis: Analysis, group: int) -> dict[str, list[int]]:
-    """The numbers of the clusters under which a focal group is "higher", "lower" or `UNCLEAR`."""
-    found: dict[str, list[int]] = {}
-    for position, anchor in enumerate(analysis.anchors, 1):
-        row = comparison(anchor.estimates, group)
-        lower, upper = row["mean_difference_lower"], row["mean_difference_upper"]
-        if not (math.isnan(lower) or is_weak(anchor.estimates)):
-            found.setdefault("higher" if lower > 0 else "lower" if upper < 0 else UNCLEAR, []).append(position)
-    return found
-
-
-def conclusion(analysis: Analysis) -> list[str]:
-    """Whether the conclusion depends on the anchor, as a paragraph; none if there are no intervals."""
-    data = analysis.data
-    if len(data.groups) > 2:
-        return joint_conclusion([(analysis, group) for group in range(1, len(data.groups))])
-    if not (found := verdicts(analysis, 1)):
-        return []
-    return ["The conclusion depends on the anchor. " * (len(found) > 1) + finding(analysis)]
-
-
-def finding(analysis: Analysis) -> str:
-    """Where the one focal group stands under each cluster."""
-    data, found = analysis.data, verdicts(analysis, 1)
-    words = {"higher": "rises", "lower": "falls", UNCLEAR: "shows no clear trend"} if data.covariate else {}
-    parts = "; ".join(
-        f"{words.get(verdict, verdict)} under cluster{'s' * (len(numbers) > 1)} {listing(numbers, 12)}"
-        for verdict, numbers in found.items()
-    )
-    if data.covariate:
-        return f"As {data.covariate.name} grows, the mean {parts}."
-    return f"Compared with {named(data.groups[0])}, the mean of {named(data.groups[1])} is {parts}."
-
-
-def joint_conclusion(focal: Sequence[tuple[Analysis, int]]) -> list[str]:
-    labels: dict[tuple[str, ...], list[str]] = {}
-    for analysis, group in focal:
-        found = tuple(verdicts(analysis, group))
-        labels.setdefault(found if len(found) < 2 else ("depends",), []).append(named(analysis.data.groups[group]))
-    depends = labels.pop(("depends",), [])
-    which = f"all {len(focal)} groups" if len(depends) == len(focal) > 2 else listing(depends, 12)
-    sentences = [f"The conclusion depends on the anchor for {which}."] if depends else []
-    if parts := [f"{found[0]} in {listing(names, 12)}" for found, names in sorted(labels.items()) if found]:
-        reference = named(focal[0][0].data.groups[0])
-        sentences.append(f"Under every cluster, compared with {reference}, the mean is {'; '.join(parts)}.")
-    return [" ".join(sentences)] if sentences else []
 
 
 def dependable(analysis: Analysis) -> Sequence[Estimates]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from dif_anchor.analyses.analyze.noise import noise_check
-from dif_anchor.analyses.analyze.summary import at_ceiling, dif_verdict
+from dif_anchor.analyses.analyze.summary import at_ceiling, dif_verdict, link_of, scalar_p_value
+from dif_anchor.analyses.link.summary import answer_sentences, depends_on_anchor
 from dif_anchor.method.comparison import LEVEL, comparison, invariance_tests, is_weak
 from dif_anchor.method.record import Analysis, Anchor, Dataset
 from dif_anchor.model.families import family_of
@@ -11,16 +12,7 @@ from dif_anchor.presentation.document import (
     named,
     with_interval,
 )
-from dif_anchor.presentation.wording import (
-    UNCLEAR,
-    conclusion,
-    dependable,
-    finding,
-    joint_conclusion,
-    named_anchors,
-    overview,
-    verdicts,
-)
+from dif_anchor.presentation.wording import named_anchors
 from dif_anchor.text import counted
 
 DIF, NOISE, ANCHOR = "Is there DIF?", "Are the clusters more than noise?", "Does the conclusion depend on the anchor?"
@@ -74,33 +66,25 @@ def _noise_answer(analysis: Analysis) -> str:
 
 
 def _anchor_answer(analysis: Analysis) -> str:
-    found, count, groups = conclusion(analysis), len(dependable(analysis)), range(1, len(analysis.data.groups))
+    if isinstance(linked := link_of(analysis), str):
+        return f"Unknown: {linked}"
+    if analysis.configural_covariance is None:
+        reason = "Unknown: there are no standard errors."
+    elif depends_on_anchor(linked.findings, scalar_p_value(analysis)):
+        reason = "Yes: the items differ in what they imply by more than sampling error."
+    else:
+        reason = "Not beyond sampling error: no items clearly differ in what they imply."
+    return f"{reason} {answer_sentences(linked)}"
+
+
+def joint_answer(pairs: Sequence[Analysis]) -> str:
+    links = [(link_of(pair), scalar_p_value(pair)) for pair in pairs if pair.configural_covariance is not None]
+    found = [depends_on_anchor(linked.findings, p_value) for linked, p_value in links if not isinstance(linked, str)]
     if not found:
-        return f"Unknown: {'there are no standard errors' if count else 'no cluster links the groups'}; see the notes."
-    if count == 1:
-        return f"Only one cluster can be the anchor: {_lowered(found[0])}"
-    if len(groups) > 1:
-        return joint_answer([(analysis, group) for group in groups])
-    under = verdicts(analysis, 1)
-    verdict = "Yes" if len(under) > 1 else "No" if UNCLEAR in under else "Only in its size"
-    unit = "logits" if analysis.settings.family.unit_slopes else "standard deviations"
-    if covariate := analysis.data.covariate:
-        unit += f" per step of {covariate.shown(covariate.step)}"
-    spread = overview(analysis, 1)[-1]
-    return f"{verdict}: {_lowered(finding(analysis))} The mean difference runs from {spread} {unit}."
-
-
-def joint_answer(focal: Sequence[tuple[Analysis, int]]) -> str:
-    if not (found := joint_conclusion(focal)):
         return "Unknown: there are no intervals; see the notes."
-    count = sum(len(verdicts(*each)) > 1 for each in focal)
-    if count == len(focal):
-        return "Yes, for every group: whether it is higher, lower or not clearly different changes with the cluster."
-    return f"{f'Yes, for {count} of {len(focal)} groups' if count else 'Only in its size'}: {_lowered(found[0])}"
-
-
-def _lowered(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]
+    if not any(found):
+        return "Not beyond sampling error: in no group do items clearly differ in what they imply."
+    return f"Yes, for {sum(found)} of {counted(len(found), 'group')}: their items differ beyond sampling error."
 
 
 def cautions(analysis: Analysis) -> Iterator[str]:

@@ -33,7 +33,7 @@ def pairs_page(analyses: Mapping[str, Analysis], notes: Sequence[str]) -> Page:
     answers = {
         opening.DIF: _dif(pairs),
         opening.NOISE: _noise(pairs),
-        opening.ANCHOR: opening.joint_answer([(pair, 1) for pair in pairs]),
+        opening.ANCHOR: opening.joint_answer(pairs),
     }
     facts = methods.provenance_facts(replace(first, steps=()), Extras())
     del facts[methods.DIGEST]

@@ -23,7 +23,7 @@ def test_the_summary_names_groups_direction_clusters_and_intervals(result):
 def test_the_summary_says_whether_there_is_dif_and_whether_the_anchor_matters():
     flipped = da.analyze(generate(Design(means=(0, 0.3), persons=(5000, 5000))).responses).summary()
     assert "Yes:" in flipped
-    assert "The conclusion depends on the anchor" in flipped
+    assert "The difference depends on the anchor" in " ".join(flipped.split())
     null = " ".join(da.analyze(generate(Design(a=0, b=0)).responses).summary().split())
     assert "None was detected" in null
     assert "no evidence of DIF" in null

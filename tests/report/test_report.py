@@ -75,11 +75,11 @@ def test_a_loaded_result_gives_the_same_page_and_says_what_it_lacks(result, tmp_
     ("design", "settings", "verdicts"),
     [
         (Design(means=(0, 0.3), persons=(5000, 5000)), {}, ["Yes", "Yes", "Yes"]),
-        (Design(a=0, b=0), {}, ["None was detected", "Not by their number", "Only in its size"]),
+        (Design(a=0, b=0), {}, ["None was detected", "Not by their number", "Not beyond sampling error"]),
         (
             Design(a=0, b=0),
             {"slope_threshold": 9, "intercept_threshold": 9},
-            ["None was detected", "There is no split to explain", "Only one cluster can be the anchor"],
+            ["None was detected", "There is no split to explain", "Not beyond sampling error"],
         ),
         (
             Design(),

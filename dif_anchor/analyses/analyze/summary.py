@@ -2,8 +2,13 @@
 
 import math
 from collections import Counter
+from weakref import WeakKeyDictionary
 
 from dif_anchor.analyses.analyze.noise import NoiseCheck, noise_check
+from dif_anchor.analyses.link.configural import Configural
+from dif_anchor.analyses.link.record import LinkRecord
+from dif_anchor.analyses.link.summary import answer_chapter
+from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.comparison import LEVEL, invariance_tests, named_models
 from dif_anchor.method.record import Analysis, Margin
 from dif_anchor.presentation.document import (
@@ -54,7 +59,36 @@ def analysis_blocks(analysis: Analysis) -> list[Block]:
 
 
 def finding_blocks(analysis: Analysis) -> list[Block]:
-    return [*dif_chapter(analysis), *cluster_chapter(analysis), *comparison_chapter(analysis)]
+    chapters = opening_chapter, dif_chapter, cluster_chapter, comparison_chapter
+    return [block for chapter in chapters for block in chapter(analysis)]
+
+
+_links: WeakKeyDictionary[Analysis, LinkRecord | str] = WeakKeyDictionary()
+
+
+def link_of(analysis: Analysis) -> LinkRecord | str:
+    """What `result.link()` gives, computed when first asked for; or else why there is none."""
+    if analysis not in _links:
+        try:
+            _links[analysis] = Configural.of(analysis).link()
+        except DifAnchorError as error:
+            _links[analysis] = str(error)
+    return _links[analysis]
+
+
+def scalar_p_value(analysis: Analysis) -> float:
+    return invariance_tests(analysis)[2]["p_value"]
+
+
+def opening_chapter(analysis: Analysis) -> Chapter:
+    if isinstance(linked := link_of(analysis), str):
+        return Chapter("The answer", [f"There is none that allows for sampling error. {linked}"])
+    chapter = answer_chapter(linked, scalar_p_value(analysis))
+    more = (
+        "This answer is from link (dif-anchor link), which also lists the sets and takes items that you trust. "
+        "The clusters of Pohl and Schulze follow."
+    )
+    return Chapter(chapter.title, [*chapter.blocks, more])
 
 
 def dif_chapter(analysis: Analysis) -> Chapter:
@@ -77,7 +111,7 @@ def dif_chapter(analysis: Analysis) -> Chapter:
 
 
 def dif_verdict(analysis: Analysis) -> str:
-    p_value = invariance_tests(analysis)[2]["p_value"]
+    p_value = scalar_p_value(analysis)
     if math.isnan(p_value):
         return "Unknown: the scalar model could not be tested against the configural one; see the notes."
     if p_value <= LEVEL:

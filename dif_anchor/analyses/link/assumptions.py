@@ -58,7 +58,11 @@ def link_of_sets(points: Points, cells: Cells, sums: Floats, rng: np.random.Gene
     own = correlated(np.moveaxis(covariances, -1, 0), rng.standard_normal((2, repeats, *means.shape[:2])))
     errors = np.moveaxis(own, 0, -1) + _normal(points.shared, repeats * len(means), rng).reshape(repeats, *means.shape)
     draws = np.concatenate([means + errors, means - errors]).reshape(-1, *means.shape[1:])
-    return Links.of_layers(means.mean(axis=0), draws, points.df)
+    if cells.n_layers > 1:
+        # Links and item effects drift together from draw to draw, which no comparison sees.
+        draws -= draws[:, np.isfinite(draws[0, :, 1])].mean(axis=1, keepdims=True)
+    # The median stays with the likeliest set, where the mean would lie between the sets.
+    return Links.of_layers(np.median(draws, axis=0), draws, points.df)
 
 
 def link_of_all_items(points: Points, testlets: Indices, rng: np.random.Generator) -> Links:

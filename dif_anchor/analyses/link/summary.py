@@ -27,9 +27,9 @@ def linking_blocks(record: LinkRecord) -> list[Block]:
 
 def answer_chapter(record: LinkRecord, p_value: float = math.nan) -> Chapter:
     """`p_value` is that of a test of invariance that the reader also sees. It then stands in for the link's own."""
-    many = len(record.findings.groups) > 2
-    answer = _standings(record) if many else _differences(record)
-    return Chapter("The answer", [verdict(record.findings, p_value), *answer])
+    findings = record.findings
+    tables = _standings(record) if len(findings.groups) > 2 else _differences(record)
+    return Chapter("The answer", [verdict(findings, p_value), answer_sentences(record), *tables])
 
 
 def verdict(findings: Findings, p_value: float = math.nan) -> str:
@@ -38,14 +38,24 @@ def verdict(findings: Findings, p_value: float = math.nan) -> str:
     if math.isnan(p_value):
         return " ".join(["Without standard errors, DIF cannot be told from sampling error.", *_form(findings)])
     evidence = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
-    alike = findings.cells.sets.max() == 1 and not findings.scatter
     if p_value > LEVEL:
-        doubt = "" if alike else " Some items stand a little apart, but that may be chance."
+        doubt = "" if _all_alike(findings) else " Some items stand a little apart, but that may be chance."
         return f"No differential item functioning (DIF) was detected ({evidence}).{doubt}"
     opening = f"There is differential item functioning (DIF; {evidence})."
-    if alike:
+    if _all_alike(findings):
         return f"{opening} It is too slight to set any item apart, so all items form one set."
-    return " ".join([opening, *_form(findings), *_dependence(findings)])
+    return " ".join([opening, *_form(findings), _dependence(findings)])
+
+
+def depends_on_anchor(findings: Findings, p_value: float = math.nan) -> bool:
+    """Whether the items differ, beyond sampling error, in the means that they imply."""
+    p_value = findings.p_value if math.isnan(p_value) else p_value
+    apart = any(each.apart for each in findings.sets) if findings.sets else findings.cells.sets.max() > 1
+    return bool(p_value <= LEVEL and (apart or findings.scatter > 0))
+
+
+def _all_alike(findings: Findings) -> bool:
+    return bool(findings.cells.sets.max() == 1 and not findings.scatter)
 
 
 def _form(findings: Findings) -> Iterator[str]:
@@ -59,28 +69,26 @@ def _form(findings: Findings) -> Iterator[str]:
     else:
         apart, cells = numbers > 1, np.count_nonzero(numbers)
         form = (
-            f"In {apart.any(axis=1).sum()} of the {len(numbers)} groups some items stand apart from the group's "
-            f"largest set, {apart.sum():,} of the {cells:,} group-by-item cells in all"
+            f"Of the {cells:,} group-by-item cells, {apart.sum():,} in {counted(apart.any(axis=1).sum(), 'group')} "
+            f"{'lies' if apart.sum() == 1 else 'lie'} outside their group's largest set"
         )
     yield f"{form}; within the sets, DIF is scattered with {scatter}." if findings.scatter else f"{form}."
 
 
-def _dependence(findings: Findings) -> Iterator[str]:
-    """Said only of differences between items that sampling error does not explain."""
+def _dependence(findings: Findings) -> str:
     if not findings.sets:
         largest, cancelling = (findings.under(each).means[:, 0] for each in (LARGEST_SET, CANCELS_OUT))
-        moved = int(np.abs(largest - cancelling).argmax())
-        yield (
-            f"From one of the first two assumptions below to the other, a group's mean moves by at most "
-            f"{number(abs(largest - cancelling)[moved])} ({named(findings.groups[moved])})."
+        moves = np.abs(largest - cancelling)
+        return (
+            f"From the largest sets to the mean over all items, a group's mean moves by up to {number(moves.max())} "
+            f"({named(findings.groups[moves.argmax()])})."
         )
-    elif any(each.apart for each in findings.sets):
-        parts = [f"{number(each.comparison[0, 0])} ({counted(len(each.items), 'item')})" for each in findings.sets]
-        yield f"The difference depends on the anchor: from set to set it is {listing(parts, _MOST_NAMED_SETS)}."
-    elif findings.scatter:
-        yield "So a short anchor can mislead; the intervals below allow for that."
-    else:
-        yield "The sets do not clearly differ in the mean difference that they imply."
+    if not depends_on_anchor(findings, 0):
+        return "The sets do not clearly differ in the mean difference that they imply."
+    if len(findings.sets) == 1:
+        return "So the difference depends on the anchor if that is short; the intervals below allow for the scatter."
+    parts = [f"{number(each.comparison[0, 0])} ({counted(len(each.items), 'item')})" for each in findings.sets]
+    return f"The difference depends on the anchor: from set to set it is {listing(parts, _MOST_NAMED_SETS)}."
 
 
 def _condition(record: LinkRecord, assumption: str) -> str:
@@ -92,25 +100,46 @@ def _condition(record: LinkRecord, assumption: str) -> str:
     return "more items are free of DIF than share any one shift"
 
 
-def _differences(record: LinkRecord) -> list[Block]:
-    """The difference under each assumption, in a sentence and in a table."""
-    data, answers = record.data, record.findings.answers
+def answer_sentences(record: LinkRecord) -> str:
+    """The difference under each assumption; with many groups, the highest and the lowest."""
+    data, findings, closing = record.data, record.findings, "No data can show which assumption holds."
+    if len(findings.groups) > 2:
+        largest = findings.under(LARGEST_SET)
+        top, bottom = (
+            f"{named(findings.groups[group])}, at {_mean(largest, int(group))}"
+            for group in (largest.ranks[:, 0].argmin(), largest.ranks[:, 0].argmax())
+        )
+        return (
+            f"If in each group {_condition(record, LARGEST_SET)}, the highest mean about the groups' average is that "
+            f"of {top}, and the lowest that of {bottom}. {closing}"
+        )
     if data.covariate:
-        subject = f"per step of {data.covariate.step:.6g} in {data.covariate.name}, the mean changes by"
+        subject = (
+            f"per step of {data.covariate.shown(data.covariate.step)} in {data.covariate.name} the mean changes by"
+        )
     else:
-        subject = f"the mean of {named(data.groups[1])} differs from that of {named(data.groups[0])} by"
+        subject = f"the mean of {named(data.groups[1])} less that of {named(data.groups[0])} is"
     unit = "logits" if family_of(record.model).unit_slopes else "SDs"
-    first, *others = (with_interval(comparison_columns(each.comparisons[1]), "mean_difference") for each in answers)
-    sentences = [f"If {_condition(record, LARGEST_SET)}, {subject} {first} {unit}."]
-    sentences += [
-        f"If {_condition(record, answer.assumption)}, by {cell}."
-        for answer, cell in zip(answers[1:], others, strict=True)
-    ]
-    rows = [_row(LABELS[each.assumption], int(each.n_items[1]), each.comparisons[1]) for each in answers]
+    first, *others = findings.answers
+    sentences = [f"If {_condition(record, LARGEST_SET)}, {subject} {mean_difference(first)} {unit}."]
+    sentences += [f"If {_condition(record, each.assumption)}, it is {mean_difference(each)}." for each in others]
+    return " ".join([*sentences, closing])
+
+
+def mean_difference(answer: Answer, width: int = 0) -> str:
+    """Of the first focal group."""
+    return with_interval(comparison_columns(answer.comparisons[1]), "mean_difference", width)
+
+
+def _mean(answer: Answer, group: int, width: int = 0) -> str:
+    return with_interval(with_endings("mean", answer.means[group]), "mean", width)
+
+
+def _differences(record: LinkRecord) -> list[Block]:
+    rows = [_row(LABELS[each.assumption], each.n_items[1], each.comparisons[1]) for each in record.findings.answers]
     return [
-        " ".join([*sentences, "No data can show which assumption holds."]),
         *_comparison_grid("Assumption", rows),
-        f"{direction(data, record.model)} They allow for the doubt about which items belong together.",
+        f"{direction(record.data, record.model)} They allow for the doubt about which items belong together.",
     ]
 
 
@@ -129,16 +158,12 @@ def _standings(record: LinkRecord) -> list[Block]:
     largest = findings.under(LARGEST_SET)
     order = largest.ranks[:, 0].argsort().tolist()
 
-    def mean(answer: Answer, group: int, width: int = 0) -> str:
-        return with_interval(with_endings("mean", answer.means[group]), "mean", width)
-
     def rank(group: int) -> str:
         own, lower, upper = largest.ranks[group].astype(int)
         return str(own) if lower == upper else f"{own} [{lower}, {upper}]"
 
-    top, bottom = (f"{named(findings.groups[group])}, at {mean(largest, group)}" for group in (order[0], order[-1]))
     rows = [
-        (findings.groups[group], rank(group), *(mean(each, group, 5) for each in findings.answers)) for group in order
+        (findings.groups[group], rank(group), *(_mean(each, group, 5) for each in findings.answers)) for group in order
     ]
     header = "Group", "Rank", *(LABELS[each.assumption] for each in findings.answers)
     unit = "logits" if family_of(record.model).unit_slopes else "SDs of an average group"
@@ -147,8 +172,6 @@ def _standings(record: LinkRecord) -> list[Block]:
         for each in findings.answers[1:]
     )
     return [
-        f"If in each group {_condition(record, LARGEST_SET)}, the highest mean is that of {top}, and the lowest "
-        f"that of {bottom}. No data can show which assumption holds.",
         Grid(header, rows, "l" + "r" * (len(header) - 1)),
         f"Means are about the groups' average, in {unit}, and ranks are under the largest set. {others} Brackets "
         "hold 95% intervals, which allow for the doubt about which items belong together.",

@@ -13,6 +13,7 @@ from dif_anchor.method.record import Analysis
 from dif_anchor.presentation.document import named
 from dif_anchor.presentation.figures import marks
 from dif_anchor.presentation.figures.style import FAINT, INK, MUTED, PALE, cluster_style, new_figure, styled
+from dif_anchor.presentation.wording import has_largest
 
 _DOTS = "Each dot takes one cluster as the anchor; larger dots have more items, and the bar spans them all."
 _ORDER = ", and groups are in the order of their median over the items"
@@ -95,14 +96,19 @@ def _figure(
     if spans:
         at, lows, highs = zip(*((at, min(means), max(means)) for at, means in spans), strict=True)
         axes.hlines(at, lows, highs, color=PALE, linewidth=9, capstyle="round", zorder=0.8)
-    _draw_dots(axes, rows, shared_clusters)
+    # Among equally large clusters of many groups, none may stand in for an estimate.
+    singled_out = has_largest(first) or not shared_clusters
+    _draw_dots(axes, rows, shared_clusters, singled_out)
     colour, marker = cluster_style(1)
     keys = [
         marks.key(
             f"{'Cluster 1' if shared_clusters else 'Largest cluster'}, with its 95% interval", colour, marker, "-"
         )
     ]
-    keys.append(marks.key("Other clusters", FAINT if shared_clusters else MUTED, "o", alpha=0.6))
+    others = marks.key(
+        "Other clusters" if singled_out else "Clusters", FAINT if shared_clusters else MUTED, "o", alpha=0.6
+    )
+    keys = [*keys, others] if singled_out else [others]
     if not all(math.isnan(row.all_items) for row in rows):
         look: dict[str, Any] = {"marker": "|", "markersize": 11, "markeredgewidth": 1.3}
         axes.plot([row.all_items for row in rows], range(len(rows)), color=INK, linestyle="none", zorder=4, **look)
@@ -115,7 +121,7 @@ def _figure(
     return figure
 
 
-def _draw_dots(axes: Axes, rows: Sequence[_Standing], shared_clusters: bool) -> None:
+def _draw_dots(axes: Axes, rows: Sequence[_Standing], shared_clusters: bool, singled_out: bool) -> None:
     """Where each row has clusters of its own, a number means nothing across rows, so only the largest is coloured."""
     placed = [(at, dot) for at, row in enumerate(rows) for dot in row.dots]
     area = min(12.0, 90 / max((dot.n_items for _, dot in placed), default=1))
@@ -125,9 +131,10 @@ def _draw_dots(axes: Axes, rows: Sequence[_Standing], shared_clusters: bool) -> 
     for number, members in layers.items():
         colour, marker = cluster_style(number) if number else (MUTED, "o")
         positions, dots = zip(*members, strict=True)
-        look: dict[str, Any] = {"color": colour, "alpha": 1 if number == 1 else 0.6, "zorder": 3 if number == 1 else 2}
-        sizes = [max(area * dot.n_items, 22 if number == 1 else 7) for dot in dots]
+        leads = singled_out and number == 1
+        look: dict[str, Any] = {"color": colour, "alpha": 1 if leads else 0.6, "zorder": 3 if leads else 2}
+        sizes = [max(area * dot.n_items, 22 if leads else 7) for dot in dots]
         drawn: list[Any] = [axes.scatter([d.mean for d in dots], positions, sizes, marker=marker, linewidth=0, **look)]
-        if number == 1:
+        if leads:
             drawn.append(axes.hlines(positions, *zip(*(dot.interval for dot in dots), strict=True), lw=1.2, **look))
         marks.tag(number if shared_clusters else None, *drawn)
