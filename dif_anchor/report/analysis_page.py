@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from dif_anchor.analyses.analyze.summary import cluster_chapter, dif_chapter
+from dif_anchor.analyses.analyze.summary import cluster_chapter, dif_chapter, opening_chapter
 from dif_anchor.analyses.anchored.summary import effect_blocks
 from dif_anchor.analyses.bootstrap.summary import selection_blocks, stability_blocks
 from dif_anchor.analyses.diagnosis.summary import dependence_chapter, fit_chapter
@@ -38,7 +38,9 @@ def analysis_page(analysis: Analysis, extras: Extras, notes: Sequence[str], figu
     clusters = cluster_chapter(analysis)
     comparison = comparison_chapter(analysis)
     described = introduction(analysis.data, analysis.settings.model, analysis.provenance).blocks
+    answer = opening_chapter(analysis)
     planned = [
+        Section("Link", "What does linking say, given sampling error?", answer.blocks),
         Section("DIF", tests.title, tests.blocks),
         Section(
             "Clusters",

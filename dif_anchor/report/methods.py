@@ -55,6 +55,7 @@ _RIVALS = {
     "alignment": "alignment (Asparouhov & Muthén, 2014)",
     "regularization": "a lasso on the estimates (after Belzak & Bauer, 2020)",
     "largest_cluster": "the largest cluster",
+    "link": "the largest set of items that behave alike within sampling error",
 }
 
 

@@ -255,6 +255,7 @@ class SavedRival(Saved):
     anchor: SavedAnchor
     cluster: Count | None
     n_in_cluster: Count
+    comparison: Matrix | None = None
 
 
 class SavedRivalry(SavedWithNotes):

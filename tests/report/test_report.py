@@ -166,7 +166,7 @@ def test_failed_fits_and_no_clusters_still_make_a_page(result, tmp_path):
     failed = replace(record, anchors=tuple(replace(anchor, estimates=None) for anchor in record.anchors))
     assert "fit failed" in Page(da.Result(failed).report(tmp_path / "report.html")).text
     page = analysis_page(replace(record, steps=(), anchors=()), Extras(), (), {})
-    assert "no cluster" in page.answers[opening.ANCHOR]
+    assert "no cluster" in page.answers[opening.NOISE]
     assert not page.clusters
 
 

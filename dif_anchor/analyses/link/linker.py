@@ -16,10 +16,20 @@ from dif_anchor.analyses.link.assumptions import (
     link_of_sets,
     overlapping_slots,
 )
-from dif_anchor.analyses.link.partitions import COUNT
+from dif_anchor.analyses.link.partitions import COUNT, Restaurant
 from dif_anchor.analyses.link.points import Calibrations, Points, name_order, points_of
 from dif_anchor.analyses.link.record import CANCELS_OUT, LARGEST_SET, TRUSTED, Answer, CellFindings, Findings, ItemSet
-from dif_anchor.analyses.link.sampler import Cells, Draws, Mode, draw, misfit, mode_of
+from dif_anchor.analyses.link.sampler import (
+    SHOWN_SETS,
+    SHOWN_WITHOUT_DIF,
+    Cells,
+    Draws,
+    Mode,
+    draw,
+    likeliest_scatter,
+    misfit,
+    mode_of,
+)
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import MIN_ITEMS
 from dif_anchor.errors import DifAnchorError
@@ -66,13 +76,25 @@ class Linker:
         return draw(self.cells, self._random(0))
 
     @cached_property
+    def p_value(self) -> float:
+        return self._p_value(np.ones(len(self.calibrations.items), dtype=bool))
+
+    @cached_property
+    def shown_sets(self) -> Restaurant:
+        return SHOWN_WITHOUT_DIF if self.p_value > LEVEL else SHOWN_SETS
+
+    @cached_property
     def scatter(self) -> int:
-        """The most probable one, by its place among the cells' scatters."""
+        """The most probable one, by its place among the cells' scatters; none where the test finds no DIF."""
+        if self.p_value > LEVEL:
+            return 0
+        if self.cells.n_layers == 1:
+            return likeliest_scatter(self.cells, self.shown_sets, self._random(5))
         return int(np.bincount(self.draws.scatters).argmax())
 
     @cached_property
     def mode(self) -> Mode:
-        return mode_of(self.cells, self.scatter)
+        return mode_of(self.cells, self.scatter, self.shown_sets)
 
     @cached_property
     def largest(self) -> Indices:
@@ -112,7 +134,7 @@ class Linker:
             sets=tuple(self._sets()) if self.cells.n_layers == 1 else (),
             cells=self._cell_findings(),
             scatter=float(self.cells.scatters[self.scatter] * self.points.span),
-            p_value=self._p_value(np.ones(len(items), dtype=bool)),
+            p_value=self.p_value,
             trusted=tuple(item for item in items if item in trust),
             notes=tuple(notes),
         )

@@ -141,8 +141,10 @@ def _jacobians(locations: Floats, slopes: Floats, shares: Floats, present: Flags
 
     An error in the common slope stretches the distance between the item's locations. With two groups, the
     distance is the group's own from the weighted mean, over one less its share. With more, a share is small.
+    The group's typical distance stands in for each item's. Otherwise an item that is far by chance would weigh
+    less, and the link would be biased toward 0.
     """
-    distances = np.nan_to_num(locations - np.nansum(shares * locations, axis=0))
+    distances = np.nanmedian(locations - np.nansum(shares * locations, axis=0), axis=1, keepdims=True)
     n_groups, n_items = present.shape
     items = np.arange(n_items)
     jacobians = np.zeros((n_groups, 2 * n_items, 2 * n_items))

@@ -37,9 +37,12 @@ LEAST_ERROR = np.array([0.025, 0.05])
 """A cell's error counts as at least this, so that huge samples do not split at differences that matter to nobody."""
 SCATTER_SHAPE = np.array([0.4, 1.0])
 NO_SCATTER_WEIGHT = 0.6
-# The sets that are shown need more evidence than those that the intervals allow for.
+DRAWN_SETS = Restaurant(3.5)
+"""The intervals allow for many sets: what passes unseen is more often a further set than none."""
 SHOWN_SETS = Restaurant(1.0)
-DRAWN_SETS = Restaurant(2.0)
+"""A set that is shown needs more evidence."""
+SHOWN_WITHOUT_DIF = Restaurant(0.05)
+"""And far more where the test of all items finds no DIF."""
 
 _SCATTERS = np.array([0, 0.1, 0.2, 0.3, 0.45, 0.7])
 _FINE_SCATTERS = np.array([0, 0.05, 0.075, 0.1, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3, 0.35, 0.45, 0.55, 0.7])
@@ -181,12 +184,12 @@ class Mode:
     sums: Floats
 
 
-def mode_of(cells: Cells, scatter: int) -> Mode:
+def mode_of(cells: Cells, scatter: int, prior: Restaurant) -> Mode:
     """Nothing in it is drawn at random. With many groups, it takes turns with the best item effects."""
     scatters, residuals = np.array([scatter]), cells.points[:, :, None]
     for _ in range(1 if cells.n_layers == 1 else _ALTERNATIONS):
         terms = cells.terms(scatters, residuals)
-        partitions = Partitions.of(terms, most_probable(residuals[:, :, 0], terms, SHOWN_SETS))
+        partitions = Partitions.of(terms, most_probable(residuals[:, :, 0], terms, prior))
         for _ in range(0 if cells.n_layers == 1 else _ALTERNATIONS):
             residuals = _without_item_effects(cells, partitions, residuals, None)
             partitions = Partitions.of(cells.terms(scatters, residuals), partitions.labels)
@@ -210,14 +213,14 @@ def misfit(cells: Cells, items: Flags) -> tuple[float, int]:
 def draw(cells: Cells, rng: np.random.Generator) -> Draws:
     """Collapsed Gibbs draws of the partitions, with the item effects and the scatter drawn between the sweeps."""
     effort = Effort.of(cells.n_layers)
-    labels, scatters = _filtered_starts(cells, effort, rng)
+    labels, scatters = _Filter.run(cells, DRAWN_SETS, effort.particles, rng).starts(effort.chains, rng)
     residuals = np.repeat(cells.points[:, :, None], effort.chains, axis=2)
     terms, kept = cells.terms(scatters, residuals), []
     for sweep in range(effort.burn_in + effort.kept):
         partitions = Partitions.of(terms, labels)
         for item in np.flatnonzero(~cells.trusted).tolist():
             partitions.take_out(item)
-            partitions.put_in(item, _choose(_chances(partitions, item)[0], rng))
+            partitions.put_in(item, _choose(_chances(partitions, item, DRAWN_SETS)[0], rng))
         labels = partitions.labels
         if sweep >= effort.burn_in:
             kept.append((labels, partitions.sums, scatters))
@@ -233,11 +236,16 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
     )
 
 
-def _chances(partitions: Partitions, item: int) -> tuple[Floats, Floats]:
+def likeliest_scatter(cells: Cells, prior: Restaurant, rng: np.random.Generator) -> int:
+    """Its place among the scatters. Only for one layer, where the filter has no item effects to take as known."""
+    return int(_Filter.run(cells, prior, Effort.of(1).particles, rng).posterior.argmax())
+
+
+def _chances(partitions: Partitions, item: int, prior: Restaurant) -> tuple[Floats, Floats]:
     """The cumulative chances of the slots for an item that is in none, and the log of their total before scaling."""
     gains = partitions.gains(item)
     peaks = gains.max(axis=0)
-    chances = np.exp(gains - peaks) * DRAWN_SETS.weights(partitions.sizes)
+    chances = np.exp(gains - peaks) * prior.weights(partitions.sizes)
     # Row by row, which is several times faster than `cumsum` along a short first axis.
     for slot in range(1, len(chances)):
         chances[slot] += chances[slot - 1]
@@ -256,37 +264,53 @@ def _resampled(weights: Floats, n: int, rng: np.random.Generator) -> Indices:
     return np.asarray(places.clip(starts * weights.shape[1], (starts + 1) * weights.shape[1] - 1), dtype=np.intp)
 
 
-def _filtered_starts(cells: Cells, effort: Effort, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """Each chain's labels and scatter, from one particle filter per scatter and layer."""
-    every, points, n = np.arange(len(cells.scatters)), cells.points[:, :, None], effort.particles
-    terms = cells.terms(every, points)
-    n_items, n_filters = terms.shape[1:]
-    seated = np.repeat(terms[:, cells.trusted].sum(axis=1, keepdims=True), n, axis=2)
-    evidence = log_evidence(seated[:, 0, ::n])
-    partitions = Partitions(np.empty(0), np.zeros((1, n_filters * n), dtype=np.intp), seated)
-    history = []
-    for item in rng.permutation(np.flatnonzero(~cells.trusted)).tolist():
-        # Only the item in hand is held for every particle.
-        partitions.terms = np.repeat(terms[:, item : item + 1], n, axis=2)
-        chances, totals = _chances(partitions, 0)
-        totals = totals.reshape(n_filters, n)
-        peaks = totals.max(axis=1)
-        weights = np.exp(totals - peaks[:, None])
-        evidence += peaks + np.log(weights.mean(axis=1))
-        parents = _resampled(weights, n, rng).ravel()
-        partitions.sums = partitions.sums.take(parents, axis=2)
-        slots = _choose(chances.take(parents, axis=1), rng)
-        partitions.put_in(0, slots)
-        history.append((item, parents, slots))
-    posterior = evidence.reshape(len(every), -1).sum(axis=1) + cells.log_density(every, points, terms)
-    scatters = _resampled(np.exp(posterior - posterior.max())[None], effort.chains, rng)[0]
-    filters = scatters[:, None] * cells.n_layers + np.arange(cells.n_layers)
-    particles = (filters * n + rng.permutation(n)[: effort.chains, None]).ravel()
-    labels = np.zeros((n_items, len(particles)), dtype=np.intp)
-    for item, parents, slots in reversed(history):
-        labels[item] = slots[particles]
-        particles = parents[particles]
-    return labels, scatters
+@dataclass(frozen=True, eq=False)
+class _Filter:
+    """One particle filter for each scatter and layer. Their particles are the rows, filter by filter."""
+
+    cells: Cells
+    n_particles: int
+    history: list[tuple[int, Indices, Indices]]
+    """For each item in the order of seating: each particle's parent, and the slot that it gave the item."""
+    posterior: Floats
+    """Of the scatters, up to a factor."""
+
+    @classmethod
+    def run(cls, cells: Cells, prior: Restaurant, n: int, rng: np.random.Generator) -> Self:
+        every, points = np.arange(len(cells.scatters)), cells.points[:, :, None]
+        terms = cells.terms(every, points)
+        n_filters = terms.shape[2]
+        trusted = terms[:, cells.trusted].sum(axis=1, keepdims=True)
+        evidence = log_evidence(trusted[:, 0])
+        partitions = Partitions(np.empty(0), np.zeros((1, n_filters * n), dtype=np.intp), np.repeat(trusted, n, axis=2))
+        history = []
+        for item in rng.permutation(np.flatnonzero(~cells.trusted)).tolist():
+            # Only the item in hand is held for every particle.
+            partitions.terms = np.repeat(terms[:, item : item + 1], n, axis=2)
+            chances, totals = _chances(partitions, 0, prior)
+            totals = totals.reshape(n_filters, n)
+            peaks = totals.max(axis=1)
+            weights = np.exp(totals - peaks[:, None])
+            evidence += peaks + np.log(weights.mean(axis=1))
+            parents = _resampled(weights, n, rng).ravel()
+            partitions.sums = partitions.sums.take(parents, axis=2)
+            slots = _choose(chances.take(parents, axis=1), rng)
+            partitions.put_in(0, slots)
+            history.append((item, parents, slots))
+        log_posterior = evidence.reshape(len(every), -1).sum(axis=1) + cells.log_density(every, points, terms)
+        return cls(cells, n, history, np.exp(log_posterior - log_posterior.max()))
+
+    def starts(self, n_chains: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
+        """The labels and the scatter of each chain."""
+        n_items, n_layers = self.cells.present.shape
+        scatters = _resampled(self.posterior[None], n_chains, rng)[0]
+        filters = scatters[:, None] * n_layers + np.arange(n_layers)
+        particles = (filters * self.n_particles + rng.permutation(self.n_particles)[:n_chains, None]).ravel()
+        labels = np.zeros((n_items, len(particles)), dtype=np.intp)
+        for item, parents, slots in reversed(self.history):
+            labels[item] = slots[particles]
+            particles = parents[particles]
+        return labels, scatters
 
 
 def _next_scatters(

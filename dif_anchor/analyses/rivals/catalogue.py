@@ -11,8 +11,9 @@ ASSUMPTIONS = {
     "alignment": "DIF sits in few items",
     "regularization": "DIF sits in few items",
     "largest_cluster": "the largest cluster has no DIF",
+    "link": "the largest set has no DIF",
 }
 METHODS = tuple(ASSUMPTIONS)
-LINKS = ("equal_mean", "alignment")
+LINKS = ("equal_mean", "alignment", "link")
 """These place the groups on one scale without choosing an anchor."""
 RANKINGS = ("mtt", "mpt")

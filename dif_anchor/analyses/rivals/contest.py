@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from dif_anchor.analyses.analyze.summary import link_of
+from dif_anchor.analyses.link.record import LARGEST_SET
 from dif_anchor.analyses.rivals import selection
 from dif_anchor.analyses.rivals.alignment import SMALLEST_SD, alignment
 from dif_anchor.analyses.rivals.catalogue import LINKS, METHODS
@@ -45,6 +47,8 @@ class Rival:
     cluster: int | None = None
     """The cluster that holds the most items of the anchor."""
     n_in_cluster: int = 0
+    comparison: Floats | None = None
+    """Of the method "link", whose intervals follow from no fit: `QUANTITIES` x estimate, error and both ends."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,6 +195,8 @@ class _Contest:
 
     def answer(self, method: str) -> Rival:
         try:
+            if method == "link":
+                return self._link()
             anchor = self._methods[method]()
         except NoAnswerError as reason:
             self._unanswered.setdefault(str(reason), []).append(method)
@@ -242,6 +248,14 @@ class _Contest:
     def _linked(self, mean: float, sd: float, gradient: Floats | None = None) -> Anchor:
         estimates = self._configural.linked(self.analysis.models[0], mean, sd, gradient)
         return Anchor(self._names(sorted(self._configural.items)), estimates)
+
+    def _link(self) -> Rival:
+        if isinstance(linked := link_of(self.analysis), str):
+            raise NoAnswerError(linked.rstrip("."))
+        comparison = linked.findings.under(LARGEST_SET).comparisons[1]
+        mean, variance_ratio = comparison[:2, 0]
+        moments = self._configural.linked(self.analysis.models[0], mean, math.sqrt(variance_ratio))
+        return Rival("link", Anchor(linked.findings.sets[0].items, moments), comparison=comparison)
 
     def _gini(self) -> Anchor:
         pairs = None

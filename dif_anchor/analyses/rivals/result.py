@@ -40,7 +40,7 @@ class RivalsResult(BaseResult):
 
     @property
     def anchors(self) -> dict[str, tuple[str, ...]]:
-        """Method to items; empty if it found none. The two links choose no anchor, and are not listed."""
+        """Method to items; empty if it found none. The links choose no anchor, and are not listed."""
         return anchors_of(self.record)
 
     @property
@@ -108,7 +108,7 @@ def compare_anchors(
     Args:
         responses: From `read_responses`.
         methods: Some of "all_items", "equal_mean", "all_other", "purification", "single_anchor", "forward",
-            "gini", "alignment", "regularization" and "largest_cluster". Default: all.
+            "gini", "alignment", "regularization", "largest_cluster" and "link". Default: all.
         forward_ranking: How "forward" ranks the items: "mtt" or "mpt".
         backend: The estimator, by name or as an instance.
     """

@@ -1,11 +1,14 @@
 """The tables and words of the comparison of anchor methods."""
 
+from typing import Any
+
 import pandas as pd
 
+from dif_anchor.analyses.link.tables import comparison_columns
 from dif_anchor.analyses.rivals.catalogue import ASSUMPTIONS, LINKS
 from dif_anchor.analyses.rivals.contest import Rival, Rivalry
 from dif_anchor.method.comparison import is_dependable, is_weak
-from dif_anchor.method.record import Anchor
+from dif_anchor.method.record import Anchor, Dataset
 from dif_anchor.presentation.document import (
     Block,
     Chapter,
@@ -16,7 +19,7 @@ from dif_anchor.presentation.document import (
     number,
 )
 from dif_anchor.presentation.tables import cluster_numbers, comparison_rows, frame_of
-from dif_anchor.presentation.wording import WEAK, comparison_row, criteria, direction, introduction
+from dif_anchor.presentation.wording import WEAK, comparison_cells, comparison_row, criteria, direction, introduction
 from dif_anchor.text import counted
 
 _MOMENTS = "Mean difference", "Variance ratio"
@@ -24,6 +27,13 @@ _MOMENTS = "Mean difference", "Variance ratio"
 
 def anchors_of(rivalry: Rivalry) -> dict[str, tuple[str, ...]]:
     return {rival.method: rival.anchor.items for rival in rivalry.rivals if rival.method not in LINKS}
+
+
+def row_of(rival: Rival, data: Dataset) -> dict[str, Any]:
+    (row,) = comparison_rows(data, rival.anchor)
+    if rival.comparison is not None:
+        row |= {name: value.item() for name, value in comparison_columns(rival.comparison).items()}
+    return row
 
 
 def rivals_table(rivalry: Rivalry) -> pd.DataFrame:
@@ -37,7 +47,7 @@ def rivals_table(rivalry: Rivalry) -> pd.DataFrame:
                 "kind": "link" if rival.method in LINKS else "anchor",
                 "anchor": ", ".join(anchors.get(rival.method, ())),
             }
-            | comparison_rows(rivalry.analysis.data, rival.anchor)[0]
+            | row_of(rival, rivalry.analysis.data)
             for rival in rivals
         ]
     )
@@ -72,13 +82,14 @@ def rivalry_blocks(rivalry: Rivalry) -> list[Block]:
 
 def answers_chapter(rivalry: Rivalry) -> Chapter:
     analysis, rivals = rivalry.analysis, rivalry.rivals
-    estimates = [(*_cells(rival.method, rival.anchor), ASSUMPTIONS[rival.method]) for rival in rivals]
+    estimates = [(*_answer_cells(rival, analysis.data), ASSUMPTIONS[rival.method]) for rival in rivals]
     blocks: list[Block] = [
         f"{_spread(rivals)}Each answer rests on an assumption that the data cannot test.",
         Grid(("Method", *_MOMENTS, "Assumes that"), estimates, "lrrl"),
         *([WEAK] if any(is_weak(rival.anchor.estimates) for rival in rivals) else []),
         direction(analysis.data, analysis.settings.model)
         + " They take the anchor as given, although it was chosen from the same data."
+        + (" Only those of link allow for that choice." if any(rival.method == "link" for rival in rivals) else "")
         + (" Alignment gives no intervals." if any(rival.method == "alignment" for rival in rivals) else ""),
     ]
     return Chapter("What does each way of choosing anchors say?", blocks)
@@ -101,6 +112,12 @@ def _cluster_blocks(rivalry: Rivalry) -> list[Block]:
         Grid(("Cluster", *_MOMENTS, "Items"), rows, "lrrl"),
         *([WEAK] if any(is_weak(anchor.estimates) for anchor in clusters) else []),
     ]
+
+
+def _answer_cells(rival: Rival, data: Dataset) -> tuple[str, ...]:
+    if rival.comparison is None:
+        return _cells(rival.method, rival.anchor)
+    return rival.method, *comparison_cells(row_of(rival, data))[:2]
 
 
 def _cells(name: str, anchor: Anchor) -> tuple[str, str, str]:
@@ -130,6 +147,8 @@ def _home(rival: Rival) -> str:
 
 def _basis(rival: Rival, rivalry: Rivalry) -> str:
     items = rival.anchor.items
+    if rival.comparison is not None:
+        return f"its largest set, drawn anew; most probably {', '.join(items)}"
     if rival.method in LINKS:
         return f"none: a link over {len(items)} items"
     if len(items) == len(rivalry.analysis.data.items):

@@ -117,7 +117,9 @@ def test_a_backend_without_errors_answers_what_it_can(responses):
     result = da.compare_anchors(responses, backend=Meddling(capabilities=Capabilities(covariance=False)))
     means, full = rows(result).mean_difference, rows(da.compare_anchors(responses)).mean_difference
     assert means.index[means.isna()].tolist() == NEED_ERRORS
-    assert_allclose(means.dropna(), full.drop(NEED_ERRORS), atol=1e-4)
+    # link answers too, but otherwise, since it weighs the items by their errors.
+    assert np.isfinite(means["link"])
+    assert_allclose(means.dropna().drop("link"), full.drop([*NEED_ERRORS, "link"]), atol=1e-4)
     assert result.estimates.mean_difference_se.isna().all()
     assert has_note(result, *NEED_ERRORS, "no standard errors")
 
