@@ -8,13 +8,14 @@ load_mirt <- function() {
   }, error = function(error) c("", conditionMessage(error)))
 }
 
-itemtypes <- c("2PL", "Rasch", "gpcm", "graded")
+itemtypes <- c("2PL", "Rasch", "gpcm", "graded", "3PL")
 
 # `scores` holds a row per person, NaN where missing; `sizes` counts each group's rows; `types` picks from `itemtypes`.
-# `slots` and `start` run over each group's a1s, ds, mean and variance. Parameters that share a slot are tied,
-# and those in slot -1 are fixed. Without `grid` (lower end, upper end, nodes), mirt's defaults apply.
+# `slots` and `start` run over each group's a1s, ds, logits of g, mean and variance. Parameters that share a slot are
+# tied, and those in slot -1 are fixed. So do `prior_means` and `prior_sds`, which are NaN where there is no prior.
+# Without `grid` (lower end, upper end, nodes), mirt's defaults apply.
 fit_model <- function(scores, sizes, types, slots, errors, weights = NULL, start = NULL, grid = NULL,
-                      tolerance = NULL, cycles = NULL, newton = NULL) {
+                      tolerance = NULL, cycles = NULL, newton = NULL, prior_means = NULL, prior_sds = NULL) {
   data <- matrix(as.integer(scores), nrow = sum(sizes), byrow = TRUE)
   colnames(data) <- paste0("item", seq_len(ncol(data)))
   labels <- paste0("group", seq_along(sizes))
@@ -25,12 +26,22 @@ fit_model <- function(scores, sizes, types, slots, errors, weights = NULL, start
 
   table <- run(pars = "values")
   # An ordered item has d1, d2 and so on. The d0 of a partial credit item is always 0.
-  kind <- match(sub("^d[1-9][0-9]*$", "d", table$name), c("a1", "d", "MEAN_1", "COV_11"))
+  kind <- match(sub("^d[1-9][0-9]*$", "d", table$name), c("a1", "d", "g", "MEAN_1", "COV_11"))
+  kind[table$name == "g" & !table$item %in% colnames(data)[itemtypes[types] == "3PL"]] <- NA
   rows <- order(match(table$group, labels), kind, na.last = NA)
   if (length(rows) != length(slots)) stop("an item has other categories than expected")
   free <- slots >= 0
   table$est[rows] <- free
-  if (length(start)) table$value[rows] <- ifelse(is.na(start), table$value[rows], start)
+  # The table holds g itself, but its prior and its covariance are those of the logit.
+  is_g <- table$name[rows] == "g"
+  if (length(start)) {
+    start[is_g] <- stats::plogis(start[is_g])
+    table$value[rows] <- ifelse(is.na(start), table$value[rows], start)
+  }
+  if (length(prior_sds)) {
+    has <- !is.na(prior_sds)
+    table[rows[has], c("prior.type", "prior_1", "prior_2")] <- list("norm", prior_means[has], prior_sds[has])
+  }
   sets <- unname(split(table$parnum[rows][free], slots[free]))
   ties <- sets[lengths(sets) > 1]
 
@@ -45,7 +56,9 @@ fit_model <- function(scores, sizes, types, slots, errors, weights = NULL, start
   }
   if (is.null(fit)) stop("the log-likelihood is not a number")
 
-  numbers <- list(values = mirt::mod2values(fit)$value[rows], log_likelihood = mirt::extract.mirt(fit, "logLik"),
+  values <- mirt::mod2values(fit)$value[rows]
+  values[is_g] <- stats::qlogis(values[is_g])
+  numbers <- list(values = values, log_likelihood = mirt::extract.mirt(fit, "logLik"),
                   converged = mirt::extract.mirt(fit, "converged"), n_parameters = mirt::extract.mirt(fit, "nest"))
   if (errors > 0 && isTRUE(mirt::extract.mirt(fit, "secondordertest"))) {
     covariance <- mirt::extract.mirt(fit, "vcov")

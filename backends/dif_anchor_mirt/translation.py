@@ -18,13 +18,14 @@ from dif_anchor_mirt.grid import MirtGrid
 from dif_anchor_mirt.session import Reply, session
 
 # In the order of `itemtypes` in bridge.R. mirt's "Rasch" makes an ordered item a partial credit one.
-_BINARY, _UNIT_SLOPE, _ADJACENT, _GRADED = 1, 2, 3, 4
+_BINARY, _UNIT_SLOPE, _ADJACENT, _GRADED, _GUESSED = 1, 2, 3, 4, 5
 ITEM_TYPES = {
     "2pl": (_BINARY, _BINARY),
     "rasch": (_UNIT_SLOPE, _UNIT_SLOPE),
     "pcm": (_UNIT_SLOPE, _UNIT_SLOPE),
     "gpcm": (_BINARY, _ADJACENT),
     "grm": (_BINARY, _GRADED),
+    "3pl": (_GUESSED, _ADJACENT),
 }
 """For each model that the backend fits, mirt's type of a binary and of an ordered item."""
 
@@ -58,11 +59,25 @@ class Problem:
             "sizes": [len(sample.scores) for sample in samples],
             "types": np.where(np.bincount(self.layout.owners) > 1, ordered, binary),
             **({"weights": np.concatenate(weights)} if weights else {}),
+            **self._priors(),
         }
+
+    def _priors(self) -> dict[str, ArrayLike]:
+        """mirt adds up the priors of tied parameters, so only the first group that has one gets it."""
+        layout = self.layout
+        if layout.prior is None:
+            return {}
+        centres, precisions = layout.prior
+        columns = np.flatnonzero(precisions.any(axis=0))
+        places = precisions[:, columns].argmax(axis=0), columns
+        means, sds = np.full((2, len(precisions), layout.width), np.nan)
+        means[places] = centres[columns]
+        sds[places] = precisions[:, columns].sum(axis=0) ** -0.5
+        return {"prior_means": means, "prior_sds": sds}
 
     @cached_property
     def to_mirt(self) -> Floats:
-        """The matrix that turns a row of `Fit.parameters` into mirt's a1s, ds, mean and variance.
+        """The matrix that turns a row of `Fit.parameters` into mirt's a1s, ds, logits of g, mean and variance.
 
         A graded item's d is minus an intercept. A partial credit item's is minus their sum up to its category.
         """
@@ -122,6 +137,9 @@ class Model:
         if (estimated := int(numbers["n_parameters"][0])) != self.size:
             raise FitError(f"mirt estimated {estimated} parameters where the model has {self.size}")
         values = numbers["values"].reshape(self._slots.shape)
+        # mirt gives back a fixed g of 0 as such, and its logit is infinite.
+        known = np.append(layout.known, [np.nan, np.nan])
+        values = np.where(np.isnan(known), values, known)
         if not (np.isfinite(values).all() and values[:, layout.variance].min() > 0):
             raise FitError("mirt returned estimates that are not finite, or a variance of 0")
         # Adding 0 turns a mean of -0.0 into 0.0.
