@@ -13,6 +13,7 @@ from dif_anchor.fitting.joint import LinkedFitter, Mapper
 from dif_anchor.model.families import FAMILIES
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
+from dif_anchor.model.traits import TRAITS
 from dif_anchor.threads import one_blas_thread, side_by_side
 from dif_anchor.version import __version__
 from dif_anchor_native.design import SurveyErrors
@@ -39,6 +40,7 @@ class NativeBackend:
             design_errors=True,
             partial_ties=True,
             fixed_items=True,
+            traits=frozenset(TRAITS),
         )
 
     def prepare(self, responses: Responses, model: str) -> Fitter:

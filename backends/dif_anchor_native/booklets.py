@@ -9,6 +9,7 @@ import numpy as np
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.logistic import Logistic
+from dif_anchor.model.quadrature import Quadrature
 
 # Chunks keep each pass's working arrays in the processor's cache.
 _CHUNK_PATTERNS = 1500
@@ -36,6 +37,8 @@ class Booklet:
     lines: Indices
     model: Logistic
     chunks: tuple[Chunk, ...]
+    grid: Quadrature | None = None
+    """The nodes and weights of a trait that brings its own."""
 
     @cached_property
     def totals(self) -> Floats:

@@ -8,9 +8,8 @@ m for meeting the line, a person's score is
 So it is x and m times two tables over the nodes, and every sum over persons is a matrix product.
 """
 
-from copy import copy
+from collections.abc import Iterator
 from functools import partial
-from typing import Self
 
 import numpy as np
 
@@ -18,30 +17,23 @@ from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.model.guessing import Guessing, guessing_chances
 from dif_anchor.model.likelihood import Point
 from dif_anchor.model.posterior import Posterior, integrate
-from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, Reach
-from dif_anchor_native.booklets import Booklet, Chunk, arrange
+from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE
+from dif_anchor_native.booklets import Booklet, Chunk
 from dif_anchor_native.information import known_information
-from dif_anchor_native.likelihood import Curvature, booklet_grid
+from dif_anchor_native.likelihood import ByBooklets, Curvature, booklet_grid
 
 
-class GuessingLikelihood:
+class GuessingLikelihood(ByBooklets):
     """A `Likelihood` by a slope per item, an offset per boundary, and the logit of c per binary item."""
 
     def __init__(self, scores: Scores, kernel: Guessing, weights: Floats | None) -> None:
-        self._booklets, self.pattern_of = arrange(scores, weights, kernel)
-        self._reach = Reach()
+        super().__init__(scores, weights, kernel)
         n_items = scores.shape[1]
         n_lines = len(kernel.owners)
         self._size = n_items + n_lines + len(kernel.guessable)
         # For each line's slope, offset and guessing, the parameter that it is. An ordered item's c is a spare one.
         self._sources = np.array([kernel.owners, n_items + np.arange(n_lines), np.full(n_lines, self._size)])
         self._sources[2, kernel.guessable] = np.arange(n_items + n_lines, self._size)
-
-    def reweighted(self, weights: Floats) -> Self:
-        other = copy(self)
-        counts = np.asarray(np.bincount(self.pattern_of, weights), dtype=float)
-        other._booklets = [booklet.recounted(counts) for booklet in self._booklets]
-        return other
 
     def __call__(self, curves: Floats, information: bool) -> Point[Floats]:
         return self._at(curves, Curvature.EXACT if information else Curvature.NONE)
@@ -59,6 +51,10 @@ class GuessingLikelihood:
                 own = tables.scores(chunk, tables.posterior(chunk).weights)
                 np.add.at(scores, (sources.reshape(-1, 1), chunk.patterns), own)
         return scores[:-1].T
+
+    def _posteriors(self, booklet: Booklet, curves: Floats) -> Iterator[Posterior]:
+        tables = _Tables(booklet, _with_spare(curves)[self._sources[:, booklet.lines]], self._reach.extent)
+        return map(tables.posterior, booklet.chunks)
 
     def _at(self, curves: Floats, curvature: Curvature) -> Point[Floats]:
         if not np.abs(curves[self._sources[0]]).max() < IMPOSSIBLE_SLOPE:

@@ -1,6 +1,9 @@
 """One group's marginal log-likelihood and its first two derivatives, for any items that reduce to lines."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from copy import copy
+from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
 from typing import Self
@@ -10,9 +13,9 @@ import numpy as np
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.model.families import family_of
 from dif_anchor.model.likelihood import Point
-from dif_anchor.model.logistic import Bonus
+from dif_anchor.model.logistic import Bonus, Logistic
 from dif_anchor.model.posterior import Posterior, integrate, shared_log_joint
-from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, Quadrature, Reach, grid_for
+from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, MAX_REACH, Quadrature, Reach, grid_for
 from dif_anchor_native.booklets import Booklet, Chunk, arrange
 from dif_anchor_native.information import known_information, lost_in_booklet, lost_with_gaps, rough_information
 
@@ -25,7 +28,46 @@ class Curvature(Enum):
     EXACT = auto()
 
 
-class GroupLikelihood:
+class ByBooklets(ABC):
+    """What the likelihoods that integrate booklet by booklet have in common."""
+
+    def __init__(self, scores: Scores, weights: Floats | None, kernel: Logistic) -> None:
+        self._booklets, self.pattern_of = arrange(scores, weights, kernel)
+        self._reach = Reach()
+
+    def reweighted(self, weights: Floats) -> Self:
+        other = copy(self)
+        counts = np.asarray(np.bincount(self.pattern_of, weights), dtype=float)
+        other._booklets = [booklet.recounted(counts) for booklet in self._booklets]
+        return other
+
+    def on(self, grid: Quadrature) -> Self:
+        """With these nodes and weights, in place of a normal trait's."""
+        other = copy(self)
+        other._booklets = [replace(booklet, grid=grid) for booklet in self._booklets]
+        other._reach = Reach(MAX_REACH)
+        return other
+
+    def posterior_means(self, curves: Floats, values: Floats) -> Floats:
+        """Rows x patterns, for rows of values at the nodes that `on` was given."""
+        means = np.empty((len(values), self.pattern_of.max() + 1))
+        for booklet in self._booklets:
+            for chunk, posterior in zip(booklet.chunks, self._posteriors(booklet, curves), strict=True):
+                means[:, chunk.patterns] = values @ posterior.joint / posterior.moments[0]
+        return means
+
+    @abstractmethod
+    def __call__(self, curves: Floats, information: bool) -> Point[Floats]: ...
+
+    @abstractmethod
+    def pattern_scores(self, curves: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _posteriors(self, booklet: Booklet, curves: Floats) -> Iterator[Posterior]:
+        """One for each chunk."""
+
+
+class GroupLikelihood(ByBooklets):
     """The log-likelihood of a standard-normal group, as a `Likelihood`.
 
     Its parameters are the curves, logit = slope * z + offset: a slope per item, then an offset per
@@ -37,17 +79,10 @@ class GroupLikelihood:
     ) -> None:
         self.n_items = scores.shape[1]
         self.model = family_of(model).items(np.arange(self.n_items) if owners is None else owners)
-        self._booklets, self.pattern_of = arrange(scores, weights, self.model)
+        super().__init__(scores, weights, self.model)
         # For each line's slope and then each line's offset, the parameter that it is.
         self._sources = np.concatenate([self.model.owners, self.n_items + np.arange(len(self.model.owners))])
         self._firsts = np.flatnonzero(np.diff(self._sources, prepend=-1))
-        self._reach = Reach()
-
-    def reweighted(self, weights: Floats) -> Self:
-        other = copy(self)
-        counts = np.asarray(np.bincount(self.pattern_of, weights), dtype=float)
-        other._booklets = [booklet.recounted(counts) for booklet in self._booklets]
-        return other
 
     def __call__(self, curves: Floats, information: bool) -> Point[Floats]:
         return self._at(curves, Curvature.EXACT if information else Curvature.NONE)
@@ -86,6 +121,12 @@ class GroupLikelihood:
                     scores[1, bonus.lines[:, None] + 1, chunk.patterns] += pull
         return self._by_curves(scores.reshape(lines.size, -1)).T
 
+    def _posteriors(self, booklet: Booklet, curves: Floats) -> Iterator[Posterior]:
+        lines = curves[self._sources].reshape(2, -1)[:, booklet.lines]
+        grid = booklet_grid(booklet, lines, self._reach.extent)
+        log_wrong = booklet.model.at_nodes(lines[::-1].T @ grid.powers[:2])[0]
+        return (_posterior(chunk, lines, grid, log_wrong) for chunk in booklet.chunks)
+
     def _by_curves(self, by_lines: Floats) -> Floats:
         """An item's lines share its slope, so their derivatives by it add up."""
         return np.add.reduceat(by_lines, self._firsts, axis=0)
@@ -121,6 +162,8 @@ class GroupLikelihood:
 
 
 def booklet_grid(booklet: Booklet, lines: Floats, reach: float) -> Quadrature:
+    if booklet.grid is not None:
+        return booklet.grid
     sharpness = booklet.model.sharpness(lines)
     most = max(sharpness.sum() if c.answered is None else (sharpness @ c.answered).max() for c in booklet.chunks)
     return grid_for(most / 4, sharpness.max() ** 0.5, reach)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 
 import numpy as np
@@ -18,7 +18,7 @@ from dif_anchor.model.likelihood import Likelihood, Point
 from dif_anchor_native.covariate import CovariateLikelihood
 from dif_anchor_native.guessing import GuessingLikelihood
 from dif_anchor_native.likelihood import GroupLikelihood
-from dif_anchor_native.start import starting_curves
+from dif_anchor_native.shapes import shaped_likelihood, shaped_starts
 
 SAME_PEAK = 1e-3
 # Where a search that runs away is given up is partly chance, so only a clear lead counts between two of them.
@@ -145,7 +145,7 @@ def calibrate_sample(responses: Responses, position: int, layout: Layout, earlie
     search = _Search(likelihood_of(responses, position, own), own)
     if earlier is not None:
         return Calibrated(sample, items, search, search.near(earlier.exact.location, earlier.exact.information))
-    starts = starting_curves(scores, own)
+    starts = shaped_starts(scores, own)
     if own.unit_slopes:
         # They leave no choice of trait.
         starts = starts[:1]
@@ -173,11 +173,15 @@ def likelihood_of(responses: Responses, position: int, layout: Layout) -> Likeli
     sample, scores = responses.samples[position], seen_scores(responses, position)
     if (shares := responses.shares(sample)) is not None and sample.covariate is not None:
         return CovariateLikelihood(scores, sample.covariate, shares, sample.weights)
+    return shaped_likelihood(partial(_normal_likelihood, layout), scores, sample.weights, layout)
+
+
+def _normal_likelihood(layout: Layout, scores: Scores, weights: Floats | None) -> Likelihood:
     if layout.family.likelihood is not None:
-        return layout.family.likelihood(scores, layout.owners, sample.weights)
+        return layout.family.likelihood(scores, layout.owners, weights)
     if isinstance(kernel := layout.family.items(layout.owners), Guessing):
-        return GuessingLikelihood(scores, kernel, sample.weights)
-    return GroupLikelihood(scores, layout.family.name, layout.owners, sample.weights)
+        return GuessingLikelihood(scores, kernel, weights)
+    return GroupLikelihood(scores, layout.family.name, layout.owners, weights)
 
 
 def _same(one: Sample, other: Sample) -> bool:

@@ -13,7 +13,7 @@ from dif_anchor.fitting.newton import Maximum
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Likelihood
 from dif_anchor_native.separate import SAME_PEAK, likelihood_of, seen_scores
-from dif_anchor_native.start import starting_curves
+from dif_anchor_native.shapes import shaped_starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ def calibrate_together(responses: Responses, layout: Layout, mapper: Mapper, ear
     found = Together(responses, layout, mapper, likelihoods)
     if earlier is not None and earlier.parts[0].converged and _alike(earlier.responses, responses):
         return found.searched_from([part.location for part in earlier.parts])
-    candidates = [starting_curves(seen_scores(responses, position), layout.within(position)) for position in positions]
+    candidates = [shaped_starts(seen_scores(responses, position), layout.within(position)) for position in positions]
     for starts in zip_longest(*candidates):
         # A sample with no further start of its own keeps its first.
         found = found.searched_from(

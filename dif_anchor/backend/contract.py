@@ -28,6 +28,8 @@ class Capabilities:
     """True if it obeys `Constraints.apart`, which ties an item across some of the groups."""
     fixed_items: bool = False
     """True if it obeys `Constraints.fixed` and `Constraints.free_reference`."""
+    traits: frozenset[str] = frozenset({"normal"})
+    """The trait's shapes. For any other than "normal", `prepare` gets a model such as "grm+floor"."""
 
 
 class Fitter(Protocol):

@@ -8,6 +8,7 @@ from dif_anchor.backend.contract import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import BackendUnavailableError, DifAnchorError
 from dif_anchor.model.constraints import Constraints
+from dif_anchor.model.families import family_of
 from dif_anchor.text import listing, suggestion
 
 ENTRY_POINT_GROUP = "dif_anchor.backends"
@@ -68,10 +69,12 @@ def backend_statuses() -> list[BackendStatus]:
 def require_support(backend: Backend, responses: Responses, model: str) -> None:
     """Refuse a job that needs something the backend does not declare."""
     able, samples = backend.capabilities, responses.samples
+    family = family_of(model)
     incomplete = any((sample.answered < len(sample.scores)).any() for sample in samples)
     weighted = any(sample.weights is not None for sample in samples)
     lacking = {
-        f"the model {model!r}": model not in able.models,
+        f"the model {family.item_model!r}": family.item_model not in able.models,
+        f"the trait {family.trait!r}": family.trait not in able.traits,
         "missing responses": incomplete and not able.missing_responses,
         "more than two groups": len(samples) > 2 and not able.many_groups,
         "a covariate": responses.covariate is not None and not able.covariate,

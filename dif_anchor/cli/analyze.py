@@ -76,7 +76,7 @@ def _analyze(
     own = None
     if sections.anchor is not None:
         # First, so that a mistyped item costs no wait.
-        fitting = {name: settings[name] for name in ("model", "tie_all_slopes", "backend")}
+        fitting = {name: settings[name] for name in ("model", "trait", "tie_all_slopes", "backend")}
         own = dif_anchor.fit_anchored(responses, sections.anchor, **fitting)
     result = dif_anchor.analyze(responses, **settings)
     output.deliver(result, partial(sections.compute, result, responses, backend, own))

@@ -19,6 +19,7 @@ from dif_anchor.presentation.document import Grid, Summary
 @options.listed("--trust", help="Items known to have no DIF. They add the answer under that assumption.")
 @options.listed("--testlets", help="A pattern or range for each testlet, for the linking error if DIF cancels out.")
 @click.option("--model", metavar="NAME", help="The item model.  [default: chosen from the data]")
+@click.option("--trait", metavar="SHAPE", help=f"{options.SHAPES}  [default: chosen from the data]")
 @click.option("--seed", type=int, default=0, show_default=True, help="Decides the draws behind the intervals.")
 @options.backend
 @delivery.declared(out="all tables and figures", plot="the items in their sets, or the standings of many groups")

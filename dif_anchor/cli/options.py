@@ -9,7 +9,11 @@ from dif_anchor.cli.declaring import listed as listed
 from dif_anchor.cli.declaring import together as together
 from dif_anchor.method import defaults
 
-model = click.option("--model", default="2pl", show_default=True, metavar="NAME", help="The item model.")
+SHAPES = "The shape of each group's trait: normal, floor (some give the lowest answer to everything) or flexible."
+model = together(
+    click.option("--model", default="2pl", show_default=True, metavar="NAME", help="The item model."),
+    click.option("--trait", metavar="SHAPE", help=f"{SHAPES}  [default: normal]"),
+)
 tie_all_slopes = click.option("--tie-all-slopes", is_flag=True, help="Tie every item's slope, not only the anchor's.")
 backend = click.option(
     "--backend",

@@ -36,7 +36,7 @@ class LinkedFitter:
     covariate, over each row's curves in turn.
     Where the layout is not separable, the maxima are the samples' parts of the configural one: `configural_parts`.
     The maxima include the layout's prior, if it has one; the objectives do not.
-    An objective must be the same with all slopes negated, because a group may be turned round.
+    An objective must be the same with all slopes and odd blocks negated, because a group may be turned round.
     """
 
     objectives: Sequence[Objective[Floats]]
@@ -156,6 +156,9 @@ class LinkedFitter:
         """For each curve parameter, the sign that turns the separate maxima to point the same way."""
         signs = np.ones(self.layout.used.shape)
         signs[:, self.layout.slopes] = self.facing * directions(self._maxima[:, self.layout.slopes])[:, None]
+        for block in self.layout.family.further:
+            if block.odd:
+                signs[:, self.layout.further[block.name]] = signs[:, :1]
         return signs
 
     @cached_property

@@ -13,6 +13,7 @@ from dif_anchor.model.families import family_of, models_for
 from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
+from dif_anchor.model.traits import NORMAL
 from dif_anchor.reading.codes import HOW_TO_RECODE
 from dif_anchor.text import counted, listing
 
@@ -61,6 +62,13 @@ def require_suitable_items(responses: Responses, model: str) -> None:
         raise DifAnchorError(
             f"The model {model!r} takes items with categories, but these were read as real numbers. Choose model "
             f"{models_for(Answers.CONTINUOUS)} (--model), or leave out continuous= (--continuous)."
+        )
+    continuous = family.answers is Answers.CONTINUOUS
+    if family.trait != NORMAL.name and (responses.covariate is not None or continuous):
+        what = f"the model {family.item_model!r}" if continuous else "a covariate"
+        instead = "" if continuous else ", or cut the covariate into groups"
+        raise DifAnchorError(
+            f"The trait {family.trait!r} cannot be used with {what}. Leave out trait= (--trait){instead}."
         )
     if responses.covariate is not None and not family.takes_covariate:
         raise DifAnchorError(

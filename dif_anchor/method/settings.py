@@ -10,7 +10,7 @@ import numpy as np
 
 from dif_anchor.errors import DifAnchorError, KeywordError, is_number, is_whole
 from dif_anchor.method.defaults import INTERCEPT_RULES, INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
-from dif_anchor.model.families import family_of
+from dif_anchor.model.families import family_of, model_name
 from dif_anchor.model.family import Family
 from dif_anchor.reading.cells import as_list
 from dif_anchor.reading.names import find_names
@@ -35,6 +35,7 @@ class Criterion:
 @dataclass(frozen=True)
 class Settings:
     model: str
+    """With the trait's shape, unless it is normal: "grm+floor"."""
     slopes: Criterion
     intercepts: Criterion
     intercept_rule: str
@@ -64,10 +65,13 @@ class ModelOptions(TypedDict, total=False):
     Attributes:
         model: "2pl" (the default) or "rasch" for binary items; "gpcm", "pcm" or "grm" if any item is ordered;
             "3pl" if binary items can be guessed; "linear" for continuous items.
+        trait: The shape of each group's trait: "normal" (the default); "floor", where a share of the persons give
+            the lowest answer to everything; or "flexible", which can be skewed.
         tie_all_slopes: Whether every item's slope is tied, and not only the anchor's. There is then no slope step.
     """
 
     model: str
+    trait: str | None
     tie_all_slopes: bool
 
 
@@ -141,7 +145,7 @@ def spelled_out(call: _Call) -> _Call:
 
 def make_settings(**options: Unpack[AnalysisOptions]) -> Settings:
     given = _DEFAULTS | dict(options)
-    family = family_of(given["model"])
+    family = family_of(model_name(given["model"], given["trait"]))
     level, tie_all_slopes = given["significance"], given["tie_all_slopes"]
     if not isinstance(tie_all_slopes, bool | np.bool_):
         raise DifAnchorError(f"tie_all_slopes= must be True or False, not {tie_all_slopes!r}.")

@@ -15,6 +15,7 @@ from dif_anchor.model.guessing import (
 )
 from dif_anchor.model.linear import ERROR_VARIANCE, Linear, LinearLikelihood
 from dif_anchor.model.logistic import Graded, Logistic, PartialCredit
+from dif_anchor.model.traits import trait_of, with_trait
 from dif_anchor.text import suggestion
 
 TWO_PARAMETER = Family(
@@ -120,11 +121,18 @@ FAMILIES = {
 
 
 def family_of(model: object) -> Family:
-    """The family of that name, in any letter case."""
-    family = FAMILIES.get(str(model).lower())
+    """The family of that name, in any letter case. A name such as "grm+floor" also gives the trait's shape."""
+    items, _, trait = str(model).lower().partition("+")
+    family = FAMILIES.get(items)
     if family is None:
         raise DifAnchorError(f"There is no model {model!r}. {suggestion(model, sorted(FAMILIES))}")
-    return family
+    return with_trait(family, trait_of(trait)) if trait else family
+
+
+def model_name(model: object, trait: object = None) -> str:
+    """The one name of an item model and a trait's shape. Without `trait`, the shape stays that of `model`."""
+    family = family_of(model)
+    return family.name if trait is None else with_trait(family_of(family.item_model), trait_of(trait)).name
 
 
 def models_for(answers: Answers) -> str:

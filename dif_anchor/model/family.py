@@ -36,6 +36,8 @@ class ParameterBlock:
     """If tables show another quantity: its name, and the function that gives it and its derivative."""
     residual: bool = False
     """If true, these are error variances: a strict model ties them, and one below 0 is reported."""
+    odd: bool = False
+    """If true, it changes its sign when the trait is turned round."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,15 @@ class Family:
     """What takes the place of one logit in default thresholds and in the grades of DIF."""
     sandwich: bool = False
     """If true, errors and tests do not rely on the answers' distribution, even in a simple random sample."""
+
+    @property
+    def item_model(self) -> str:
+        """The name is this, and for a trait that is not normal "+" and `trait`."""
+        return self.name.partition("+")[0]
+
+    @property
+    def trait(self) -> str:
+        return self.name.partition("+")[2] or "normal"
 
     def items(self, owners: Indices, further: Mapping[str, Floats] | None = None) -> Logistic:
         """The kernel on one test. `owners` gives each boundary's item."""

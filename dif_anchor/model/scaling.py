@@ -13,6 +13,7 @@ from dif_anchor.arrays import Floats
 from dif_anchor.model.constraints import Constraints
 from dif_anchor.model.fit import Fit
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.traits import ODD_BLOCKS
 
 
 def curves_of(fit: Fit, layout: Layout) -> Floats:
@@ -113,4 +114,5 @@ def oriented(fit: Fit, constraints: Constraints, configural: Fit | None) -> Fit:
 
 def _turned(fit: Fit, signs: Floats) -> Fit:
     # Adding 0 turns a mean of -0.0 into 0.0.
-    return replace(fit, slopes=fit.slopes * signs[:, None], means=fit.means * signs + 0.0)
+    further = {name: own * signs[:, None] if name in ODD_BLOCKS else own for name, own in fit.further.items()}
+    return replace(fit, slopes=fit.slopes * signs[:, None], means=fit.means * signs + 0.0, further=further)

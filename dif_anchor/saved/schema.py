@@ -308,7 +308,6 @@ class SavedFindings(SavedWithNotes):
 
 class SavedLinkRecord(SavedWithNotes):
     model: str
-    trait: str
     provenance: SavedProvenance
     data: SavedDataset
     findings: SavedFindings

@@ -10,7 +10,6 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.defaults import INTERCEPT_RULES
 from dif_anchor.method.record import Analysis, Dataset, Estimates
 from dif_anchor.method.settings import Settings
-from dif_anchor.model.families import FAMILIES
 
 # No count or estimate comes near this, and below it their squares and products stay finite.
 _LARGEST = 1e15
@@ -49,7 +48,7 @@ def _has_matching_shapes(fit: Estimates) -> bool:
 
 def _of_analysis(analysis: Analysis) -> Iterator[tuple[str, object]]:
     settings, data, covariance = analysis.settings, analysis.data, analysis.configural_covariance
-    yield "settings", settings.model in FAMILIES and settings.intercept_rule in INTERCEPT_RULES
+    yield "settings", settings.model == settings.family.name and settings.intercept_rule in INTERCEPT_RULES
     for criterion, margin in zip((settings.slopes, settings.intercepts), analysis.margins, strict=True):
         (given,) = (value for value in vars(criterion).values() if value is not None)
         yield "settings", 0 <= given < np.inf and criterion.n_clusters != 0 and 0 < (criterion.significance or 0.5) < 1

@@ -19,7 +19,7 @@ from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike
 from dif_anchor.method import defaults
-from dif_anchor.model.families import family_of
+from dif_anchor.model.families import model_name
 from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import export_tables, with_notes
@@ -92,9 +92,10 @@ def diagnose(
     responses: Responses,
     *,
     model: str = "2pl",
+    trait: str | None = None,
     backend: str | Backend = "native",
     rmsd_threshold: float = defaults.RMSD_THRESHOLD,
     q3_threshold: float = defaults.Q3_THRESHOLD,
 ) -> Diagnosis:
     """Check item fit and local independence within each group, and give the fit indices of the global models."""
-    return Diagnosis(check_model(responses, family_of(model).name, backend, rmsd_threshold, q3_threshold))
+    return Diagnosis(check_model(responses, model_name(model, trait), backend, rmsd_threshold, q3_threshold))

@@ -58,7 +58,6 @@ class Configural:
         notes += [*self._own_notes(), *findings.notes]
         return LinkRecord(
             model=self.model,
-            trait="normal",
             provenance=self.provenance,
             data=self.data,
             findings=findings,

@@ -71,7 +71,6 @@ class Findings:
 @dataclass(frozen=True, eq=False, repr=False)
 class LinkRecord:
     model: str
-    trait: str
     provenance: Provenance
     data: Dataset
     findings: Findings

@@ -25,8 +25,7 @@ from dif_anchor.method.checks.checking import checks_of
 from dif_anchor.method.notes import calibration_notes
 from dif_anchor.method.record import AnchorItems, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
-from dif_anchor.method.settings import choice
-from dif_anchor.model.families import family_of
+from dif_anchor.model.families import family_of, model_name
 from dif_anchor.notes import Note
 from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
@@ -71,7 +70,7 @@ class Linking(BaseResult):
     def sets(self) -> dict[int, tuple[str, ...]]:
         """Set number to items, the largest set first. Empty for more than two groups: see `cells`."""
         sets = enumerate(self.record.findings.sets, 1)
-        return {number: AnchorItems(each.items, {"model": self.model}) for number, each in sets}
+        return {number: AnchorItems(each.items, {"model": self.record.model}) for number, each in sets}
 
     @property
     def set_estimates(self) -> pd.DataFrame:
@@ -110,11 +109,11 @@ class Linking(BaseResult):
 
     @property
     def model(self) -> str:
-        return self.record.model
+        return family_of(self.record.model).item_model
 
     @property
     def trait(self) -> str:
-        return self.record.trait
+        return family_of(self.record.model).trait
 
     @property
     def provenance(self) -> Provenance:
@@ -146,7 +145,7 @@ class Linking(BaseResult):
             responses,
             [findings.items[item] for item in np.flatnonzero(shared)],
             free=[(findings.items[item], findings.groups[group]) for group, item in np.argwhere(shared & ~tied)],
-            model=self.model,
+            model=self.record.model,
             backend=backend or (self.origin.backend if self.origin else self.provenance.backend),
         )
 
@@ -202,15 +201,14 @@ def link(
         source: From `read_responses`.
         trust: Items (names or patterns) known to have no DIF. They add the assumption "trusted".
         model: The item model. Default: chosen from the data, and named in the notes.
-        trait: The shape of the trait's distribution.
+        trait: The shape of each group's trait: "normal", "floor" or "flexible".
         testlets: Items that share a passage or task, for the linking error under "cancels_out": a pattern or a list
             of items for each testlet, or a mapping from testlet to items or from item to testlet.
         seed: Decides the draws behind the intervals.
         backend: The estimator, by name or as an instance.
     """
     require_responses(source)
-    choice("trait", trait or "normal", ("normal",))
-    return linking_of(_configural(source, model, backend), trust, testlets, seed, Origin(source, backend))
+    return linking_of(_configural(source, model, trait, backend), trust, testlets, seed, Origin(source, backend))
 
 
 def linking_of(
@@ -221,12 +219,12 @@ def linking_of(
     return Linking(configural.link(as_list(trust), _testlet_of(testlets, configural.data.items), int(seed)), origin)
 
 
-def _configural(responses: Responses, model: str | None, backend: str | Backend) -> Configural:
+def _configural(responses: Responses, model: str | None, trait: str | None, backend: str | Backend) -> Configural:
     notes: list[str] = []
     if model is None:
         model, reason = _model_for(responses)
         notes.append(Note("model_chosen", f"Chose the model {model!r}, since {reason}. model= (--model) sets another."))
-    calibration = calibrate(responses, family_of(model).name, backend)
+    calibration = calibrate(responses, model_name(model, trait), backend)
     fit = calibration.configural
     return Configural(
         calibration.model,

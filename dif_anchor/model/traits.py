@@ -1,0 +1,162 @@
+"""The shapes that a group's trait can have. A shape changes only the weights of the group's nodes.
+
+floor: a share of the persons give the lowest answer to everything, and the others' trait is normal.
+flexible: the log weights of z are a polynomial of degree four (Xu & von Davier, 2008), with mean 0 and variance 1.
+"""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import expit
+
+from dif_anchor.arrays import Flags, Floats, Indices, Scores
+from dif_anchor.data.responses import NO_RESPONSE
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.model.family import Family, ParameterBlock
+from dif_anchor.model.likelihood import NO_ITEM
+from dif_anchor.model.quadrature import Quadrature
+from dif_anchor.text import suggestion
+
+FLOOR_LOGIT = "floor_logit"
+SKEWNESS = "skewness"
+TAILS = "tails"
+"""log((kurtosis - skewness^2 - 1) / 2), which is 0 for a normal trait and can take any value."""
+
+FLEXIBLE_REACH = 6.0
+_NODES = np.linspace(-FLEXIBLE_REACH, FLEXIBLE_REACH, 121)
+_DEGREES = np.arange(1.0, 5.0)
+_MOST_STEPS = 100
+_SOLVED = 1e-20
+_LOWEST_LOG_WEIGHT = -600.0
+
+
+def _of_the_group(owners: Indices) -> Indices:
+    return np.array([NO_ITEM])
+
+
+@dataclass(frozen=True)
+class Trait:
+    name: str
+    """What users type."""
+    phrase: str
+    """What follows a model's name in a sentence."""
+    blocks: tuple[ParameterBlock, ...] = ()
+
+
+NORMAL = Trait("normal", "")
+# The priors are weak. They keep a share of 0, and tails that a short test cannot see, from running away.
+FLOOR = Trait("floor", "with a floor", (ParameterBlock(FLOOR_LOGIT, _of_the_group, typical=-2.0, prior_sd=4.0),))
+FLEXIBLE = Trait(
+    "flexible",
+    "with a flexible trait",
+    (
+        ParameterBlock(SKEWNESS, _of_the_group, prior_sd=1.5, odd=True),
+        ParameterBlock(TAILS, _of_the_group, prior_sd=0.5),
+    ),
+)
+TRAITS = {each.name: each for each in (NORMAL, FLOOR, FLEXIBLE)}
+ODD_BLOCKS = frozenset(block.name for trait in TRAITS.values() for block in trait.blocks if block.odd)
+
+
+def trait_of(name: object) -> Trait:
+    trait = TRAITS.get(str(name).lower())
+    if trait is None:
+        raise DifAnchorError(f"There is no trait {name!r}. {suggestion(name, sorted(TRAITS))}")
+    return trait
+
+
+def with_trait(family: Family, trait: Trait) -> Family:
+    """The same items with a trait of that shape, whose parameters come last."""
+    if trait is NORMAL:
+        return family
+    return replace(
+        family,
+        name=f"{family.name}+{trait.name}",
+        label=f"{family.label} {trait.phrase}",
+        further=(*family.further, *trait.blocks),
+    )
+
+
+def all_lowest(scores: Scores) -> Flags:
+    """Who gave the lowest answer to every item that they answered, and so may be at the floor."""
+    lowest: Flags = ((scores == 0) | (scores == NO_RESPONSE)).all(axis=1)
+    return lowest
+
+
+def chance_of_floor(floor_logit: float, log_chances: Floats) -> Floats:
+    """For persons who are `all_lowest`, from their answers' log chance above the floor: p / (p + (1 - p) L)."""
+    return np.asarray(expit(floor_logit - log_chances), dtype=float)
+
+
+@dataclass(frozen=True, eq=False)
+class Flexible:
+    """A flexible trait on its nodes. Derivatives are of the log weights, by `SKEWNESS` and `TAILS`."""
+
+    coefficients: Floats
+    """Of z, z^2, z^3 and z^4 in the log weights."""
+    grid: Quadrature
+    gradients: Floats
+    """2 x nodes."""
+    hessians: Floats
+    """2 x 2 x nodes."""
+
+    def log_density(self, z: Floats) -> Floats:
+        """Up to a constant."""
+        return np.where(np.abs(z) <= FLEXIBLE_REACH + 1e-9, z[..., None] ** _DEGREES @ self.coefficients, -np.inf)
+
+
+def kurtosis_of(skewness: float, tails: float) -> float:
+    return float(skewness**2 + 1 + 2 * np.exp(tails))
+
+
+@lru_cache(maxsize=256)
+def flexible(skewness: float, tails: float) -> Flexible | None:
+    """The polynomial whose weights have these moments; None if no weights on the nodes do.
+
+    With T = (z, z^2, z^3, z^4) less its means m, and C its covariance, the log weights have the gradient g = C^-1 T
+    by m, and the Hessian -C^-1 - E[g g' g_k] T_k.
+    """
+    terms = _NODES ** _DEGREES[:, None] - np.array([0, 1, skewness, kurtosis_of(skewness, tails)])[:, None]
+    coefficients = _with_means_of_zero(terms)
+    if coefficients is None:
+        return None
+    log_weights = coefficients @ terms - _log_total(coefficients, terms)
+    weights = np.exp(log_weights)
+    precision = np.linalg.inv(terms * weights @ terms.T)
+    by_moments = precision @ terms
+    moves = np.array([[0, 0, 1, 2 * skewness], [0, 0, 0, 2 * np.exp(tails)]])
+    gradients = moves @ by_moments
+    hessians = (
+        -(moves @ precision @ moves.T)[..., None] - gradients[:, None] * gradients * weights @ by_moments.T @ terms
+    )
+    # The kurtosis itself bends with both parameters.
+    hessians += np.diag([2, 2 * np.exp(tails)])[..., None] * by_moments[3]
+    grid = Quadrature(_NODES, log_weights.clip(min=_LOWEST_LOG_WEIGHT), _NODES ** np.arange(3.0)[:, None])
+    return Flexible(coefficients, grid, gradients, hessians)
+
+
+def _with_means_of_zero(terms: Floats) -> Floats | None:
+    """The c for which the weights exp(c' terms) give every term a mean of 0. It minimises their total, by Newton."""
+    coefficients = np.array([0, -0.5, 0, 0])
+    log_total = _log_total(coefficients, terms)
+    for _ in range(_MOST_STEPS):
+        weights = np.exp(coefficients @ terms - log_total)
+        means = terms @ weights
+        try:
+            step = np.linalg.solve(terms * weights @ terms.T - np.outer(means, means), -means)
+        except np.linalg.LinAlgError:
+            return None
+        decrement = -float(step @ means)
+        if not decrement > _SOLVED:
+            return coefficients + step if abs(decrement) <= _SOLVED else None
+        while (lower := _log_total(coefficients + step, terms)) > log_total + 1e-12:
+            step /= 2
+        coefficients, log_total = coefficients + step, lower
+    return None
+
+
+def _log_total(coefficients: Floats, terms: Floats) -> float:
+    logs = coefficients @ terms
+    peak = logs.max()
+    return float(peak + np.log(np.exp(logs - peak).sum()))
