@@ -8,6 +8,7 @@ from dif_anchor.version import __version__
 
 if TYPE_CHECKING:
     from dif_anchor.analyses.analyze.result import Result, analyze
+    from dif_anchor.analyses.anchored.pooling import pool
     from dif_anchor.analyses.anchored.result import AnchoredResult, fit_anchored
     from dif_anchor.analyses.bootstrap.result import BootstrapResult, bootstrap
     from dif_anchor.analyses.diagnosis.result import Diagnosis, diagnose
@@ -41,6 +42,7 @@ __all__ = [
     "fit_anchored",
     "link",
     "load",
+    "pool",
     "read_responses",
     "sweep",
     "validate",
@@ -50,6 +52,7 @@ _HOMES = {
     "data.responses": ("Responses",),
     "reading.read": ("read_responses",),
     "analyses.anchored.result": ("AnchoredResult", "fit_anchored"),
+    "analyses.anchored.pooling": ("pool",),
     "analyses.diagnosis.result": ("Diagnosis", "diagnose"),
     "analyses.pairs": ("PairsResult", "analyze_pairs"),
     "analyses.bootstrap.result": ("BootstrapResult", "bootstrap"),

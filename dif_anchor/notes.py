@@ -70,6 +70,9 @@ CODES = {
     "item_unlinked": "An item was left out of the link, in some groups or in all.",
     "uneven_shifts": "An ordered item's category boundaries shift by different amounts.",
     "trust_doubtful": "The trusted items disagree, or a group has none of them.",
+    # Scores
+    "conditioned": "The background variables that plausible values are conditioned on.",
+    "background_gaps": "Gaps in background variables were taken as a category.",
     # Further analyses
     "pair_failed": "A group could not be compared with the reference.",
     "resamples_failed": "Some resamples gave no result.",

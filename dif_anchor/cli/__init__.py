@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from dif_anchor.cli import analyze, commands, study
+from dif_anchor.cli import analyze, commands, scoring, study
 from dif_anchor.cli.console import stopping_cleanly
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.version import __version__
@@ -40,6 +40,8 @@ class _Commands(click.Group):
         analyze.analyze,
         commands.sweep,
         commands.anchor,
+        scoring.score,
+        scoring.syntax,
         commands.link,
         commands.bootstrap,
         commands.diagnose,

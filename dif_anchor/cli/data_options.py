@@ -70,12 +70,20 @@ def take_responses(options: dict[str, Any]) -> "Responses":
     """Read the data that the `data` options describe, and remove those options."""
     from dif_anchor.reading.read import read_responses
 
+    source, keywords = take_reading(options)
+    return read_responses(source, **keywords)
+
+
+def take_reading(options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The source and the keywords of `read_responses`, removed from the options."""
+    from dif_anchor.reading.read import read_responses
+
     files = options.pop("files")
     hint = "Give one FILE with --group, or LABEL=FILE for each group; put patterns such as 'M1*' in quotes"
     source = files[0] if len(files) == 1 else _pairs(files, hint)
     keywords = {name: options.pop(name) for name in list(signature(read_responses).parameters)[1:]}
     parsed = {name: parse(keywords[name]) for name, parse in _PARSERS.items() if keywords[name]}
-    return read_responses(source, **keywords | parsed)
+    return source, keywords | parsed
 
 
 def _missing_codes(entries: list[str]) -> dict[str, list[str]]:

@@ -3,6 +3,7 @@
 import click
 
 from dif_anchor.cli.data_options import data as data
+from dif_anchor.cli.data_options import take_reading as take_reading
 from dif_anchor.cli.data_options import take_responses as take_responses
 from dif_anchor.cli.declaring import Decorator as Decorator
 from dif_anchor.cli.declaring import listed as listed

@@ -9,3 +9,5 @@ SWEEP_INTERCEPT_THRESHOLDS = (0.2, 0.4, 0.6, 0.8)
 ADJUSTMENTS = {"holm": "Holm", "bh": "Benjamini and Hochberg"}
 RMSD_THRESHOLD = 0.12
 Q3_THRESHOLD = 0.2
+SCORING_METHODS = ("eap", "wle")
+LANGUAGES = ("mirt", "lavaan")

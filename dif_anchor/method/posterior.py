@@ -108,23 +108,29 @@ class Posteriors:
 
 def posteriors(population: Population, scores: Scores, shares: Floats | None) -> Iterator[Posteriors]:
     """`scores` is persons x all items of the fit, and `shares` is `Covariate.shares`. All chunks share one grid."""
-    n_lines = len(population.slopes)
-    if shares is None:
-        grid = _grid(population)
-        cells = max(n_lines, len(grid.nodes))
-    else:
-        grid = _grid(population.at(shares[np.union1d(shares.argmin(axis=0), shares.argmax(axis=0))]))
-        cells = n_lines * len(grid.nodes)
-    size = max(_CHUNK_CELLS // cells, 32)
-    for first in range(0, len(scores), size):
-        persons = slice(first, first + size)
-        own = population if shares is None else population.at(shares[persons])
-        part = scores[persons].T[population.items]
+    grid = grid_of(population, shares)
+    for persons, own, part in in_chunks(population, scores, shares, len(grid.nodes)):
         log_joint = own.model.log_joint(part.T, np.array([own.slopes, own.offsets]), grid)
         yield Posteriors(persons, own, grid, part, integrate(log_joint, grid).weights.T)
 
 
-def _grid(population: Population) -> Quadrature:
+def in_chunks(
+    population: Population, scores: Scores, shares: Floats | None, n_nodes: int
+) -> Iterator[tuple[slice, Population, Scores]]:
+    """A few persons at a time, with their population and their scores as its items x persons."""
+    n_lines = len(population.slopes)
+    cells = max(n_lines, n_nodes) if shares is None else n_lines * n_nodes
+    size = max(_CHUNK_CELLS // cells, 32)
+    for first in range(0, len(scores), size):
+        persons = slice(first, first + size)
+        own = population if shares is None else population.at(shares[persons])
+        yield persons, own, scores[persons].T[population.items]
+
+
+def grid_of(population: Population, shares: Floats | None) -> Quadrature:
+    """Fine and wide enough for any answers, and with a covariate for its most extreme persons."""
+    if shares is not None:
+        population = population.at(shares[np.union1d(shares.argmin(axis=0), shares.argmax(axis=0))])
     entries = np.stack([population.slopes, population.offsets]).transpose(2, 0, 1)
     sharpness = np.array([population.model.sharpness(lines) for lines in entries])
     reach = max(_reach(population), _reach(replace(population, slopes=-population.slopes)))

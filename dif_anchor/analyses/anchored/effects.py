@@ -8,7 +8,7 @@ import numpy as np
 from dif_anchor.analyses.anchored.anchoring import Anchoring
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Covariance
-from dif_anchor.method.comparison import adjusted, p_values
+from dif_anchor.method.comparison import LEVEL, adjusted, p_values
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.quadrature import grid_for
 from dif_anchor.notes import Note
@@ -21,6 +21,7 @@ _STEP = 1e-5
 # An absolute value has a kink where two curves cross, so its average needs as fine a grid as this slope would.
 _KINK_SLOPE = 100.0
 GRADES = ("negligible", "small", "moderate", "large")
+UNTESTED = "untested"
 GRADE_LIMITS = (0.4, 0.6, 1.0)
 """In logits, as in the German National Educational Panel Study (NEPS)."""
 
@@ -114,8 +115,13 @@ class Effects:
 
     @property
     def grades(self) -> list[str]:
-        sizes = np.abs(self.values[MEASURES.index("logit_dif")])
-        return [GRADES[grade] for grade in np.searchsorted(GRADE_LIMITS, sizes, side="right")]
+        return graded(np.abs(self.values[MEASURES.index("logit_dif")]), self.p_adjusted)
+
+
+def graded(sizes: Floats, p_adjusted: Floats) -> list[str]:
+    """Above negligible only where DIF is both clear and large enough to matter."""
+    steps = np.searchsorted(GRADE_LIMITS, sizes, side="right") * (p_adjusted <= LEVEL)
+    return [UNTESTED if np.isnan(p_value) else GRADES[step] for step, p_value in zip(steps, p_adjusted, strict=True)]
 
 
 def effects_of(anchoring: Anchoring, adjustment: str) -> Effects:

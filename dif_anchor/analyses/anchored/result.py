@@ -10,14 +10,13 @@ import pandas as pd
 
 from dif_anchor.analyses.anchored.anchoring import Anchoring, analyze_anchor
 from dif_anchor.analyses.anchored.effects import Effects, effect_notes, effects_of
-from dif_anchor.analyses.anchored.scores import score_persons
+from dif_anchor.analyses.anchored.persons import Persons, with_row_numbers
 from dif_anchor.analyses.anchored.summary import (
     anchoring_blocks,
     item_dif_table,
-    scores_table,
     total_dif_table,
-    with_row_numbers,
 )
+from dif_anchor.analyses.anchored.syntax import r_code, r_writers
 from dif_anchor.analyses.base import BaseResult
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
@@ -74,13 +73,36 @@ class AnchoredResult(BaseResult):
         """A row per focal group: what all items' DIF does to the expected total score."""
         return total_dif_table(self.record, self.effects)
 
-    def scores(self, responses: Responses) -> pd.DataFrame:
-        """A row per row of the input: the EAP and its error on the common scale; empty for a dropped row.
+    def scores(self, responses: Responses, method: str = "eap", *, group: object = None) -> pd.DataFrame:
+        """A row per row of the input: the score and its error on the common scale; empty for a dropped row.
 
-        The responses may be new ones, of the same groups and items.
+        `method` is "eap", the posterior mean, or "wle", Warm's weighted likelihood estimate. The responses may be new
+        ones, of some of the fit's groups and items. `group` names the group of persons who were read without one.
         """
-        found = score_persons(self.record, responses)
-        return scores_table(self.record.data, responses, found)
+        return Persons.of(self.record, responses, group).scores(method)
+
+    def reliability(self, responses: Responses, *, group: object = None) -> pd.DataFrame:
+        """A row per group: the reliability of its `eap` and of its `wle` scores."""
+        return Persons.of(self.record, responses, group).reliability()
+
+    def plausible_values(
+        self, responses: Responses, n: int = 10, condition: Any = None, seed: int = 0, *, group: object = None
+    ) -> pd.DataFrame:
+        """As `scores`, with `pv1` to `pv<n>`: draws of each person's trait. Analyse each, then `pool` the results.
+
+        `condition` is a DataFrame of all the background variables that those analyses use, with the input's rows or
+        with the `id=` column. Numeric columns enter each group's latent regression as straight lines, and all others
+        as categories; so does a gap. The table's `attrs["notes"]` says what was done.
+        """
+        return Persons.of(self.record, responses, group).plausible_values(n, condition, seed)
+
+    def syntax(self, language: str = "mirt") -> str:
+        """R code that repeats this fit with "mirt" or "lavaan", on the data that `export_syntax` writes."""
+        return r_code(self.record, language)
+
+    def export_syntax(self, folder: PathLike, responses: Responses, language: str = "mirt") -> list[Path]:
+        """Write that code, and the scored answers that it reads as responses.rds. Returns the paths."""
+        return write_folder(folder, r_writers(self.record, responses, language), (*self._inputs, *responses.files))
 
     @property
     def notes(self) -> tuple[str, ...]:

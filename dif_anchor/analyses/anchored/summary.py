@@ -7,8 +7,6 @@ import pandas as pd
 
 from dif_anchor.analyses.anchored.anchoring import Anchoring
 from dif_anchor.analyses.anchored.effects import GRADES, MEASURES, Effects
-from dif_anchor.analyses.anchored.scores import PersonScores
-from dif_anchor.data.responses import Responses
 from dif_anchor.method.comparison import LEVEL, critical_value
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Anchor, Dataset
@@ -71,33 +69,6 @@ def total_dif_table(anchoring: Anchoring, effects: Effects) -> pd.DataFrame:
     return frame_of(rows)
 
 
-def scores_table(data: Dataset, responses: Responses, scores: PersonScores) -> pd.DataFrame:
-    """Labels are categories, so that a million rows take a byte each."""
-    labels = pd.Index([sample.label for sample in responses.samples])
-    columns = {
-        "group": pd.Categorical.from_codes(scores.samples, labels),
-        "reference": pd.Categorical.from_codes(0 * scores.samples, pd.Index(data.groups[:1])),
-        "n_answered": scores.n_answered,
-        "eap": scores.eap,
-        "eap_se": scores.error,
-    }
-    table = pd.DataFrame(columns, index=responses.index, copy=False)
-    # Pandas refuses to group or sort by a name that is both a column and a level of the index.
-    return table.rename_axis([f"input_{name}" if name in columns else name for name in table.index.names])
-
-
-def with_row_numbers(scores: pd.DataFrame) -> pd.DataFrame:
-    """For a file: rows without labels of their own count from 1 in each source, as in R and in a spreadsheet."""
-    names = list(scores.index.names) if any(scores.index.names) else ["row"] * scores.index.nlevels
-    if names not in (["row"], ["source", "row"]):
-        return scores.rename_axis(names)
-    labels = scores.index.set_names(names).to_frame(index=False)
-    positions = labels.groupby("source", sort=False).cumcount() if "source" in names else np.arange(len(labels))
-    if np.array_equal(labels["row"], positions):
-        labels["row"] = positions + 1
-    return scores.set_axis(labels.set_index(names).index)
-
-
 def anchoring_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
     covariate = anchoring.data.covariate
     everywhere = anchoring.layout.seen[:, np.isin(anchoring.data.calibrated, anchoring.anchor)].all()
@@ -137,7 +108,8 @@ def effect_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
             table.rename(columns={"reference": "against"}), ["item", "group", "against"][: 1 + several + elsewhere]
         ),
         f"Positive logits mean that the item is harder for persons {focal} than for equally able ones {against}. "
-        "Grades go by logits alone, whatever the slope: small from 0.4, moderate from 0.6, large from 1. "
+        "Significant DIF is graded by logits alone, whatever the slope: small from 0.4, moderate from 0.6, large "
+        "from 1. "
         f"The signed effect is the average gain of persons {focal}, in score points; in the unsigned one, gains and "
         "losses do not cancel. Parentheses hold standard errors.",
         Heading("What does that do to the total score?"),

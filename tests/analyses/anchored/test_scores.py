@@ -7,6 +7,7 @@ from dif_anchor.backend import Fit
 from dif_anchor.method import posterior
 from dif_anchor.model.families import family_of
 from dif_anchor.model.layout import Layout
+from dif_anchor.simulation.scenarios import three_sets_over_age
 from tests import ordered
 from tests.analyses.anchored.cases import ANCHOR, MODELS, draw_frame, plain_score, read
 
@@ -118,3 +119,79 @@ def test_scores_recover_the_traits_and_their_errors_are_honest():
     scores = da.fit_anchored(responses, "q0*", model="grm").scores(responses)
     standardised = (traits.ravel() - scores["eap"]) / scores["eap_se"]
     assert (standardised.mean(), standardised.std()) == pytest.approx((0, 1), abs=0.05)
+
+
+def textbook_wle(model, answers, owners, slopes, intercepts):
+    """Warm's equation from the categories' chances, solved where its integral is highest on a very fine grid."""
+    theta, step = np.linspace(-12, 12, 12001, retstep=True)
+    gradient, information, skew = np.zeros((3, len(theta)))
+    for item in np.flatnonzero(~np.isnan(answers)):
+        chances = ordered.chances(model, slopes[item], intercepts[np.equal(owners, item)], theta) + 1e-14
+        first = np.gradient(chances, step, axis=0)
+        gradient += (first / chances)[:, int(answers[item])]
+        information += (first**2 / chances).sum(axis=1)
+        skew += (first * np.gradient(first, step, axis=0) / chances).sum(axis=1)
+    equation = gradient + skew / (2 * information)
+    at = equation.cumsum().argmax()
+    root = theta[at] + step * equation[at] / (equation[at] - equation[at + 1])
+    return root, np.interp(root, theta, information) ** -0.5
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_wles_solve_warms_equation_also_for_perfect_scores_and_single_answers(model):
+    frame = draw_frame(model, missing=0.3)
+    answers = frame.filter(like="q")
+    frame.iloc[0, :7], frame.iloc[1, :7], frame.iloc[2, :7] = answers.max(), 0, [1, *[np.nan] * 6]
+    result = da.fit_anchored(read(frame), ANCHOR, model=model)
+    scores, fit = result.scores(read(frame), method="WLE"), result.record.fit
+    for label, row in frame[:12].iterrows():
+        group = "AB".index(row["group"])
+        curves = result.record.data.owners, fit.slopes[group], fit.intercepts[group]
+        expected = textbook_wle(model, row.filter(like="q").to_numpy(float), *curves)
+        assert tuple(scores.loc[label, ["wle", "wle_se"]]) == pytest.approx(expected, abs=2e-4)
+
+
+def test_along_a_covariate_each_person_has_curves_of_their_own():
+    frame = three_sets_over_age(1500, 1)
+    responses = da.read_responses(frame, covariate="age")
+    result = da.fit_anchored(responses, responses.items[:4])
+    scores, fit = result.scores(responses, "wle"), result.record.fit
+    shares = responses.shares(responses.samples[0])
+    for person in (0, frame["age"].argmin(), frame["age"].argmax()):
+        slopes = np.exp(shares[person] @ np.log(fit.slopes))
+        at_mean = shares[person] @ (fit.slopes * fit.means[:, None] - fit.intercepts)
+        curves = slopes, slopes * (shares[person] @ fit.means) - at_mean
+        answers = frame.loc[person, list(responses.items)].to_numpy(float)
+        expected = textbook_wle("2pl", answers, result.record.data.owners, *curves)
+        assert tuple(scores.loc[person, ["wle", "wle_se"]]) == pytest.approx(expected, abs=2e-4)
+
+
+@pytest.mark.parametrize("method", ["eap", "wle"])
+def test_a_loaded_fit_scores_one_group_alone_and_a_single_person(method, tmp_path):
+    frame = draw_frame("gpcm").assign(pupil=lambda own: [f"p{row}" for row in own.index])
+    result = da.fit_anchored(read(frame), ANCHOR, model="gpcm")
+    expected = result.scores(read(frame, id="pupil"), method)
+    result.save(tmp_path / "fit.json")
+    loaded, focal = da.load(tmp_path / "fit.json"), frame[frame["group"] == "B"]
+    for part in (focal, focal[:1], focal[5:8]):
+        found = [
+            loaded.scores(read(part, id="pupil"), method),
+            loaded.scores(read(part, group=None, id="pupil"), method, group="b"),
+        ]
+        for own in found:
+            assert list(own.index) == list(part["pupil"])
+            assert set(own["group"]) == {"B"}
+            assert list(own[method]) == pytest.approx(list(expected.loc[part["pupil"], method]))
+
+
+def test_persons_without_a_group_are_not_taken_for_the_reference():
+    frame = draw_frame("2pl")
+    result, unlabelled = da.fit_anchored(read(frame), ANCHOR), read(frame, group=None)
+    for responses, options, complaint in [
+        (unlabelled, {}, "without a group.*group='B'"),
+        (unlabelled, {"group": "C"}, "no group 'C'"),
+        (read(frame), {"group": "A"}, "These have theirs"),
+        (read(frame), {"method": "map"}, "no scoring method 'map'"),
+    ]:
+        with pytest.raises(da.DifAnchorError, match=complaint):
+            result.scores(responses, **options)
