@@ -29,12 +29,12 @@ class Predictors:
 
     @property
     def width(self) -> int:
-        return self.numeric.shape[1] + len(self.shares)
+        return int(self.numeric.shape[1]) + len(self.shares)
 
     @property
     def n_coefficients(self) -> int:
         """The levels of each variable add up to the constant."""
-        return self.width - self.levels.shape[1]
+        return self.width - int(self.levels.shape[1])
 
     def take(self, persons: slice) -> "Predictors":
         return Predictors(self.numeric[persons], self.levels[persons], self.shares)
@@ -94,7 +94,9 @@ def background_of(condition: Any, index: "pd.Index[Any]", scored: Indices) -> Ba
             f"data[['age', 'school_type']], not a {type(condition).__name__}."
         )
     frame = _aligned(pd.DataFrame(condition), index, scored)
-    numeric, categorical, gaps = {}, {}, []
+    numeric: dict[int, Floats] = {}
+    categorical: dict[int, Indices] = {}
+    gaps = []
     for at, (name, column) in enumerate(frame.infer_objects().items()):
         if n_gaps := int(column.iloc[scored].isna().sum()):
             gaps.append(f"{name} ({counted(n_gaps, 'person')})")
@@ -108,8 +110,8 @@ def background_of(condition: Any, index: "pd.Index[Any]", scored: Indices) -> Ba
             f"condition= (--condition) makes {width:,} predictors; the limit is {MAX_PREDICTORS:,}. Keep the variables "
             "that you will analyse, and replace the others by their first principal components."
         )
-    kinds = {"as numbers, with straight lines": numeric, "as categories": categorical}
-    used = "; ".join(f"{listing(frame.columns[list(own)], 30)} {kind}" for kind, own in kinds.items() if own)
+    kinds = {"as numbers, with straight lines": list(numeric), "as categories": list(categorical)}
+    used = "; ".join(f"{listing(frame.columns[own], 30)} {kind}" for kind, own in kinds.items() if own)
     notes = [Note("conditioned", f"Within each group, the plausible values are conditioned on {used}.")] * bool(used)
     if gaps:
         notes.append(Note("background_gaps", f"A gap counts as a category of its own in {listing(gaps, 30)}."))
@@ -145,7 +147,7 @@ def _aligned(frame: pd.DataFrame, index: "pd.Index[Any]", scored: Indices) -> pd
     if len(frame) == len(index) and _by_position(frame.index, index):
         return frame
     ours, theirs = _as_text(index), _as_text(frame.index)
-    if not (theirs.is_unique and ours.is_unique) or (names and _is_count(frame.index)):
+    if not (theirs.is_unique and ours.is_unique) or (names and not any(frame.index.names)):
         raise DifAnchorError(
             f"condition= has {counted(len(frame), 'row')} and the responses {len(index):,}, and no labels match "
             "them one to one. Give both the same rows, or read the responses with id= and keep that column in "
@@ -160,15 +162,14 @@ def _aligned(frame: pd.DataFrame, index: "pd.Index[Any]", scored: Indices) -> pd
     return frame.iloc[positions]
 
 
-def _is_count(index: "pd.Index[Any]") -> bool:
-    return index.name is None and index.equals(pd.RangeIndex(len(index)))
-
-
-def _by_position(first: "pd.Index[Any]", second: "pd.Index[Any]") -> bool:
-    """One side only counts its rows, and the other is not those same numbers in another order."""
-    return any(
-        _is_count(plain) and (any(other.names) or not plain.isin(other.to_flat_index()).all())
-        for plain, other in ((first, second), (second, first))
+def _by_position(theirs: "pd.Index[Any]", ours: "pd.Index[Any]") -> bool:
+    """Whether the labels of as many rows say nothing about who is who. Row numbers are never taken for ids."""
+    if any(ours.names):
+        return not any(theirs.names) and theirs.is_monotonic_increasing
+    counted_rows = pd.RangeIndex(len(ours))
+    reordered = not any(theirs.names) and theirs.nlevels == 1 and counted_rows.isin(theirs).all()
+    return (ours.equals(counted_rows) and not reordered) or (
+        theirs.equals(counted_rows) and not counted_rows.isin(ours.to_flat_index()).all()
     )
 
 

@@ -82,7 +82,9 @@ def test_the_background_is_matched_by_position_label_or_id(frame, fit):
     with_ids = read(frame, id="pupil")
     assert drawn(read(frame), shuffled[["x"]]) == pytest.approx(expected)
     assert drawn(with_ids, frame[["x"]]) == pytest.approx(expected)
-    assert drawn(with_ids, shuffled[["x"]]) == pytest.approx(expected)
+    assert drawn(with_ids, shuffled.set_index("pupil")[["x"]]) == pytest.approx(expected)
+    with pytest.raises(da.DifAnchorError, match="no labels match them"):
+        drawn(with_ids, shuffled[["x"]])
     assert drawn(with_ids, shuffled[["pupil", "x"]].reset_index(drop=True).astype({"pupil": str})) == pytest.approx(
         expected
     )
