@@ -175,7 +175,7 @@ def test_a_loaded_fit_scores_one_group_alone_and_a_single_person(method, tmp_pat
     loaded, focal = da.load(tmp_path / "fit.json"), frame[frame["group"] == "B"]
     for part in (focal, focal[:1], focal[5:8]):
         found = [
-            loaded.scores(read(part, id="pupil"), method),
+            loaded.scores(read({"B": part}, group=None, id="pupil"), method),
             loaded.scores(read(part, group=None, id="pupil"), method, group="b"),
         ]
         for own in found:
