@@ -1,7 +1,8 @@
-"""Time and memory of reading, for docs/evidence.md.
+"""Time and memory of reading, and how well it tells end codes from answers, for docs/evidence.md.
 
     python -m benchmarks.reading [ROWS]    40 items from a file of 1,000 columns, in each format
     python -m benchmarks.reading frames    DataFrames, with the screening that every analysis starts with
+    python -m benchmarks.reading codes     how often sound scales, and scales with a non-answer, are refused
 
 Times are processor seconds. Each file is read in a new process, on Linux, which includes importing its library.
 """
@@ -18,8 +19,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.evidence import arguments, publish, table
-from dif_anchor import read_responses
+from dif_anchor import DifAnchorError, read_responses
 from dif_anchor.data.screening import screen
+from dif_anchor.simulation.drawing import TrueItem, TruePartialCreditItem, answer, random_items
 
 COLUMNS, ITEMS = 1000, 40
 
@@ -95,10 +97,46 @@ def frames():
     print(table(("Persons", "Items", "Groups", "Missing", "Seconds", "Added peak memory, MB"), lines))
 
 
+def rating_scale(rng, persons):
+    """4 to 30 items of 3 to 7 answers from 1, some reversed, often with a rare end, and with habits of answering."""
+    n_items, n_answers = rng.integers(4, 31), rng.integers(3, 8)
+    kind = (TrueItem, TruePartialCreditItem)[rng.integers(2)]
+    traits = rng.normal(rng.uniform(-2.5, 2.5), rng.uniform(0.5, 1.5), persons)
+    scores = answer(rng, random_items(rng, [n_answers] * n_items, kind), traits)
+    scores = np.where(rng.random(n_items) < rng.choice([0, 0.4]), n_answers - 1 - scores, scores)
+    # In a third of the scales, a tenth of the persons choose only the ends.
+    extreme = rng.random((persons, 1)) < rng.choice([0, 0, 0.1])
+    middle = (n_answers - 1) / 2
+    return 1 + np.where(extreme, middle + middle * np.sign(scores - middle), scores).round()
+
+
+def refuses_an_end(scores):
+    try:
+        read_responses(scores, np.arange(len(scores)) % 2, items="item*")
+    except DifAnchorError as error:
+        return "do not lie at that end" in str(error)
+    return False
+
+
+def codes(scales=500):
+    lines = []
+    for persons in (100, 400, 2000):
+        rng, refused = np.random.default_rng(persons), np.zeros(3)
+        for _ in range(scales):
+            scores = rating_scale(rng, persons)
+            gaps = rng.random(scores.shape)
+            versions = scores, np.where(gaps < 0.01, 0, scores), np.where(gaps < 0.05, scores.max() + 1, scores)
+            refused += list(map(refuses_an_end, versions))
+        lines.append((f"{persons:,}", *(f"{share:.1%}" for share in refused / scales)))
+    publish("end-codes", table(("Persons", "Sound", "1% coded 0", "5% coded above the top"), lines))
+
+
 if __name__ == "__main__":
     match arguments():
         case ["--measure", path]:
             measure(path)
+        case ["codes"]:
+            codes()
         case ["frames"]:
             frames()
         case rows:

@@ -15,13 +15,14 @@ from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 
 FEW_PERSONS = 30
+_TINY_GROUP = 50
 SMALL_GROUP = 100
 
 
 def too_small(scores: Sequence[Scores]) -> Flags:
     """Which groups cannot be calibrated beside at least two larger ones, from each group's persons x items.
 
-    Of the groups that are less than half as large as those two, these are the ones with fewer than 30 persons, and
+    Of the groups that are less than half as large as those two, these are the ones with fewer than 50 persons, and
     the ones with fewer than 100 that are less than a tenth as large or in which alone an item is constant.
     """
     sizes = np.array([len(own) for own in scores])
@@ -31,7 +32,7 @@ def too_small(scores: Sequence[Scores]) -> Flags:
         return np.zeros(len(scores), dtype=bool)
     constant = np.array([_constant(own) for own in scores])
     spoils = (constant & ~constant[~small].any(axis=0)).any(axis=1)
-    found: Flags = small & ((sizes < FEW_PERSONS) | (10 * sizes < second) | spoils)
+    found: Flags = small & ((sizes < _TINY_GROUP) | (10 * sizes < second) | spoils)
     return found
 
 

@@ -8,7 +8,8 @@ from shlex import quote
 
 import numpy as np
 
-from dif_anchor.arrays import Floats, Scores
+from dif_anchor.arrays import Flags, Floats, Scores
+from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.reading.cells import Value, fold
 from dif_anchor.text import counted, listing
@@ -26,7 +27,11 @@ _MOST_PERSONS = 10_000
 _FEWEST_TAKERS = 5
 # The takers of an end code lie at or beyond those of its neighbour (0 or less); those of a non-answer near 1.
 _MISPLACED = 0.5
-_STANDARD_ERRORS = 4
+_STANDARD_ERRORS = 3
+_RARE = 0.1
+_HABIT = 0.25
+_EXTREME_STYLE = 0.6
+_MANY_PERSONS, _MANY_ITEMS = 100, 5
 
 
 def means_no_answer(label: str) -> bool:
@@ -67,7 +72,7 @@ def _remedy(codes: Sequence[Value]) -> str:
 
 
 @dataclass(frozen=True)
-class Placement:
+class _Placement:
     """Where a code's takers lie by their other answers: 0 with its inner neighbour's, and 1 with the average person."""
 
     position: float
@@ -94,10 +99,17 @@ def refuse_misplaced_ends(
         for item, own in enumerate(codes):
             if len(own) > 2 and own[0] not in kept[item]:
                 sharing[own[0]].append(item)
-        inwardness = _inwardness(depths, tops) if sharing else np.empty(0)
+        if not sharing:
+            continue
+        inwardness, habit = _inwardness(depths, tops), _mostly(depths == 0, depths, _HABIT)
+        # Some people choose nothing but the two ends, whatever they are asked.
+        extreme = _mostly((depths == 0) | ((depths == tops) & (tops > 2)), depths, _EXTREME_STYLE)
+        depths = np.where(extreme, np.int8(NO_RESPONSE), depths)
         for code, columns in sharing.items():
-            if width := _misplaced_codes(depths[:, columns], inwardness[:, columns]):
-                count = int(np.count_nonzero(scores[:, columns] == (0 if end == "lowest" else tops[columns])))
+            takers = scores[:, columns] == (0 if end == "lowest" else tops[columns])
+            width = _misplaced_codes(depths[:, columns], inwardness[:, columns], habit[:, columns])
+            if width or _only_in_whole_rows(takers):
+                count, width = int(takers.sum()), max(width, 1)
                 raise DifAnchorError(
                     f"The code {code} ({counted(count, 'time')} in {listing((items[at] for at in columns), 4)}) would "
                     f"be scored as the {end} answer, but by their other answers, those who have it do not lie at "
@@ -106,22 +118,40 @@ def refuse_misplaced_ends(
                 )
 
 
-def _misplaced_codes(depths: Scores, inwardness: Floats) -> int:
+def _misplaced_codes(depths: Scores, inwardness: Floats, habit: Flags) -> int:
     """How many codes at this end are no answers: none, one, or two such as "don't know" and 'refused'."""
-    outer = place(depths, inwardness, 0, 1)
     if depths.max() > 2:
-        second, beyond = place(depths, inwardness, 1, 2), place(depths, inwardness, 0, 2)
-        if _is_misplaced(second) and beyond.position > _MISPLACED:
+        second = _place(depths, inwardness, 1, 2)
+        if _is_misplaced(second) and _place(depths, inwardness, 0, 2).position > _MISPLACED:
             return 2
-    return int(_is_misplaced(outer))
+    if _is_misplaced(_place(depths, inwardness, 0, 1)):
+        return 1
+    # Those who broke off hold most of a rare code, and their other answers say nothing. So look at the rest alone.
+    rare = np.count_nonzero(depths == 0) < _RARE * np.count_nonzero(depths >= 0)
+    return int(rare and _is_misplaced(_place(np.where(habit, np.int8(NO_RESPONSE), depths), inwardness, 0, 1)))
 
 
-def _is_misplaced(placement: Placement) -> bool:
+def _mostly(marked: Flags, depths: Scores, share: float) -> Flags:
+    """Persons x items: whether more than this share of the person's other answers are marked."""
+    others = marked.sum(axis=1, keepdims=True) - marked
+    mostly: Flags = others > share * ((depths >= 0).sum(axis=1, keepdims=True) - 1)
+    return mostly
+
+
+def _only_in_whole_rows(takers: Flags) -> bool:
+    """A real end answer is also given now and then. This one only fills the rows of those who answered nothing."""
+    persons, items = takers.shape
+    counts = takers.sum(axis=1)
+    whole = np.count_nonzero(counts == items)
+    return persons >= _MANY_PERSONS and items >= _MANY_ITEMS and 0 < whole == np.count_nonzero(counts)
+
+
+def _is_misplaced(placement: _Placement) -> bool:
     return placement.takers >= _FEWEST_TAKERS and placement.position > _MISPLACED and placement.z > _STANDARD_ERRORS
 
 
 def _inwardness(depths: Scores, tops: Scores) -> Floats:
-    """Persons x items: how far from this end a person's other answers would put each answer, with mean 0.
+    """Persons x items: how far from this end a person's other answers would put each answer.
 
     It is the sum of the other standardised answers, each times its correlation with the item. The end code
     counts as its neighbour there, so that someone who skips many items is not thereby placed at the end.
@@ -136,7 +166,7 @@ def _inwardness(depths: Scores, tops: Scores) -> Floats:
     return np.asarray(values @ correlations, dtype=np.float64)
 
 
-def place(depths: Scores, inwardness: Floats, depth: int, neighbour: int) -> Placement:
+def _place(depths: Scores, inwardness: Floats, depth: int, neighbour: int) -> _Placement:
     """The takers at one depth from the end against those at another, compared within items and pooled over them."""
     takers, inner = depths == depth, depths == neighbour
     n_takers, n_inner = takers.sum(axis=0), inner.sum(axis=0)
@@ -144,11 +174,13 @@ def place(depths: Scores, inwardness: Floats, depth: int, neighbour: int) -> Pla
     precision = n_takers * n_inner / (n_takers + n_inner).clip(min=1)
     taker_means = (inwardness * takers).sum(axis=0) / n_takers.clip(min=1)
     inner_means = (inwardness * inner).sum(axis=0) / n_inner.clip(min=1)
-    gap, way = precision @ (taker_means - inner_means), precision @ -inner_means
+    answered = depths >= 0
+    overall = (inwardness * answered).sum(axis=0) / answered.sum(axis=0).clip(min=1)
+    gap, way = precision @ (taker_means - inner_means), precision @ (overall - inner_means)
     # A person's answers to several items are one observation, so the variance sums over persons.
     contrast = precision * (takers / n_takers.clip(min=1) - inner / n_inner.clip(min=1))
     pooled = (n_takers * taker_means + n_inner * inner_means) / (n_takers + n_inner).clip(min=1)
     variance = (((inwardness - pooled) * contrast).sum(axis=1) ** 2).sum()
     if variance <= 0 or way <= 0:
-        return Placement(0, 0, 0)
-    return Placement(float(gap / way), float(gap / np.sqrt(variance)), int(takers.any(axis=1).sum()))
+        return _Placement(0, 0, 0)
+    return _Placement(float(gap / way), float(gap / np.sqrt(variance)), int(takers.any(axis=1).sum()))

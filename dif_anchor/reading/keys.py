@@ -26,6 +26,7 @@ Key: TypeAlias = Mapping[int, set[Value]]
 
 
 _USUAL_OPTIONS = range(1, 6)
+_FARTHEST_LETTER = 4
 FIRST_ROW, VALUE_LABELS = "first row", "labels"
 _HEADINGS = {"key", "keys", "answer", "answers", "correct", "correct answer", "solution"}
 _FORMS = (
@@ -214,12 +215,20 @@ def _refuse_stray_answers(
         run = list(range(min(_USUAL_OPTIONS[0], *run), max(_USUAL_OPTIONS[-1], *run) + 1))
     strays: list[set[Value]] = [set() for _ in used]
     letters: set[Value] = set()
+    keyed = {answer for right in key.values() for answer in right if isinstance(answer, str) and len(answer) == 1}
     for item, right in key.items():
         # Any other key belongs to an open question, where every answer is possible.
         if right.issubset(run):
             strays[item] = used[item].difference(run, intended)
         elif all(isinstance(answer, str) and len(answer) == 1 and answer.isalpha() for answer in right):
-            own = {answer for answer in used[item] if isinstance(answer, str) and answer.isalpha()}
+            own = {answer for answer in used[item] if isinstance(answer, str) and _is_option(answer, keyed)}
             strays[item], letters = used[item] - own - intended, letters | own
-    rule = "The options of keyed items must be letters or consecutive whole numbers"
+    rule = "The options of keyed items must be neighbouring letters or consecutive whole numbers"
     refuse_strays(cells, coded, strays, [*run, *sorted(letters, key=str)], place, rule)
+
+
+def _is_option(answer: str, keyed: Collection[str]) -> bool:
+    """Among keys from A to E, an M or an X stands for 'missing'. Two keys may be T and F, and show no such range."""
+    if len(answer) > 1 or len(keyed) < 3:
+        return answer.isalpha()
+    return answer.isalpha() and any(abs(ord(answer) - ord(right)) <= _FARTHEST_LETTER for right in keyed)

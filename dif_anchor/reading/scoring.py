@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -53,24 +54,38 @@ def refuse_strays(
     found = (f"{codes[slot]!r} ({counted(counts[slot], 'time')})" for slot in slots)
     row = int(np.isin(cells.slots[first], slots).argmax())
     contrast = f"the other codes are {listing(usual)}" if usual else "no cell holds one"
-    others = f" The same goes for {listing(cells.items[c] for c in columns[1:])}." if len(columns) > 1 else ""
+    others = f" The same goes for {listing((cells.items[c] for c in columns[1:]), 4)}." if len(columns) > 1 else ""
     in_row = (codes[slot] in own for codes, slot, own in zip(coded.codes, cells.slots[:, row], strays, strict=True))
     no_person = " If that row holds totals or a second header, remove it." * (
         all(in_row) and all(counts[slot] == 1 for slot in slots)
     )
-    held = set().union(*strays)
-    letters = {code for code in strays[first] if isinstance(code, str) and len(code) == 1}
-    unscored = " If these are unscored answers, give the right ones with key= (--key)." * (len(letters) > 1)
-    if names_counts(cells.items[first]):
-        unscored += " If it counts the persons with each pattern, name it with frequencies= (--frequencies)."
-    elif sum(isinstance(code, int | float) for code in held) > _MANY_NUMBERS:
-        unscored += f" {IF_CONTINUOUS}"
-    words = sorted(code for code in strays[first] if isinstance(code, str) and len(code) > 1)
-    if len(words) > 1 and not usual:
-        unscored += " Words need their scores, as in --recode 'never=0,sometimes=1,often=2'."
     raise DifAnchorError(
         f"Column {cells.items[first]!r} holds {listing(found, 5)}, first in {place(row)}. {rule}, "
-        f"and {contrast}.{others}{no_person} {HOW_TO_RECODE}{unscored} {NOT_AN_ITEM}"
+        f"and {contrast}.{others}{no_person} {_advice(cells.items[first], set().union(*strays), usual)} {NOT_AN_ITEM}"
+    )
+
+
+def _advice(item: str, strays: set[Value], usual: Sequence[Value]) -> str:
+    """What to do about the strays of all items at once, so that one more attempt is enough."""
+    numbers = sorted(code for code in strays if isinstance(code, int | float))
+    texts = sorted(code for code in strays if isinstance(code, str))
+    if names_counts(item):
+        return "If it counts the persons with each pattern, name it with frequencies= (--frequencies)."
+    if len(numbers) > _MANY_NUMBERS:
+        return f"{HOW_TO_RECODE} {IF_CONTINUOUS}"
+    if sum(len(text) == 1 for text in texts) > 1 and not any(isinstance(code, str) for code in usual):
+        return f"{HOW_TO_RECODE} If these are unscored answers, give the right ones with key= (--key)."
+    if not usual and 1 < len(texts) <= MAX_CATEGORIES:
+        return (
+            f"The items hold the words {listing(map(repr, texts), MAX_CATEGORIES)}. Give each its score with recode= "
+            "(--recode 'never=0,sometimes=1,often=2'), and name those that are no answer in missing= (--missing)."
+        )
+    if len(strays) > _MANY_NUMBERS:
+        return HOW_TO_RECODE
+    typed = quote(",".join(map(str, [*numbers, *texts])))
+    return (
+        f"If that means 'no response', give missing={[*numbers, *texts]} (--missing {typed}). "
+        "Translate other codes with recode= (--recode)."
     )
 
 

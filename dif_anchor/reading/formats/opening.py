@@ -116,6 +116,8 @@ def _is_survey_header(names: Sequence[str], cells: Sequence[str]) -> bool:
     ):
         return True
     # SurveyMonkey's second row holds the answer options, and nothing under the respondent's number.
+    if sum(cell in ("response", "open-ended response") for cell in below) > 1:
+        return True
     return (
         [name.replace(" ", "") for name in above[:2]] == ["respondentid", "collectorid"] and any(below) and not below[0]
     )
