@@ -35,5 +35,6 @@ def is_number(value: object, least: float = -math.inf, most: float = math.inf) -
     return least <= number <= most and abs(number) < math.inf
 
 
-def is_whole(value: object, least: float, most: float = math.inf) -> TypeGuard[int]:
-    return isinstance(value, Integral) and is_number(value, least, most)
+def is_whole(value: object, least: float, most: float = math.inf) -> TypeGuard[float]:
+    """Also 3.0, since that is how R's 3 arrives through reticulate. So take `int` of it."""
+    return is_number(value, least, most) and value == int(value)

@@ -34,6 +34,7 @@ class Workers:
     def __post_init__(self) -> None:
         if not is_whole(self.n_jobs, -1) or self.n_jobs == 0:
             raise DifAnchorError(f"The number of jobs must be at least 1, or -1 for all cores, not {self.n_jobs!r}.")
+        object.__setattr__(self, "n_jobs", int(self.n_jobs))
 
     @contextmanager
     def map(self, function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Iterator[Answer]]:

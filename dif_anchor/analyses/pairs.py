@@ -20,7 +20,7 @@ from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.data.survey import replicate_rank
 from dif_anchor.errors import BackendUnavailableError, DifAnchorError, NotFoundError
 from dif_anchor.files import PathLike
-from dif_anchor.method.admission import require_responses
+from dif_anchor.method.admission import require_groups, require_responses
 from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.comparison import LEVEL
@@ -54,6 +54,7 @@ def analyze_each(
 ) -> tuple[dict[str, Analysis], tuple[str, ...]]:
     """The analyses by focal group, and a sentence for each group that has none. One bad group stops no other."""
     require_responses(responses)
+    require_groups(responses)
     if responses.covariate is not None:
         raise DifAnchorError("A covariate has no groups to pair. Use analyze (leave out --pairs).")
     estimator, (reference, *others) = get_backend(backend), responses.samples

@@ -34,7 +34,8 @@ def require_groups(responses: Responses) -> None:
     if len(responses.groups) < 2:
         raise DifAnchorError(
             f"A comparison needs two groups, but there is only one group, {responses.groups[0]}. Name the group column "
-            "with group= (--group), or a numeric one with covariate= (--covariate)."
+            "with group= (--group), and at least two in groups= (--groups) if you give that; or name a numeric column "
+            "with covariate= (--covariate)."
         )
 
 

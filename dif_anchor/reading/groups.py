@@ -168,15 +168,6 @@ def _order(label: str) -> tuple[bool, Value, str]:
     return isinstance(identity, str), identity, label
 
 
-def require_two_groups(grouping: Grouping, chosen: bool) -> None:
-    if len(grouping.labels) < 2:
-        remedy = "Name two with groups= (--groups)." if chosen else "Check group= (--group)."
-        raise DifAnchorError(
-            f"A comparison needs two groups, but there is only one group, {grouping.labels[0]}. {remedy} To score "
-            f"these persons or build a bank, leave group= out, or give the source as {{{grouping.labels[0]!r}: data}}."
-        )
-
-
 def _check_count(labels: Sequence[str]) -> None:
     if len(set(labels)) < len(labels):
         raise DifAnchorError(f"groups= names a group twice: {listing(labels)}. Name each once, the reference first.")

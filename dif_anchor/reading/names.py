@@ -53,7 +53,7 @@ def named(name: str, names: Sequence[str]) -> list[int]:
 
 def matches(entry: str, names: Sequence[str]) -> list[int]:
     """The positions that one name, pattern or range stands for; none if it fits nothing."""
-    return named(entry, names) or (_by_pattern(entry, names) if is_pattern(entry) else _by_range(entry, names))
+    return named(entry, names) or (_by_pattern(entry, names) if is_pattern(entry) else []) or _by_range(entry, names)
 
 
 def _by_pattern(pattern: str, names: Sequence[str]) -> list[int]:

@@ -14,7 +14,7 @@ from dif_anchor.reading import presets
 from dif_anchor.reading.cells import as_list, label_of, value_of
 from dif_anchor.reading.codes import NOT_AN_ITEM, by_item, make_rules, names_counts, one_per_item, read_cells
 from dif_anchor.reading.covariate import Scale, assign_values, make_scale, with_covariate
-from dif_anchor.reading.groups import Grouping, assign_groups, one_group, require_two_groups
+from dif_anchor.reading.groups import Grouping, assign_groups, one_group
 from dif_anchor.reading.interpreting import Instructions, interpret
 from dif_anchor.reading.keys import key_files, may_name_a_row, take_key_row
 from dif_anchor.reading.layouts import RawAnswers, read_long, read_wide
@@ -136,9 +136,6 @@ def read_responses(
         grouping = assign_values(table, roles.compared[0], instructions.rules)
     elif roles.compared:
         grouping = assign_groups(table, roles.compared, as_list(groups), instructions.rules)
-        # A few new persons of one group are read for their scores.
-        if not per_group and (groups is not None or len(table.frame) >= FEW_PERSONS):
-            require_two_groups(grouping, groups is not None)
     elif groups is not None:
         raise DifAnchorError("groups= (--groups) chooses from a column. Name the group column with group= (--group).")
     else:

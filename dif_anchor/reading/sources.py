@@ -87,9 +87,12 @@ def _load(source: Any, request: Request) -> Table:
         return Table(source, tuple(map(column_name, source.columns.tolist())), own_index=source.index)
     # Whoever holds a Polars frame has imported Polars.
     if (polars := sys.modules.get("polars")) and isinstance(source, polars.DataFrame | polars.LazyFrame):
-        stored = source.collect_schema().names()
-        columns, unread = request.choose([column_name(name) for name in stored])
-        frame = source.lazy().select(polars.nth(columns)).collect().to_pandas()
+        schema = source.collect_schema()
+        columns, unread = request.choose([column_name(name) for name in schema])
+        # Arrow has no 128-bit numbers, and only an Enum's categories have an order.
+        as_text = [name for name, kind in schema.items() if str(kind).startswith(("Int128", "UInt128", "Categorical"))]
+        plain = source.lazy().cast(dict.fromkeys(as_text, polars.String))
+        frame = plain.select(polars.nth(columns)).collect().to_pandas()
         return Table(frame, tuple(map(column_name, frame.columns)), unread=unread)
     if isinstance(source, np.ma.MaskedArray):
         source = np.where(np.ma.getmaskarray(source), np.array(None), source.data)

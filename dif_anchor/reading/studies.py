@@ -76,8 +76,8 @@ _PISA_SUBJECTS = {"mathematics": "M", "reading": "R", "science": "S"}
 
 PISA_SINCE_2015 = Study(
     title="PISA",
-    item=r"[CP][MRSF]\w{3}Q\d\d(?!VS)[A-Z]?S|[DP][MRSF]\w{3}Q\d\d[A-Z]?C",
-    tests={subject: (f"[CDP]{letter}???Q*",) for subject, letter in _PISA_SUBJECTS.items()},
+    item=r"[CP][MRSF]\w{3,4}Q\d\d(?!VS)[A-Z]?S|[DP][MRSF]\w{3,4}Q\d\d[A-Z]?C",
+    tests={subject: (f"[CDP]{letter}*Q*",) for subject, letter in _PISA_SUBJECTS.items()},
     meanings=_OMITTED_IS_WRONG,
     codings=_PISA_CODINGS,
     weights="W_FSTUWT",

@@ -46,6 +46,9 @@ class Design:
 
     def __post_init__(self) -> None:
         shifts = self.a, self.b, self.c, self.d_slope, self.d_intercept
+        for name in ("set_sizes", "persons"):
+            if all(is_whole(count, 0) for count in getattr(self, name)):
+                object.__setattr__(self, name, tuple(map(int, getattr(self, name))))
         n_items = sum(self.set_sizes)
         demands = {
             "set_sizes must be four whole numbers, the first at least 1": _counts(self.set_sizes, 4, 0)
@@ -101,7 +104,7 @@ class SimulatedData:
 
 def generate(design: Design | None = None, seed: int | Sequence[int] | np.random.Generator = 0) -> SimulatedData:
     """Draw item parameters, then persons, then their responses."""
-    design, rng = design or Design(), np.random.default_rng(seed)
+    design, rng = design or Design(), np.random.default_rng(int(seed) if is_whole(seed, 0) else seed)
     sets = np.repeat(np.arange(4), design.set_sizes)
     log_slope_shifts = design.a * design.c * np.array([0, 0, 1, design.d_slope])[sets]
     intercept_shifts = design.b * np.array([0, 1, 0, design.d_intercept])[sets]

@@ -63,6 +63,8 @@ class Study:
             raise DifAnchorError(f"replications must be from 1 to {MAX_REPLICATIONS:,}, not {self.replications!r}.")
         if not is_whole(self.seed, 0):
             raise DifAnchorError(f"The seed must be a whole number of at least 0, not {self.seed!r}.")
+        for name in ("replications", "seed"):
+            object.__setattr__(self, name, int(getattr(self, name)))
         for condition in self.conditions:
             self.design_of(condition)
 

@@ -1,3 +1,5 @@
+import gzip
+import importlib
 import subprocess
 import sys
 from pathlib import Path
@@ -77,7 +79,7 @@ def test_files_written_by_r_give_the_same_scores(name):
     assert [sample.scores.tolist() for sample in read.samples] == SMALL
 
 
-@pytest.mark.parametrize(("name", "code"), [("labelled.rds", 9), ("tagged.sas7bdat", ".M")])
+@pytest.mark.parametrize(("name", "code"), [("labelled.rds", 9), ("tagged.sas7bdat", ".M"), ("tagged.xpt", ".M")])
 def test_missing_codes_from_haven_and_sas_can_be_recoded(name, code):
     assert has_note(da.read_responses(FILES / name, "country"), "declared missing codes", str(code).lower())
     assert da.read_responses(FILES / name, "country", recode={code: 0}).samples[1].scores[2, 0] == 0
@@ -157,3 +159,15 @@ def test_sheet_is_refused_where_there_is_none(csv_file):
 def test_a_column_of_lists_is_refused(frame):
     with pytest.raises(da.DifAnchorError, match="'clicks' holds lists"):
         da.read_responses(frame.assign(clicks=pd.Series([[1]] * len(frame))), "group")
+
+
+def test_an_r_file_under_zstandard(tmp_path):
+    zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    (tmp_path / "a.rds").write_bytes(zstd.compress(gzip.decompress((FILES / "factors.rds").read_bytes())))
+    assert [sample.scores.tolist() for sample in da.read_responses(tmp_path / "a.rds", "country").samples] == SMALL
+
+
+def test_an_spss_portable_file(frame, responses, tmp_path):
+    pyreadstat.write_por(frame, tmp_path / "a.por")
+    read = da.read_responses(tmp_path / "a.por", "group")
+    assert [sample.scores.tolist() for sample in read.samples] == [own.scores.tolist() for own in responses.samples]

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,10 +88,10 @@ def test_masked_cells_are_no_response(frame):
 def test_wrong_groups_are_refused(frame):
     cases = [
         ({}, "Name the group column"),
+        ({"groups": ["A", "B"]}, "Name the group column"),
         ({"group": "grop"}, "Did you mean 'group'"),
         ({"group": "group", "groups": ["A", "C"]}, "No row belongs to the group 'C'"),
         ({"group": "group", "groups": ["A", "a"]}, "twice"),
-        ({"group": "group", "groups": ["A"]}, "two groups"),
         ({"group": ["A", "B"]}, "2 labels for 1,600 rows"),
         ({"group": range(1600), "items": "item*"}, "1,600 groups"),
         ({"group": frame["group"][::-1]}, "another order"),
@@ -115,3 +117,89 @@ def test_a_factors_first_level_is_the_reference(frame, tmp_path):
         assert has_note(read, "reference group is pre", "first level")
         assert da.read_responses(source, "group", groups=["post", "pre"]).groups == ("post", "pre")
     assert not da.read_responses(with_levels("unused", "post", "pre"), "group").notes
+
+
+def test_columns_are_crossed(frame):
+    frame["sex"] = np.where(frame.index % 4, "m", "f")
+    frame.loc[0, "sex"] = None
+    by_hand = da.read_responses(frame, frame["sex"] + "/" + frame["group"], items="item*")
+    for group in (["sex", "group"], "sex,group", "SEX, group"):
+        crossed = da.read_responses(frame, group)
+        assert crossed.groups == ("f/A", "f/B", "m/A", "m/B")
+        assert same_scores(crossed, by_hand)
+    assert da.read_responses(frame, "sex,group", groups=["m/B", "f/A"]).persons == {"m/B": 525, "f/A": 224}
+    assert da.read_responses(frame.rename(columns={"group": "a,b"}), "a,b", items="item*").groups == ("A", "B")
+
+
+def test_a_label_may_hold_a_comma(frame):
+    frame = relabelled(frame, "Korea, Republic of", "Japan")
+    assert da.read_responses(frame, "group", groups=["Korea", "Republic of", "Japan"]).groups[0] == "Korea, Republic of"
+
+
+def test_a_stray_full_stop_makes_no_group(frame, responses):
+    frame.loc[1500, "group"] = "B."
+    read = da.read_responses(frame, "group")
+    assert same_scores(read, responses)
+    assert has_note(read, "'B' and 'B.'", "one group")
+
+
+@pytest.mark.parametrize(("label", "size"), [("Bb", 1), ("0", 9), ("C", 45), ("C", 65)])
+def test_a_group_too_small_to_calibrate_is_set_aside_with_its_codes(frame, responses, label, size):
+    extra = frame[:size].assign(group=label)
+    extra.loc[0, "item01"] = 2
+    read = da.read_responses(pd.concat([frame, extra]), "group")
+    assert read.digest() == responses.digest()
+    assert read.categories == responses.categories
+    assert has_note(read, f"Set aside {label!r} ({size} person")
+    assert read.exclusions == (("of other groups", size),)
+
+
+def test_a_modest_group_stays_unless_it_would_cost_an_item(frame):
+    extra = frame[:80].assign(group="C")
+    assert da.read_responses(pd.concat([frame, extra]), "group").groups == ("A", "B", "C")
+    assert da.read_responses(pd.concat([frame, extra.assign(item02=1)]), "group").groups == ("A", "B")
+
+
+def test_a_tiny_group_that_was_asked_for_is_named(frame):
+    frame.loc[:2, "group"] = "C"
+    for groups in (["A", "B", "C"], ["A", "C"]):
+        with pytest.raises(da.DifAnchorError, match=r"C \(3 persons\)|C has 3 persons"):
+            da.analyze(da.read_responses(frame, "group", groups=groups))
+
+
+def test_rs_integer_na_is_no_value(frame):
+    na = np.int32(-(2**31))
+    numbered = relabelled(frame, 1, 2).astype(np.int32).assign(age=np.arange(1600, dtype=np.int32) % 50)
+    numbered.loc[:199, ["group", "age"]] = na
+    numbered.loc[300, "item01"] = na
+    read = da.read_responses(numbered, "group", items="item*")
+    assert read.persons == {"1": 700, "2": 700}
+    assert read.samples[0].answered[0] == 699
+    assert da.read_responses(numbered, numbered["group"].to_numpy(), items="item*").persons == read.persons
+    assert sum(da.read_responses(numbered, covariate="age", items="item*").persons.values()) == 1400
+    with pytest.raises(da.DifAnchorError, match="'age' is empty"):
+        da.read_responses(numbered, frame["group"], items="item*", unit="age")
+
+
+@pytest.mark.parametrize("call", [da.analyze, da.analyze_pairs, da.sweep, da.bootstrap, da.compare_anchors, da.link])
+def test_one_group_is_read_but_not_compared(frame, call):
+    alone = da.read_responses(frame, items="item*"), da.read_responses(frame, "group", groups=["B"])
+    assert [own.persons for own in alone] == [{"all": 1600}, {"B": 700}]
+    for own in alone:
+        with pytest.raises(da.DifAnchorError, match="two groups"):
+            call(own)
+
+
+def test_one_new_person_gets_the_score_that_they_had_among_all(frame):
+    frame = frame.assign(item01=frame["item01"] * 5, item02=frame["item02"].map({0: "A", 1: "B"}), name=frame.index + 7)
+    read = partial(da.read_responses, group="group", id="name", key={"item02": "B"}, reverse=["item03"])
+    fit = da.fit_anchored(read(frame), anchor=["item01", "item02"])
+    everybody = fit.scores(read(frame))["eap"]
+    assert everybody.index.name == "name"
+    for row in (0, 1, 2, 1500):
+        assert fit.scores(read(frame.iloc[[row]]))["eap"].to_dict() == {row + 7: pytest.approx(everybody[row + 7])}
+
+
+def test_identifiers_reach_no_saved_result(frame):
+    frame["name"] = [f"pupil-{number}" for number in frame.index]
+    assert "pupil" not in da.analyze(da.read_responses(frame, "group", id="name")).to_json()

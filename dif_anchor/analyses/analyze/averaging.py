@@ -12,18 +12,19 @@ from dif_anchor.arrays import Floats
 from dif_anchor.errors import DifAnchorError, is_number
 from dif_anchor.method.comparison import LEVEL, QUANTITIES, comparison, is_weak
 from dif_anchor.method.record import Analysis, Anchor
+from dif_anchor.reading.cells import as_list, label_of
 from dif_anchor.text import counted
 
-Weights: TypeAlias = str | Mapping[Any, float]
+Weights: TypeAlias = str | Mapping[Any, float] | Sequence[float]
 
-_HOW = "Give 'equal', 'size', or a mapping from cluster number to weight, such as {1: 2, 3: 1}."
+_HOW = "Give 'equal', 'size', a list with a weight for each cluster, or a mapping such as {1: 2, 3: 1}."
 
 
 def average(analysis: Analysis, weights: Weights = "equal") -> pd.DataFrame:
     """A row per focal group: the weighted mean over clusters, with its variance split into sampling and anchor.
 
-    `weights` is "equal", "size" (the number of items), or a mapping from cluster number to weight, in which
-    clusters that are not named have none. Weak and failed clusters stay out, and `left_out` names them.
+    `weights` is "equal", "size" (the number of items), a weight for each cluster, or a mapping from cluster number
+    to weight, in which clusters that are not named have none. Weak and failed clusters stay out: see `left_out`.
     """
     asked = _weights(analysis.anchors, weights)
     reasons = {number: why for number in asked if (why := _why_unusable(analysis.anchors[number - 1]))}
@@ -60,16 +61,21 @@ def _weights(anchors: Sequence[Anchor], weights: Weights) -> dict[int, float]:
     """The clusters with a weight above 0, by number."""
     if isinstance(weights, str) and weights.lower() in ("equal", "size"):
         return {at: len(each.items) if weights.lower() == "size" else 1 for at, each in enumerate(anchors, 1)}
+    by_cluster: Any = weights
     if not isinstance(weights, Mapping | pd.Series):
-        raise DifAnchorError(f"Cannot average with weights={weights!r}. {_HOW}")
+        listed = as_list(weights)
+        if isinstance(weights, str) or len(listed) != len(anchors):
+            clusters = counted(len(anchors), "cluster")
+            raise DifAnchorError(f"Cannot average {clusters} with weights={weights!r}. {_HOW}")
+        by_cluster = dict(enumerate(listed, 1))
     numbers = {str(number): number for number in range(1, len(anchors) + 1)}
     given: dict[int, float] = {}
-    for key, weight in weights.items():
-        if str(key) not in numbers:
+    for key, weight in by_cluster.items():
+        if label_of(key) not in numbers:
             raise DifAnchorError(f"There is no cluster {key!r}; the result has {counted(len(anchors), 'cluster')}.")
         if not is_number(weight, 0):
             raise DifAnchorError(f"The weight of cluster {key} must be a finite number of at least 0, not {weight!r}.")
-        given[numbers[str(key)]] = float(weight)
+        given[numbers[label_of(key)]] = float(weight)
     return {number: given[number] for number in sorted(given) if given[number] > 0}
 
 

@@ -163,7 +163,7 @@ class Result(BaseResult):
         """One estimate across clusters, with its variance split into sampling and the choice of anchor.
 
         Args:
-            weights: "equal", "size", or a mapping from cluster number to weight.
+            weights: "equal", "size", a weight for each cluster, or a mapping from cluster number to weight.
         """
         return average(self.record, weights)
 
