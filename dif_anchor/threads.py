@@ -12,6 +12,7 @@ from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Answer = TypeVar("Answer")
@@ -42,6 +43,15 @@ def one_blas_thread() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _set_threads(_allowed)
+
+
+@cache
+def keep_working_memory() -> None:
+    """glibc hands freed memory back to the system until it has once freed a larger block, such as this untouched one.
+
+    Without it, page faults on the arrays over persons, nodes and items take nearly half of a covariate's fit.
+    """
+    np.empty(3_000_000)
 
 
 def side_by_side(function: Callable[..., Answer], *arguments: Iterable[Any]) -> Iterable[Answer]:

@@ -14,7 +14,7 @@ from dif_anchor.model.families import FAMILIES
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
 from dif_anchor.model.traits import TRAITS
-from dif_anchor.threads import one_blas_thread, side_by_side
+from dif_anchor.threads import keep_working_memory, one_blas_thread, side_by_side
 from dif_anchor.version import __version__
 from dif_anchor_native.design import SurveyErrors
 from dif_anchor_native.separate import Apart, calibrate_apart
@@ -44,6 +44,7 @@ class NativeBackend:
         )
 
     def prepare(self, responses: Responses, model: str) -> Fitter:
+        keep_working_memory()
         return _NativeFitter(responses, model, None)
 
 

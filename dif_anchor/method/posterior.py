@@ -13,6 +13,7 @@ from dif_anchor.model.layout import Layout
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.posterior import integrate
 from dif_anchor.model.quadrature import MAX_REACH, Quadrature, grid_for
+from dif_anchor.threads import keep_working_memory
 
 # Working arrays of this many numbers stay in the processor's cache.
 _CHUNK_CELLS = 120_000
@@ -118,6 +119,7 @@ def in_chunks(
     population: Population, scores: Scores, shares: Floats | None, n_nodes: int
 ) -> Iterator[tuple[slice, Population, Scores]]:
     """A few persons at a time, with their population and their scores as its items x persons."""
+    keep_working_memory()
     n_lines = len(population.slopes)
     cells = max(n_lines, n_nodes) if shares is None else n_lines * n_nodes
     size = max(_CHUNK_CELLS // cells, 32)

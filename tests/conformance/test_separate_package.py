@@ -7,9 +7,10 @@ import sys
 SOURCE = """
 from dif_anchor.backend import Capabilities
 from dif_anchor_native import NativeBackend
+from types import SimpleNamespace
 
 def create():
-    return NativeBackend(name="stranger", version="7.1", capabilities=Capabilities())
+    return SimpleNamespace(name="stranger", version="7.1", capabilities=Capabilities(), prepare=NativeBackend().prepare)
 """
 USE = """
 from dif_anchor.cli import main
