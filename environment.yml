@@ -13,5 +13,6 @@ dependencies:
   - r-jsonlite
   - r-survey  # checks the design-based errors
   - r-psych  # holds the bfi data
+  - r-lavaan  # checks the linear model
   - r-tam  # holds the FIMS data
   - r-sirt  # holds the PIRLS data

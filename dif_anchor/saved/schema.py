@@ -342,9 +342,9 @@ class SavedGroupCheck(Saved):
 
 
 class SavedFitIndices(Saved):
-    m2: Number
-    m2_df: Number
-    m2_p_value: Number
+    statistic: Number
+    statistic_df: Number
+    statistic_p_value: Number
     rmsea: Number
     rmsea_lower: Number
     rmsea_upper: Number
@@ -362,7 +362,7 @@ class SavedDiagnostics(SavedWithNotes):
     rmsd_threshold: float
     q3_threshold: float
     groups: list[SavedGroupCheck]
-    fit: tuple[SavedFitIndices, SavedFitIndices, SavedFitIndices]
+    fit: Annotated[list[SavedFitIndices], Meta(min_length=3, max_length=4)]
     checks: list[SavedCheck]
 
 

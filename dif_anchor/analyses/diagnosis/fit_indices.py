@@ -1,6 +1,7 @@
 """RMSEA, CFI and SRMR of the configural, metric and scalar model, from M2 or C2.
 
-With e the observed moments less the fitted ones, X their covariance and D their derivative by the free parameters,
+Continuous items follow lavaan: see `covariances`. Otherwise, with e the observed moments less the fitted ones, X their
+covariance and D their derivative by the free parameters,
 
     M2 = e' X^-1 e - g' (D' X^-1 D)^-1 g,  where g = D' X^-1 e.
 """
@@ -15,6 +16,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import chdtrc, chndtr, chndtrinc
 
+from dif_anchor.analyses.diagnosis.covariances import MAX_CELLS, ContinuousAnswers, Normal
 from dif_anchor.analyses.diagnosis.moments import Implied, Observed
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import CONFIGURAL
@@ -22,10 +24,12 @@ from dif_anchor.data.responses import Responses
 from dif_anchor.fitting.arrow import Arrow, Shape, cholesky
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.comparison import nested_test
-from dif_anchor.method.paper import global_constraints, global_models
+from dif_anchor.method.paper import global_constraints, global_models, strict_model
 from dif_anchor.method.posterior import Population
 from dif_anchor.method.record import Estimates
+from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.linear import ERROR_VARIANCE
 from dif_anchor.model.quadrature import Quadrature, grid_for
 from dif_anchor.model.slots import NOT_FREE, parameter_slots
 from dif_anchor.notes import Note
@@ -36,16 +40,17 @@ MAX_MOMENTS = 2500
 _MAX_WORK = 4 * MAX_MOMENTS**3
 _STEP = 1e-5
 _REACH = 8.0
+_NOT_UNDER_DESIGN = "their chi2 holds for a simple random sample, and not under weights or sampling units"
 
 
 @dataclass(frozen=True)
 class FitIndices:
     """Of one model; NaN where they cannot be had."""
 
-    m2: float = math.nan
-    """Or C2, which is the same for binary items."""
-    m2_df: float = math.nan
-    m2_p_value: float = math.nan
+    statistic: float = math.nan
+    """M2, C2, or for continuous items the likelihood ratio against the saturated model."""
+    statistic_df: float = math.nan
+    statistic_p_value: float = math.nan
     rmsea: float = math.nan
     rmsea_lower: float = math.nan
     rmsea_upper: float = math.nan
@@ -75,21 +80,63 @@ def _noncentrality(statistic: float, df: int, share: float) -> float:
 
 
 def fit_indices(calibration: Calibration) -> tuple[tuple[FitIndices, ...], list[str]]:
-    """For each of the three global models, and notes on what is lacking."""
+    """For each of the global models, and notes on what is lacking."""
     configural, metric, scalar = global_models(calibration)
-    models = configural, metric.estimates, scalar.estimates
-    found, notes = _indices(calibration, models)
+    outcomes = {"metric": metric, "scalar": scalar}
+    if calibration.layout.family.residual_blocks:
+        outcomes["strict"] = strict_model(calibration, configural)
+    models = configural, *(outcome.estimates for outcome in outcomes.values())
+    if calibration.responses.covariate is not None:
+        found = [FitIndices()] * len(models)
+        notes: list[str] = [_lacking("fit indices", "they compare groups, and a covariate has none")]
+    elif calibration.layout.family.answers is Answers.CONTINUOUS:
+        found, notes = _of_continuous_items(calibration, models)
+    else:
+        found, notes = _of_categories(calibration, models)
     for at, (wider, model) in enumerate(pairwise(models), 1):
         if wider is not None and model is not None and wider.n_parameters > model.n_parameters:
             test = nested_test(model, wider, configural)
             found[at] = replace(found[at], chi2=test["chi2"], df=test["df"], p_value=test["p_value"])
-    return tuple(found), [*metric.notes("the metric model"), *scalar.notes("the scalar model"), *notes]
+    of_fits = [note for name, outcome in outcomes.items() for note in outcome.notes(f"the {name} model")]
+    return tuple(found), [*of_fits, *notes]
 
 
-def _indices(calibration: Calibration, models: Sequence[Estimates | None]) -> tuple[list[FitIndices], list[str]]:
+def _of_continuous_items(
+    calibration: Calibration, models: Sequence[Estimates | None]
+) -> tuple[list[FitIndices], list[str]]:
     responses, layout = calibration.responses, calibration.layout
-    if responses.covariate is not None:
-        return [FitIndices()] * 3, [_lacking("fit indices", "they compare groups, and a covariate has none")]
+    samples = zip(responses.samples, layout.seen, strict=True)
+    groups = [ContinuousAnswers.of(own.scores[:, seen].astype(float), own.weights_or_ones) for own, seen in samples]
+    if any(group.too_large for group in groups):
+        reason = f"a group's patterns of gaps, times the square of its number of items, pass the limit of {MAX_CELLS:,}"
+        return [FitIndices()] * len(models), [_lacking("fit indices", reason)]
+    if any(group.saturated is None for group in groups):
+        reason = "a group has too few persons to estimate all covariances of its items"
+        return [FitIndices()] * len(models), [_lacking("fit indices", reason)]
+    sizes = [len(group.values) for group in groups]
+    n_moments = sum(group.n_moments for group in groups)
+    null_excess = sum(group.chi2(group.independent) for group in groups) - (n_moments - 2 * int(layout.seen.sum()))
+    found = [FitIndices()] * len(models)
+    for position, model in enumerate(models):
+        if model is None:
+            continue
+        fitted = [(group, _normal(model, layout, at)) for at, group in enumerate(groups)]
+        if responses.design_df is None:
+            chi2 = sum(group.chi2(normal) for group, normal in fitted)
+            found[position] = indices_of(chi2, n_moments - model.n_parameters, null_excess, sum(sizes) / len(sizes))
+        srmr = np.average([group.srmr(normal) for group, normal in fitted], weights=sizes)
+        found[position] = replace(found[position], srmr=float(srmr))
+    return found, [] if responses.design_df is None else [_lacking("RMSEA or CFI", _NOT_UNDER_DESIGN)]
+
+
+def _normal(model: Estimates, layout: Layout, at: int) -> Normal:
+    population = Population.of(model, layout, at)
+    errors = np.diag(population.model.further[ERROR_VARIANCE])
+    return Normal(population.offsets[:, 0], population.slopes @ population.slopes.T + errors)
+
+
+def _of_categories(calibration: Calibration, models: Sequence[Estimates | None]) -> tuple[list[FitIndices], list[str]]:
+    responses, layout = calibration.responses, calibration.layout
     groups = []
     for at, sample in enumerate(responses.samples):
         kernel = Population.of(calibration.configural, layout, at).model
@@ -114,7 +161,7 @@ def _indices(calibration: Calibration, models: Sequence[Estimates | None]) -> tu
 def _obstacle(responses: Responses, groups: Sequence[Observed]) -> str | None:
     sizes = [len(group.moments) for group in groups]
     if responses.design_df is not None:
-        return "M2 and C2 hold only for a simple random sample, and not under weights or sampling units"
+        return _NOT_UNDER_DESIGN
     if max(sizes) > MAX_MOMENTS or sum(size**3 for size in sizes) > _MAX_WORK:
         most = min(MAX_MOMENTS, round((_MAX_WORK / len(sizes)) ** (1 / 3)))
         return (
@@ -126,7 +173,7 @@ def _obstacle(responses: Responses, groups: Sequence[Observed]) -> str | None:
 
 def _notes(found: Sequence[FitIndices], models: Sequence[Estimates | None], groups: Sequence[Observed]) -> list[str]:
     notes: list[str] = []
-    if any(model is not None and math.isnan(own.m2) for own, model in zip(found, models, strict=True)):
+    if any(model is not None and math.isnan(own.statistic) for own, model in zip(found, models, strict=True)):
         reason = "the categories and pairs of items are too few to test it, or a category is too rare"
         notes.append(_lacking("RMSEA or CFI for every model", reason))
     if any(group.mean_persons < len(group.scores) for group in groups):

@@ -9,7 +9,7 @@ from dif_anchor.analyses.diagnosis.dependence import LEAST_ITEMS, dependence_of
 from dif_anchor.analyses.diagnosis.fit_indices import FitIndices, fit_indices
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import Backend
-from dif_anchor.data.responses import NO_RESPONSE, Responses
+from dif_anchor.data.responses import Responses, given
 from dif_anchor.errors import DifAnchorError, is_number
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.checks.checking import checks_of
@@ -19,6 +19,7 @@ from dif_anchor.method.notes import calibration_notes
 from dif_anchor.method.posterior import Posteriors, posteriors
 from dif_anchor.method.record import Check, Dataset, Provenance
 from dif_anchor.method.recording import dataset_of, provenance_of
+from dif_anchor.model.linear import Linear
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 from dif_anchor.threads import one_blas_thread
@@ -30,10 +31,13 @@ def curve_sums(chunk: Posteriors, weights: Floats) -> Floats:
     """2 x lines x nodes: the expected takers, and how many more of them reach the category than the model says."""
     model = chunk.population.model
     spread = chunk.weights * weights[:, None]
-    answered = (chunk.scores != NO_RESPONSE).astype(float)
+    answered = given(chunk.scores).astype(float)
     takers = (weights @ chunk.weights)[None].repeat(len(answered), axis=0) if answered.all() else answered @ spread
     takers = takers[model.owners]
-    observed = (chunk.scores[model.owners] >= model.levels[:, None]) @ spread
+    if isinstance(model, Linear):
+        observed = np.nan_to_num(chunk.scores) @ spread
+    else:
+        observed = (chunk.scores[model.owners] >= model.levels[:, None]) @ spread
     if chunk.reached.shape[1] == 1:
         return np.array([takers, observed - takers * chunk.reached[:, 0]])
     return np.array([takers, observed - np.einsum("lp,pn,lpn->ln", answered[model.owners], spread, chunk.reached)])
@@ -43,6 +47,9 @@ def rmsd(sums: Floats, chunk: Posteriors) -> Floats:
     """Per item: the root of the squared gap, averaged over its categories and over the group's distribution."""
     model, (takers, excess) = chunk.population.model, sums
     gaps = np.divide(excess, takers, out=np.zeros_like(excess), where=takers > 0)
+    if isinstance(model, Linear):
+        # Two item SDs are the range of a binary item of medium difficulty, so one threshold serves both.
+        gaps /= 2
     # A category's chance is that of reaching it less that of reaching the next; the lowest takes the rest.
     is_first = (model.levels == 1)[:, None]
     following = np.roll(np.where(is_first, 0, gaps), -1, axis=0)
@@ -72,9 +79,9 @@ class Pairs:
 def residual_sums(chunk: Posteriors, weights: Floats) -> Floats:
     """5 x items x items. Over those who answered both: the sums of 1, w, w x, w x^2 and w x y."""
     own = chunk.population
-    answered = chunk.scores != NO_RESPONSE
+    answered = given(chunk.scores)
     residuals = chunk.scores - own.model.expected_scores(own.slopes * chunk.mean + own.offsets)
-    residuals *= answered
+    residuals[~answered] = 0
     weighted = residuals * weights
     squares = weighted * residuals
     sums = np.empty((5, len(answered), len(answered)))

@@ -8,6 +8,8 @@ import pandas as pd
 
 from dif_anchor.analyses.diagnosis.item_fit import Diagnostics
 from dif_anchor.method.comparison import MODEL_NAMES
+from dif_anchor.model.families import family_of
+from dif_anchor.model.family import Answers
 from dif_anchor.presentation.checks import checks_chapter
 from dif_anchor.presentation.document import (
     Block,
@@ -73,7 +75,9 @@ def diagnosis_blocks(diagnostics: Diagnostics) -> list[Block]:
 
 def fit_indices_table(diagnostics: Diagnostics) -> pd.DataFrame:
     table = pd.DataFrame(
-        [vars(each) for each in diagnostics.fit], index=pd.Index(MODEL_NAMES, name="model"), dtype=float
+        [vars(each) for each in diagnostics.fit],
+        index=pd.Index((*MODEL_NAMES, "strict")[: len(diagnostics.fit)], name="model"),
+        dtype=float,
     )
     for index in _INDICES:
         table.insert(len(table.columns) - 3, f"delta_{index}", table[index].diff())
@@ -84,22 +88,24 @@ def indices_chapter(diagnostics: Diagnostics) -> Chapter:
     """Columns without any number are left out; the notes say why."""
     table = fit_indices_table(diagnostics)
     ordered = len(diagnostics.data.owners) > len(diagnostics.data.calibrated)
-    of_models = {"m2": ("C2" if ordered else "M2", 1), "m2_df": ("df", 0)}
+    continuous = family_of(diagnostics.model).answers is Answers.CONTINUOUS
+    of_models = {"statistic": ("Chi2" if continuous else "C2" if ordered else "M2", 1), "statistic_df": ("df", 0)}
     of_models |= {index: (index.upper(), 3) for index in _INDICES}
     of_steps = {f"delta_{index}": (f"Change in {index.upper()}", 3) for index in _INDICES}
     of_steps |= {"chi2": ("Chi2", 1), "df": ("df", 0), "p_value": ("p", 3)}
-    steps = table[1:].set_axis([f"{model} against {wider}" for wider, model in pairwise(MODEL_NAMES)])
+    steps = table[1:].set_axis([f"{model} against {wider}" for wider, model in pairwise(table.index)])
     blocks = [
         *_grid(table, "Model", of_models),
         *_grid(steps, "Step", of_steps),
-        "Chi2 is the likelihood ratio" + (", corrected for the sample design." if diagnostics.data.design else "."),
+        "A step's Chi2 is its likelihood ratio"
+        + (", corrected for the sample design." if diagnostics.data.design else "."),
     ]
-    if table["rmsea"].notna().any():
+    if table["rmsea"].notna().any() and not continuous:
         blocks.append(
             "The RMSEA is that of mirt; for lavaan's, multiply it by the root of the number of groups. The usual "
             "limits for these changes were made for continuous items, and let sizeable DIF pass."
         )
-    return Chapter("How well do the configural, metric and scalar model fit?", blocks)
+    return Chapter("How well do the global models fit?", blocks)
 
 
 def _grid(table: pd.DataFrame, title: str, columns: Mapping[str, tuple[str, int]]) -> list[Block]:
@@ -128,6 +134,8 @@ def _item_fit(diagnostics: Diagnostics) -> list[Block]:
     limit = f"{diagnostics.rmsd_threshold:g}"
     misfits = table[table["misfit"]].sort_values("rmsd", ascending=False)
     count = misfits["item"].nunique()
+    continuous = family_of(diagnostics.model).answers is Answers.CONTINUOUS
+    subject = "mean answer, in units of two item SDs" if continuous else "chance of an answer"
     verdict = f"{counted(count, 'item')} {'has' if count == 1 else 'have'}" if count else "No item has"
     overview = [
         (
@@ -143,8 +151,8 @@ def _item_fit(diagnostics: Diagnostics) -> list[Block]:
         for row in misfits[:MAX_ROWS].to_dict("records")
     ]
     return [
-        f"{verdict} an RMSD above {limit}. The RMSD is the typical gap between the observed and the fitted chance of "
-        "an answer. Items have their own parameters in each group here, so DIF does not count as misfit.",
+        f"{verdict} an RMSD above {limit}. The RMSD is the typical gap between the observed and the fitted {subject}. "
+        "Items have their own parameters in each group here, so DIF does not count as misfit.",
         Grid(("Group", "Median RMSD", "Largest", "Item"), overview, "lrrl"),
         *([Grid(("Group", f"Item above {limit}", "Persons", "RMSD"), rows, "llrr")] if rows else []),
         *_rest(len(misfits), "item_fit"),

@@ -70,21 +70,23 @@ def checks_of(calibration: Calibration) -> Sequence[Check]:
 
 
 def run_checks(responses: Responses, layout: Layout, configural: Fit) -> tuple[Check, ...]:
-    if layout.family.answers is Answers.CONTINUOUS:
-        return ()
-    further = {**_RIVALS, **_curve_scorers(responses)}
+    rivals = {} if layout.family.answers is Answers.CONTINUOUS else _RIVALS
+    further = {**rivals, **_curve_scorers(responses)}
     residuals, tested = ResidualSums.empty(layout.n_items), []
     with one_blas_thread():
         for at, sample in enumerate(responses.samples):
             source = SampleEvidence(responses, at, layout, configural)
             evidence = source.kept()
             residuals.include(ResidualSums.of(evidence, sample.weights_or_ones), source.population.items)
-            if narrower := _narrowed(source):
-                source, evidence = narrower, narrower.kept()
-            tested.append(_Tested(source, score_tests(evidence, further, responses, at)))
+            if further:
+                if narrower := _narrowed(source):
+                    source, evidence = narrower, narrower.kept()
+                tested.append(_Tested(source, score_tests(evidence, further, responses, at)))
         scales = tuple(tuple(responses.items[item] for item in scale) for scale in scales_of(residuals))
-        # A mixture of traits can take any shape, so the other checks have to wait for single scales.
-        checks = [replace(each, failed=False) if scales else each for each in _rival_checks(responses, tested)]
+        checks = _rival_checks(responses, tested) if rivals else []
+    if scales:
+        # A mixture of traits can take any shape, so these checks have to wait for single scales.
+        checks = [Check(each.name, False, each.p_value) for each in checks]
     checks.append(Check("dimensions", bool(scales), scales=scales))
     if responses.covariate is not None:
         checks.append(_curve_check(tested[0].outcome.tests))
@@ -191,7 +193,7 @@ def _curve_scorers(responses: Responses) -> dict[str, Scorer]:
     power = responses.covariate.degree + 1
     return {
         "curved mean": lambda chunk: chunk.mean_score * chunk.covariate**power,
-        "curved items": lambda chunk: chunk.curve_scores[len(chunk.scores) :] * chunk.covariate**power,
+        "curved items": lambda chunk: chunk.offset_scores * chunk.covariate**power,
     }
 
 

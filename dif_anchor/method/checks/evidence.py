@@ -12,9 +12,11 @@ import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices, Scores
 from dif_anchor.backend import Fit
-from dif_anchor.data.responses import NO_RESPONSE, Responses, Sample
+from dif_anchor.data.responses import NO_RESPONSE, Responses, Sample, given
 from dif_anchor.method.posterior import Population, posteriors
+from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.linear import ERROR_VARIANCE
 from dif_anchor.model.logistic import Logistic
 
 # The exact score for guessing, (y - P) / P, is ruled by a few lucky persons. Adding this to P tames it.
@@ -49,7 +51,7 @@ class Evidence:
 
     @cached_property
     def answered(self) -> Floats:
-        return np.asarray(self.scores != NO_RESPONSE, dtype=float)
+        return np.asarray(given(self.scores), dtype=float)
 
     @cached_property
     def _correct(self) -> Floats:
@@ -105,6 +107,10 @@ class Evidence:
         return np.concatenate([self.model.by_item(by_slope * self.slopes[:, None]), by_offset])
 
     @property
+    def offset_scores(self) -> Floats:
+        return self.curve_scores[len(self.scores) :][: len(self.offsets)]
+
+    @property
     def mean_score(self) -> Floats:
         """By the trait's mean."""
         return self._moments[:1]
@@ -150,7 +156,7 @@ class Evidence:
     @cached_property
     def residuals(self) -> Floats:
         """Items x persons: the posterior mean of the score less its expectation; 0 without an answer."""
-        residuals: Floats = (self.scores - self.model.by_item(self._mean_reached[0])) * self.answered
+        residuals: Floats = np.where(self.answered, self.scores - self.model.by_item(self._mean_reached[0]), 0)
         return residuals
 
     @cached_property
@@ -175,6 +181,18 @@ class Evidence:
         return products
 
 
+class LinearEvidence(Evidence):
+    """Of continuous items. They have no guessing and no floor, and their estimates hold for a trait of any shape."""
+
+    @cached_property
+    def curve_scores(self) -> Floats:
+        """By each log slope, offset and error variance, up to a factor per item."""
+        mean, square = self._moments
+        by_slope = self.residuals * mean - self.doubts * np.sqrt(np.abs(square - mean**2))
+        variances = self.model.further[ERROR_VARIANCE][:, None] * self.answered
+        return np.concatenate([by_slope, self.residuals, self.residuals**2 + self.doubts**2 - variances])
+
+
 @dataclass(frozen=True, eq=False)
 class SampleEvidence:
     """The evidence of the sample `at`, a few thousand persons at a time. It can be gone through more than once."""
@@ -197,9 +215,10 @@ class SampleEvidence:
 
     def __iter__(self) -> Iterator[Evidence]:
         scores = self.sample.scores
+        kind = LinearEvidence if self.layout.family.answers is Answers.CONTINUOUS else Evidence
         for rows, distance, population in self._alike():
             for chunk in posteriors(population, scores if rows is None else scores[rows], None):
-                yield Evidence(
+                yield kind(
                     persons=chunk.persons if rows is None else rows[chunk.persons],
                     covariate=distance,
                     model=population.model,

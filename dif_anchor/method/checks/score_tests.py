@@ -111,7 +111,7 @@ def score_tests(
 def _own_scores(chunk: Evidence, degree: int) -> Floats:
     """By the curves, and by their change with each power of a covariate. Only the offsets have curved trends."""
     scores = chunk.curve_scores
-    trends = [scores[len(chunk.scores) * (power > 1) :] * chunk.covariate**power for power in range(1, degree + 1)]
+    trends = [(chunk.offset_scores if power > 1 else scores) * chunk.covariate**power for power in range(1, degree + 1)]
     return np.concatenate([scores, *trends]) if trends else scores
 
 
