@@ -27,6 +27,7 @@ from dif_anchor.method.comparison import LEVEL
 from dif_anchor.method.record import Analysis, Dataset
 from dif_anchor.method.settings import AnalysisOptions, Settings, make_settings, spelled_out
 from dif_anchor.notes import Note, coded, prefixed
+from dif_anchor.presentation.checks import failures, misfit_blocks
 from dif_anchor.presentation.document import Block, Chapter, Grid, named
 from dif_anchor.presentation.publication import Drawers, plotted
 from dif_anchor.presentation.tables import (
@@ -94,12 +95,16 @@ def pairs_blocks(analyses: Sequence[Analysis]) -> list[Block]:
 
 def pairs_chapter(analyses: Sequence[Analysis]) -> Chapter:
     first, data = analyses[0], all_groups(analyses)
-    with_dif = [analysis.data.groups[1] for analysis in analyses if scalar_p_value(analysis) <= LEVEL]
+    misfitting = [analysis for analysis in analyses if failures(analysis.checks)]
+    p_values = [scalar_p_value(analysis) for analysis in analyses if not failures(analysis.checks)]
+    n_with_dif = sum(p_value <= LEVEL for p_value in p_values)
+    found = f" At the 5% level, DIF was detected for {n_with_dif} of {counted(len(p_values), 'group')}."
     checks = [check.exceeds_noise for check in map(noise_check, analyses) if check is not None]
     noise = f" For {sum(checks)}, the clusters are more than sampling noise alone would give." if checks else ""
     blocks: list[Block] = [
         f"Each group was analysed with {named(data.groups[0])} alone ({criteria(first.settings)}), and so has its own "
-        f"clusters. At the 5% level, DIF was detected for {len(with_dif)} of {counted(len(analyses), 'group')}.{noise}",
+        f"clusters.{found + noise if p_values else ''}",
+        *_misfit_blocks(misfitting),
         Grid(_HEADER, [_pair_row(analysis) for analysis in analyses], "lrrlrr"),
         f"{direction(data, first.settings.model)} The first two columns are each pair's link, if more items are free "
         "of DIF than share any one shift, and if DIF cancels out; link (dif-anchor link) also takes all groups at "
@@ -108,12 +113,25 @@ def pairs_chapter(analyses: Sequence[Analysis]) -> Chapter:
     return Chapter("How does each group compare with the reference?", blocks)
 
 
+def _misfit_blocks(analyses: Sequence[Analysis]) -> list[Block]:
+    """For each check, the groups for which it failed, and what it says of the first of them."""
+    by_check: dict[str, list[Analysis]] = {}
+    for analysis in analyses:
+        by_check.setdefault(failures(analysis.checks)[0].name, []).append(analysis)
+    blocks: list[Block] = []
+    for name, own in by_check.items():
+        groups = listing((named(analysis.data.groups[1]) for analysis in own), 12)
+        lead = f"The check {name!r} failed for {groups}." + " For the first of them:" * (len(own) > 1)
+        blocks += [lead, *misfit_blocks(own[0].checks)]
+    return blocks
+
+
 def _pair_row(analysis: Analysis) -> tuple[str, ...]:
     n_clusters, *_, spread = overview(analysis, 1)
     answers, matters = ["-", "-"], "-"
     if not isinstance(linked := link_of(analysis), str):
         answers = [mean_difference(answer, 5) for answer in linked.findings.answers]
-        if analysis.configural_covariance is not None:
+        if analysis.configural_covariance is not None and not failures(analysis.checks):
             matters = "yes" if depends_on_anchor(linked.findings, scalar_p_value(analysis)) else "no"
     return analysis.data.groups[1], *answers, matters, n_clusters, spread
 
@@ -164,6 +182,11 @@ class PairsResult(BaseResult, Mapping[str, Result]):
         return memberships_table(list(self.records.values()), pd.Index(list(self.records), name="group"))
 
     @property
+    def checks(self) -> pd.DataFrame:
+        """Every pair's `checks`, indexed by focal group and check."""
+        return pd.concat({group: result.checks for group, result in self.items()}, names=["group"])
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """Every pair's notes. One that does not hold for all pairs names its groups."""
         groups: dict[str, list[str]] = {}
@@ -192,7 +215,7 @@ class PairsResult(BaseResult, Mapping[str, Result]):
             "relative_dif": relative_dif_table,
             "audit": lambda pair: audit_table(pair.data),
         }
-        tables = {"estimates": self.estimates, "memberships": self.memberships}
+        tables = {"estimates": self.estimates, "memberships": self.memberships, "checks": self.checks}
         for name, table_of in stacked.items():
             table = pd.concat(map(table_of, self.records.values()), keys=list(self.records), names=["pair"])
             tables[name] = table if table.index.names[1] else table.droplevel(1)

@@ -27,6 +27,7 @@ from dif_anchor.method.settings import (
     spelled_out,
     threshold_grid,
 )
+from dif_anchor.presentation.checks import misfit_blocks
 from dif_anchor.presentation.document import Block, Chapter, Grid
 from dif_anchor.presentation.tables import cluster_rows, memberships_table
 from dif_anchor.presentation.wording import OVERVIEW, WEAK, WITHOUT_WEAK, direction, introduction, overview
@@ -37,7 +38,8 @@ from dif_anchor.text import listing
 
 def sweep_blocks(analyses: Mapping[tuple[float, float], Analysis]) -> list[Block]:
     first = next(iter(analyses.values()))
-    return [*introduction(first.data, first.settings.model, first.provenance), *sweep_chapter(analyses)]
+    opening = introduction(first.data, first.settings.model, first.provenance)
+    return [*opening, *misfit_blocks(first.checks), *sweep_chapter(analyses)]
 
 
 def sweep_chapter(analyses: Mapping[tuple[float, float], Analysis]) -> Chapter:

@@ -53,10 +53,10 @@ def _problem(check: Check) -> str:
     return _PROBLEMS[check.name].format(where=where, count=len(check.scales))
 
 
-def misfit_sentence(checks: Sequence[Check]) -> str:
+def misfit_clause(checks: Sequence[Check]) -> str:
     """What is wrong; empty if no check failed."""
-    problems = "; and ".join(map(_problem, failures(checks)))
-    return f"The model does not fit these data: {problems}." if problems else ""
+    problems = ", and as ".join(map(_problem, failures(checks)))
+    return f"the model does not fit these data, as {problems}" if problems else ""
 
 
 def misfit_blocks(checks: Sequence[Check]) -> list[Block]:
@@ -64,8 +64,8 @@ def misfit_blocks(checks: Sequence[Check]) -> list[Block]:
     if not (failed := failures(checks)):
         return []
     opening = (
-        f"{misfit_sentence(checks)} That can pass for differential item functioning (DIF) and distort the comparison, "
-        "so no conclusion is drawn, and the numbers below are not to be relied on."
+        f"No conclusion can be drawn: {misfit_clause(checks)}. That can pass for differential item functioning (DIF) "
+        "and distort the comparison, so do not rely on the numbers below."
     )
     return [opening, *(block for check in failed for block in _advice(check))]
 

@@ -7,7 +7,7 @@ import pandas as pd
 from dif_anchor.analyses.analyze.summary import cluster_chapter, dif_chapter, opening_chapter
 from dif_anchor.analyses.anchored.summary import effect_blocks
 from dif_anchor.analyses.bootstrap.summary import selection_blocks, stability_blocks
-from dif_anchor.analyses.diagnosis.summary import dependence_chapter, fit_chapter
+from dif_anchor.analyses.diagnosis.summary import dependence_chapter, fit_chapter, indices_chapter
 from dif_anchor.analyses.rivals.summary import answers_chapter, choices_chapter
 from dif_anchor.analyses.sweep import sweep_chapter
 from dif_anchor.method.comparison import is_dependable
@@ -168,6 +168,7 @@ def checks(extras: Extras, figures: Drawers) -> Iterator[Part]:
         yield from (Heading(fit.title), *_folded_if_long("The fit in each group", fit.blocks))
         yield from pictures(figures, "item_fit")
         yield from (Heading(dependence.title), *_folded_if_long("The pairs", dependence.blocks))
+        yield from indices_chapter(extras.diagnosis)
 
 
 def data_audit(analysis: Analysis, introduction: Sequence[Block], notes: Sequence[str]) -> list[Part]:

@@ -8,6 +8,7 @@ from dif_anchor.analyses.link.summary import answer_sentences, depends_on_anchor
 from dif_anchor.method.comparison import LEVEL, comparison, invariance_tests, is_weak
 from dif_anchor.method.record import Analysis, Anchor, Dataset
 from dif_anchor.model.families import family_of
+from dif_anchor.presentation.checks import failures
 from dif_anchor.presentation.document import (
     named,
     with_interval,
@@ -16,6 +17,7 @@ from dif_anchor.presentation.wording import named_anchors
 from dif_anchor.text import counted
 
 DIF, NOISE, ANCHOR = "Is there DIF?", "Are the clusters more than noise?", "Does the conclusion depend on the anchor?"
+_MISFIT = "Unknown: no comparison holds until the model fits; the first section says what to do."
 TERMS = (
     "An item has differential item functioning (DIF) if equally able persons of different groups answer it "
     "differently. To compare the groups at all, some items, the anchor, must be assumed to have none. A cluster is a "
@@ -66,6 +68,8 @@ def _noise_answer(analysis: Analysis) -> str:
 
 
 def _anchor_answer(analysis: Analysis) -> str:
+    if failures(analysis.checks):
+        return _MISFIT
     if isinstance(linked := link_of(analysis), str):
         return f"Unknown: {linked}"
     if analysis.configural_covariance is None:
@@ -78,7 +82,9 @@ def _anchor_answer(analysis: Analysis) -> str:
 
 
 def joint_answer(pairs: Sequence[Analysis]) -> str:
-    links = [(link_of(pair), scalar_p_value(pair)) for pair in pairs if pair.configural_covariance is not None]
+    if not (fitting := [pair for pair in pairs if not failures(pair.checks)]):
+        return _MISFIT
+    links = [(link_of(pair), scalar_p_value(pair)) for pair in fitting if pair.configural_covariance is not None]
     found = [depends_on_anchor(linked.findings, p_value) for linked, p_value in links if not isinstance(linked, str)]
     if not found:
         return "Unknown: there are no intervals; see the notes."
@@ -89,7 +95,7 @@ def joint_answer(pairs: Sequence[Analysis]) -> str:
 
 def cautions(analysis: Analysis) -> Iterator[str]:
     """What would mislead a reader who stops after the answers."""
-    if len(analysis.anchors) < 2:
+    if len(analysis.anchors) < 2 or failures(analysis.checks):
         return
     if invariance_tests(analysis)[2]["p_value"] > LEVEL:
         everything = named_anchors(analysis).get("all items") if len(analysis.data.groups) == 2 else None

@@ -10,6 +10,7 @@ from dif_anchor.analyses.analyze.summary import finding_blocks
 from dif_anchor.analyses.pairs import all_groups, pairs_chapter
 from dif_anchor.method.comparison import LEVEL, invariance_tests
 from dif_anchor.method.record import Analysis
+from dif_anchor.presentation.checks import failures, misfit_clause
 from dif_anchor.presentation.figures.standings import pairs_figure
 from dif_anchor.presentation.wording import introduction
 from dif_anchor.report import methods, opening
@@ -63,7 +64,9 @@ def _details(pair: Analysis) -> list[Part]:
 
 
 def _dif(pairs: Sequence[Analysis]) -> str:
-    p_values = [invariance_tests(pair)[2]["p_value"] for pair in pairs]
+    if all(failures(pair.checks) for pair in pairs):
+        return f"Unknown: {misfit_clause(pairs[0].checks)}."
+    p_values = [invariance_tests(pair)[2]["p_value"] for pair in pairs if not failures(pair.checks)]
     if not (rejected := [p_value <= LEVEL for p_value in p_values if not math.isnan(p_value)]):
         return "Unknown: the scalar model could not be tested for any group; see the notes."
     fate = "is rejected" if any(rejected) else "stands"

@@ -11,6 +11,7 @@ from dif_anchor.analyses.link.summary import answer_chapter
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.comparison import LEVEL, invariance_tests, named_models
 from dif_anchor.method.record import Analysis, Margin
+from dif_anchor.presentation.checks import misfit_blocks, misfit_clause
 from dif_anchor.presentation.document import (
     Block,
     Chapter,
@@ -81,6 +82,8 @@ def scalar_p_value(analysis: Analysis) -> float:
 
 
 def opening_chapter(analysis: Analysis) -> Chapter:
+    if doubts := misfit_blocks(analysis.checks):
+        return Chapter("The answer", doubts)
     if isinstance(linked := link_of(analysis), str):
         return Chapter("The answer", [f"There is none that allows for sampling error. {linked}"])
     chapter = answer_chapter(linked, scalar_p_value(analysis))
@@ -114,6 +117,8 @@ def dif_verdict(analysis: Analysis) -> str:
     p_value = scalar_p_value(analysis)
     if math.isnan(p_value):
         return "Unknown: the scalar model could not be tested against the configural one; see the notes."
+    if misfit := misfit_clause(analysis.checks):
+        return f"Unknown: {misfit}. The tests of invariance hold only under a model that fits."
     if p_value <= LEVEL:
         return "Yes: at the 5% level, the model in which all items work alike for everybody (scalar) is rejected."
     return "None was detected: at the 5% level, the model in which all items work alike (scalar) stands."

@@ -24,6 +24,7 @@ from dif_anchor.files import PathLike, write_folder
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Anchor, AnchorItems
 from dif_anchor.method.settings import ModelOptions, choice, make_settings, spelled_out
+from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import table_writers, with_notes
 from dif_anchor.presentation.tables import comparison_rows, frame_of, parameters_table
@@ -105,6 +106,11 @@ class AnchoredResult(BaseResult):
         return write_folder(folder, r_writers(self.record, responses, language), (*self._inputs, *responses.files))
 
     @property
+    def checks(self) -> pd.DataFrame:
+        """A row per check of the model. Where one has `failed`, do not rely on the other tables."""
+        return checks_table(self.record.checks)
+
+    @property
     def notes(self) -> tuple[str, ...]:
         return (*self.record.notes, *effect_notes(self.record, self.effects))
 
@@ -119,7 +125,7 @@ class AnchoredResult(BaseResult):
         return write_folder(folder, writers, inputs)
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        return {name: getattr(self, name) for name in ("estimates", "item_dif", "test_dif", "parameters")}
+        return {name: getattr(self, name) for name in ("estimates", "item_dif", "test_dif", "parameters", "checks")}
 
     @property
     def _inputs(self) -> tuple[Path, ...]:

@@ -10,6 +10,7 @@ from dif_anchor.analyses.anchored.effects import GRADES, MEASURES, Effects
 from dif_anchor.method.comparison import LEVEL, critical_value
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Anchor, Dataset
+from dif_anchor.presentation.checks import failures, misfit_blocks
 from dif_anchor.presentation.document import (
     Block,
     Grid,
@@ -75,6 +76,7 @@ def anchoring_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
     groups = "in all groups" if everywhere else "in the groups that answered them"
     return [
         *introduction(anchoring.data, anchoring.model, anchoring.provenance),
+        *misfit_blocks(anchoring.checks),
         Heading(f"{'What is the trend' if covariate else 'How do the groups compare'} under this anchor?"),
         f"Assumed to work alike {f'at every {covariate.name}' if covariate else groups}: "
         f"{', '.join(anchoring.anchor)}.",
@@ -123,6 +125,8 @@ def _verdict(table: pd.DataFrame, anchoring: Anchoring, adjustment: str) -> str:
     tested = table.dropna(subset="p_adjusted")
     if tested.empty:
         return "No item could be tested, so there are only effect sizes; see the notes."
+    if failures(anchoring.checks):
+        return "Unknown: the items' tests hold only under a model that fits; see above."
     found = tested[tested["significant"]]
     unit = "item" if len(anchoring.data.groups) == 2 else "comparison"
     grades = Counter(found["grade"])

@@ -12,6 +12,7 @@ from dif_anchor.analyses.bootstrap.resampling import Resampling
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.method.comparison import LEVEL, QUANTITIES, comparison, critical_value, is_weak
 from dif_anchor.method.record import Anchor
+from dif_anchor.presentation.checks import misfit_blocks
 from dif_anchor.presentation.document import (
     Block,
     Grid,
@@ -154,6 +155,7 @@ def bootstrap_blocks(resampling: Resampling) -> list[Block]:
     analysis = resampling.analysis
     return [
         *introduction(analysis.data, analysis.settings.model, analysis.provenance),
+        *misfit_blocks(analysis.checks),
         *stability_blocks(resampling),
         *selection_blocks(resampling),
     ]

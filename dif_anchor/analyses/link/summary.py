@@ -10,6 +10,7 @@ from dif_anchor.analyses.link.tables import comparison_columns, with_endings
 from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import LEVEL, WEAK_ERROR
 from dif_anchor.model.families import family_of
+from dif_anchor.presentation.checks import misfit_blocks, passed_sentence
 from dif_anchor.presentation.document import Block, Chapter, Grid, items_cell, named, number, with_interval
 from dif_anchor.presentation.wording import WEAK, comparison_cells, direction, introduction
 from dif_anchor.text import counted, listing
@@ -29,7 +30,10 @@ def answer_chapter(record: LinkRecord, p_value: float = math.nan) -> Chapter:
     """`p_value` is that of a test of invariance that the reader also sees. It then stands in for the link's own."""
     findings = record.findings
     tables = _standings(record) if len(findings.groups) > 2 else _differences(record)
-    return Chapter("The answer", [verdict(findings, p_value), answer_sentences(record), *tables])
+    if doubts := misfit_blocks(record.checks):
+        return Chapter("The answer", [*doubts, *tables])
+    answer = verdict(findings, p_value), answer_sentences(record)
+    return Chapter("The answer", [*answer, *tables, *passed_sentence(record.checks)])
 
 
 def verdict(findings: Findings, p_value: float = math.nan) -> str:

@@ -9,6 +9,7 @@ from dif_anchor.analyses.rivals.catalogue import ASSUMPTIONS, LINKS
 from dif_anchor.analyses.rivals.contest import Rival, Rivalry
 from dif_anchor.method.comparison import is_dependable, is_weak
 from dif_anchor.method.record import Anchor, Dataset
+from dif_anchor.presentation.checks import misfit_blocks
 from dif_anchor.presentation.document import (
     Block,
     Chapter,
@@ -74,6 +75,7 @@ def rivalry_blocks(rivalry: Rivalry) -> list[Block]:
     analysis = rivalry.analysis
     return [
         *introduction(analysis.data, analysis.settings.model, analysis.provenance),
+        *misfit_blocks(analysis.checks),
         *answers_chapter(rivalry),
         *choices_chapter(rivalry),
         *_cluster_blocks(rivalry),

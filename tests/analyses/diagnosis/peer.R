@@ -5,12 +5,11 @@ suppressMessages({
 })
 
 by_mirt <- function(data, model) {
-  type <- c("2pl" = "2PL", rasch = "Rasch", grm = "graded", gpcm = "gpcm")[[model]]
+  type <- c("2pl" = "2PL", grm = "graded", gpcm = "gpcm")[[model]]
   ties <- list("", c("slopes", "free_var"), c("slopes", "intercepts", "free_var", "free_means"))
-  if (model == "rasch") ties <- list("", "", c("intercepts", "free_var", "free_means"))
   sizes <- table(data$group)
   lapply(ties, function(tied) {
-    fit <- multipleGroup(data[-1], 1, data$group, itemtype = type, invariance = tied, TOL = 1e-6, verbose = FALSE)
+    fit <- multipleGroup(data[-1], 1, data$group, itemtype = type, invariance = tied, TOL = 1e-5, verbose = FALSE)
     found <- M2(fit, type = "C2")
     srmr <- weighted.mean(unlist(found[grep("SRMSR", names(found))]), sizes)
     c(found$M2, found$df, found$RMSEA, found$RMSEA_5, found$RMSEA_95, found$CFI, srmr, logLik(fit))

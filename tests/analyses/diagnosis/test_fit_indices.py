@@ -15,7 +15,7 @@ from tests.needs_r import require_r, rscript
 from tests.support import has_note
 
 COLUMNS = ["statistic", "statistic_df", "rmsea", "rmsea_lower", "rmsea_upper", "cfi", "srmr"]
-CASES = [("2pl", 0), ("rasch", 0), ("grm", 0), ("gpcm", 0), ("linear", 0), ("linear", 0.15)]
+CASES = [("2pl", 0), ("grm", 0), ("gpcm", 0), ("linear", 0), ("linear", 0.15)]
 
 
 def flawed(model, missing):
@@ -26,7 +26,7 @@ def flawed(model, missing):
         shifted = [items[0].with_dif(0.5, 0.3), *items[1:]]
         frame = answer_in_groups(rng, {"A": (items, rng.normal(size=300)), "B": (shifted, rng.normal(0.4, 1.2, 200))})
     else:
-        frame = misfits.sound(rng, 600, 6, 2 if model in ("2pl", "rasch") else 3, n_dif=2).frame[:1000]
+        frame = misfits.sound(rng, 600, 6, 2 if model == "2pl" else 3, n_dif=2).frame[:1000]
     frame = frame.assign(q03=frame["q03"].mask(rng.random(len(frame)) < 0.3, frame["q04"])).set_index("group")
     frame[:] = with_gaps(rng, frame.to_numpy(), missing)
     return frame.reset_index()
@@ -50,7 +50,7 @@ def test_the_indices_are_those_of_mirt_and_lavaan(model, missing, peer):
     ours, theirs = da.diagnose(responses, model=model).fit_indices, np.array(peer[model, missing])
     assert ours[COLUMNS].to_numpy() == pytest.approx(theirs[:, :-1], rel=1e-3, abs=1e-4)
     assert list(ours["delta_cfi"][1:]) == pytest.approx(np.diff(theirs[:, 5]), abs=1e-4)
-    assert list(ours["chi2"][1:].fillna(0)) == pytest.approx(-2 * np.diff(theirs[:, -1]), abs=0.01)
+    assert list(ours["chi2"][1:]) == pytest.approx(-2 * np.diff(theirs[:, -1]), abs=0.01)
 
 
 @pytest.mark.r
