@@ -16,7 +16,7 @@ _SUBJECTS = {
     "curve": "a curved trend",
 }
 _PROBLEMS = {
-    "guessing": "weak persons answer hard items correctly more often than the model allows, as if they guessed",
+    "guessing": "weak persons answer hard items correctly more often than the model allows (guessing)",
     "floor": "more persons{where} give the lowest answer to every item than the model allows (a floor effect)",
     "skew": "the trait{where} is skewed, or otherwise far from normal",
     "dimensions": "the items form {count} scales, which measure different traits",

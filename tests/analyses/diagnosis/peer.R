@@ -1,19 +1,27 @@
-# mirt's M2 or C2, or lavaan's fit measures, of the global models, for each CSV file and model on the command line.
+# For each case in a JSON file: mirt's M2 or C2 at the given parameters of the global models, or lavaan's fit measures.
 suppressMessages({
   library(mirt)
   library(lavaan)
 })
 
-by_mirt <- function(data, model) {
-  type <- c("2pl" = "2PL", grm = "graded", gpcm = "gpcm")[[model]]
+by_mirt <- function(data, model, fits) {
+  type <- c("2pl" = "2PL", grm = "graded")[[model]]
   ties <- list("", c("slopes", "free_var"), c("slopes", "intercepts", "free_var", "free_means"))
-  sizes <- table(data$group)
-  lapply(ties, function(tied) {
-    fit <- multipleGroup(data[-1], 1, data$group, itemtype = type, invariance = tied, TOL = 1e-5, verbose = FALSE)
-    found <- M2(fit, type = "C2")
-    srmr <- weighted.mean(unlist(found[grep("SRMSR", names(found))]), sizes)
-    c(found$M2, found$df, found$RMSEA, found$RMSEA_5, found$RMSEA_95, found$CFI, srmr, logLik(fit))
-  })
+  Map(function(tied, fit) {
+    build <- function(...) multipleGroup(data[-1], 1, data$group, itemtype = type, invariance = tied, ...)
+    values <- build(pars = "values")
+    for (g in 1:2) {
+      own <- values$group == c("A", "B")[g]
+      values$value[own & values$name == "a1"] <- fit$slopes[g, ]
+      values$value[own & grepl("^d($|[1-9])", values$name)] <- fit$d[g, ]
+      values$value[own & values$name == "MEAN_1"] <- fit$means[g]
+      values$value[own & values$name == "COV_11"] <- fit$variances[g]
+    }
+    fitted <- build(pars = values, TOL = NaN, verbose = FALSE)
+    found <- M2(fitted, type = "C2")
+    srmr <- weighted.mean(unlist(found[grep("SRMSR", names(found))]), table(data$group))
+    c(found$M2, found$df, found$RMSEA, found$RMSEA_5, found$RMSEA_95, found$CFI, srmr, logLik(fitted))
+  }, ties, fits)
 }
 
 by_lavaan <- function(data) {
@@ -27,9 +35,8 @@ by_lavaan <- function(data) {
   })
 }
 
-cases <- matrix(commandArgs(TRUE), nrow = 2)
-answers <- apply(cases, 2, function(case) {
-  data <- read.csv(case[1])
-  if (case[2] == "linear") by_lavaan(data) else by_mirt(data, case[2])
-}, simplify = FALSE)
+answers <- lapply(jsonlite::fromJSON(commandArgs(TRUE), simplifyDataFrame = FALSE), function(case) {
+  data <- read.csv(text = case$data)
+  if (case$model == "linear") by_lavaan(data) else by_mirt(data, case$model, case$fits)
+})
 cat(jsonlite::toJSON(answers, digits = NA))

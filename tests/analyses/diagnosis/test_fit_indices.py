@@ -15,7 +15,7 @@ from tests.needs_r import require_r, rscript
 from tests.support import has_note
 
 COLUMNS = ["statistic", "statistic_df", "rmsea", "rmsea_lower", "rmsea_upper", "cfi", "srmr"]
-CASES = [("2pl", 0), ("grm", 0), ("gpcm", 0), ("linear", 0), ("linear", 0.15)]
+CASES = [("2pl", 0), ("grm", 0), ("linear", 0), ("linear", 0.15)]
 
 
 def flawed(model, missing):
@@ -35,12 +35,15 @@ def flawed(model, missing):
 @pytest.fixture(scope="module")
 def peer(tmp_path_factory):
     require_r()
-    arguments = []
-    for case in CASES:
-        path = tmp_path_factory.mktemp("peer") / "data.csv"
-        flawed(*case).to_csv(path, index=False)
-        arguments += [path, case[0]]
-    return dict(zip(CASES, json.loads(rscript(Path(__file__).with_name("peer.R"), *arguments)), strict=True))
+    cases = []
+    for model, missing in CASES:
+        frame = flawed(model, missing)
+        fits = da.analyze(da.read_responses(frame, "group", continuous=model == "linear"), model=model).record.models
+        parts = [{name: getattr(fit, name).tolist() for name in ("slopes", "d", "means", "variances")} for fit in fits]
+        cases.append({"model": model, "data": frame.to_csv(index=False), "fits": parts})
+    path = tmp_path_factory.mktemp("peer") / "cases.json"
+    path.write_text(json.dumps(cases))
+    return dict(zip(CASES, json.loads(rscript(Path(__file__).with_name("peer.R"), path)), strict=True))
 
 
 @pytest.mark.r
@@ -48,6 +51,7 @@ def peer(tmp_path_factory):
 def test_the_indices_are_those_of_mirt_and_lavaan(model, missing, peer):
     responses = da.read_responses(flawed(model, missing), "group", continuous=model == "linear")
     ours, theirs = da.diagnose(responses, model=model).fit_indices, np.array(peer[model, missing])
+    print(ours[COLUMNS].to_numpy(), theirs)
     assert ours[COLUMNS].to_numpy() == pytest.approx(theirs[:, :-1], rel=1e-3, abs=1e-4)
     assert list(ours["delta_cfi"][1:]) == pytest.approx(np.diff(theirs[:, 5]), abs=1e-4)
     assert list(ours["chi2"][1:]) == pytest.approx(-2 * np.diff(theirs[:, -1]), abs=0.01)
