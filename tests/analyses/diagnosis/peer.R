@@ -18,9 +18,9 @@ by_mirt <- function(data, model, fits) {
       values$value[own & values$name == "COV_11"] <- fit$variances[g]
     }
     fitted <- build(pars = values, TOL = NaN, verbose = FALSE)
-    found <- M2(fitted, type = "C2")
+    found <- M2(fitted, type = "C2", calcNull = identical(tied, ""))
     srmr <- weighted.mean(unlist(found[grep("SRMSR", names(found))]), table(data$group))
-    c(found$M2, found$df, found$RMSEA, found$RMSEA_5, found$RMSEA_95, found$CFI, srmr, logLik(fitted))
+    c(found$M2, found$df, found$RMSEA, found$RMSEA_5, found$RMSEA_95, max(found$CFI, 0), srmr, logLik(fitted))
   }, ties, fits)
 }
 
