@@ -26,6 +26,7 @@ _REMEDIES = {
     "guessing": ("--model 3pl", 'model="3pl"'),
     "floor": ("--trait floor", 'trait="floor"'),
     "skew": ("--trait flexible", 'trait="flexible"'),
+    "curve": ("--curved", "curved=True in read_responses"),
 }
 _COLUMNS = ("failed", "p_value", "finding")
 
@@ -78,7 +79,7 @@ def _advice(check: Check) -> list[Block]:
             "Analyse one scale at a time, with items= and any reverse-keyed items in reverse=:",
             Bullets([f"dif-anchor link FILE ... --items {','.join(check.scales[0])}"]),
         ]
-    option, keyword = _REMEDIES.get(check.name, ("", ""))
+    option, keyword = _REMEDIES[check.name]
     return [
         f"To allow for {_SUBJECTS[check.name]}, run either of these with the same data options:",
         Bullets(

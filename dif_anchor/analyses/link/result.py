@@ -21,12 +21,11 @@ from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.files import PathLike
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.calibration import calibrate
-from dif_anchor.method.checks.checking import checks_of
+from dif_anchor.method.checks.choice import choose
 from dif_anchor.method.notes import calibration_notes
 from dif_anchor.method.record import AnchorItems, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
-from dif_anchor.model.families import family_of, model_name
-from dif_anchor.notes import Note
+from dif_anchor.model.families import family_of
 from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import Drawers, plotted
@@ -138,6 +137,8 @@ class Linking(BaseResult):
                 raise DifAnchorError("This result holds no responses. Give them again, as in linked.fit(responses).")
             responses = self.origin.responses
         require_responses(responses)
+        if responses.covariate and self.record.data.covariate and self.record.data.covariate.curved:
+            responses = responses.curved()
         findings, uneven = self.record.findings, set(self.record.uneven)
         tied = (findings.cells.sets == 1) & [[(i, g) not in uneven for i in findings.items] for g in findings.groups]
         shared = tied.sum(axis=0) > 1
@@ -201,7 +202,7 @@ def link(
         source: From `read_responses`.
         trust: Items (names or patterns) known to have no DIF. They add the assumption "trusted".
         model: The item model. Default: chosen from the data, and named in the notes.
-        trait: The shape of each group's trait: "normal", "floor" or "flexible".
+        trait: The shape of each group's trait: "normal", "floor" or "flexible". Default: chosen likewise.
         testlets: Items that share a passage or task, for the linking error under "cancels_out": a pattern or a list
             of items for each testlet, or a mapping from testlet to items or from item to testlet.
         seed: Decides the draws behind the intervals.
@@ -220,11 +221,8 @@ def linking_of(
 
 
 def _configural(responses: Responses, model: str | None, trait: str | None, backend: str | Backend) -> Configural:
-    notes: list[str] = []
-    if model is None:
-        model, reason = _model_for(responses)
-        notes.append(Note("model_chosen", f"Chose the model {model!r}, since {reason}. model= (--model) sets another."))
-    calibration = calibrate(responses, model_name(model, trait), backend)
+    choice = choose(responses, model, trait, partial(calibrate, backend=backend))
+    calibration = choice.calibration
     fit = calibration.configural
     return Configural(
         calibration.model,
@@ -232,19 +230,9 @@ def _configural(responses: Responses, model: str | None, trait: str | None, back
         dataset_of(calibration),
         estimates_of(calibration, fit, CONFIGURAL),
         fit.factored_covariance,
-        (*notes, *calibration_notes(calibration)),
-        checks_of(calibration),
+        (*choice.notes, *calibration_notes(calibration)),
+        choice.checks,
     )
-
-
-def _model_for(responses: Responses) -> tuple[str, str]:
-    """By the kind of items, with the reason."""
-    n_ordered = sum(len(codes) > 2 for codes in responses.categories)
-    if not n_ordered:
-        return "2pl", "all items are binary"
-    if n_ordered == len(responses.items):
-        return "grm", "all items have ordered categories"
-    return "gpcm", "the test mixes binary and ordered items"
 
 
 def _testlet_of(testlets: Testlets | None, items: Sequence[str]) -> dict[str, str]:

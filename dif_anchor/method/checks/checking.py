@@ -13,10 +13,11 @@ import numpy as np
 from scipy.special import chdtrc
 
 from dif_anchor.arrays import Floats
-from dif_anchor.backend import Fit
+from dif_anchor.backend import CONFIGURAL, Backend, Fit
 from dif_anchor.data.responses import Responses
 from dif_anchor.deferred import Deferred
-from dif_anchor.method.calibration import Calibration
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.method.calibration import Calibration, calibrate
 from dif_anchor.method.checks.consequences import Curves, matters
 from dif_anchor.method.checks.dimensions import ResidualSums, scales_of
 from dif_anchor.method.checks.evidence import SampleEvidence
@@ -24,8 +25,11 @@ from dif_anchor.method.checks.score_tests import SampleTests, Scorer, ScoreTest,
 from dif_anchor.method.comparison import LEVEL, p_value
 from dif_anchor.method.posterior import Population
 from dif_anchor.method.record import Check
+from dif_anchor.model.families import THREE_PARAMETER, family_of, model_name
 from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.slots import count_parameters
+from dif_anchor.model.traits import FLEXIBLE, FLOOR, NORMAL
 from dif_anchor.threads import one_blas_thread
 
 CHECK_LEVEL = 0.005
@@ -33,6 +37,10 @@ CHECK_LEVEL = 0.005
 _PRICE_OF_PARAMETER = 4.0
 # Skew mimics a floor almost perfectly, but a floor mimics skew badly. So the floor's support counts this many times.
 _FLOOR_ADVANTAGE = 1.7
+# Guessing also looks like a trait that is skewed to the right in all groups. Where its support is between these
+# multiples of skew's, only fitting both tells them apart. There a parameter costs this much log-likelihood.
+_UNDECIDED = 0.8, 1.6
+_PRICE_IN_FIT = 0.5
 # The tests use as many items as leave this many persons per parameter, and at most `_MOST_PARAMETERS`.
 _PERSONS_PER_PARAMETER = 2
 _MOST_PARAMETERS = 800
@@ -66,11 +74,21 @@ class _Finding:
 
 def checks_of(calibration: Calibration) -> Sequence[Check]:
     """Computed when first read, so that resamples and simulations do not pay for them."""
-    return Deferred(partial(run_checks, calibration.responses, calibration.layout, calibration.configural))
+    fitted = calibration.responses, calibration.layout, calibration.configural
+    return Deferred(partial(run_checks, *fitted, calibration.backend))
 
 
-def run_checks(responses: Responses, layout: Layout, configural: Fit) -> tuple[Check, ...]:
-    rivals = {} if layout.family.answers is Answers.CONTINUOUS else _RIVALS
+def richer_model(model: str, check: str) -> str:
+    """The name of the model that answers a failed check. A curve changes the covariate instead."""
+    if check == "guessing":
+        return model_name(THREE_PARAMETER.name, family_of(model).trait)
+    return model_name(model, {"floor": FLOOR.name, "skew": FLEXIBLE.name}.get(check))
+
+
+def run_checks(responses: Responses, layout: Layout, configural: Fit, backend: Backend) -> tuple[Check, ...]:
+    # A linear model holds for a trait of any shape, and a shape of the trait's own takes up what the rivals test.
+    family = layout.family
+    rivals = {} if family.answers is Answers.CONTINUOUS or family.trait != NORMAL.name else _RIVALS
     further = {**rivals, **_curve_scorers(responses)}
     residuals, tested = ResidualSums.empty(layout.n_items), []
     with one_blas_thread():
@@ -83,7 +101,7 @@ def run_checks(responses: Responses, layout: Layout, configural: Fit) -> tuple[C
                     source, evidence = narrower, narrower.kept()
                 tested.append(_Tested(source, score_tests(evidence, further, responses, at)))
         scales = tuple(tuple(responses.items[item] for item in scale) for scale in scales_of(residuals))
-        checks = _rival_checks(responses, tested) if rivals else []
+        checks = _rival_checks(responses, tested, backend) if rivals else []
     if scales:
         # A mixture of traits can take any shape, so these checks have to wait for single scales.
         checks = [Check(each.name, False, each.p_value) for each in checks]
@@ -106,7 +124,7 @@ def _narrowed(source: SampleEvidence) -> SampleEvidence | None:
     return replace(source, layout=replace(source.layout, seen=seen))
 
 
-def _rival_checks(responses: Responses, tested: Sequence[_Tested]) -> list[Check]:
+def _rival_checks(responses: Responses, tested: Sequence[_Tested], backend: Backend) -> list[Check]:
     """Guessing, a floor and skew. Only the one that accounts best for the data can fail."""
     tests = {name: [each.outcome.tests[name] for each in tested] for name in _RIVALS}
     findings = {}
@@ -120,9 +138,32 @@ def _rival_checks(responses: Responses, tested: Sequence[_Tested]) -> list[Check
         best = max(rejected, key=lambda name: findings[name].support)
         changes = [-test.pull @ step for test, step in zip(tests[best], findings[best].estimates, strict=True)]
         if matters(*_laid_out(responses, tested, changes), same_in_all=best == "guessing"):
+            if best != "floor" and {"guessing", "skew"} <= set(rejected) and _too_close(findings):
+                best = _better_fitting(responses, tested[0].source.layout.family.name, backend) or best
             groups = tuple(responses.samples[at].label for at in findings[best].samples if len(tested) > 1)
             checks[best] = replace(checks[best], failed=True, groups=groups)
     return list(checks.values())
+
+
+def _too_close(findings: Mapping[str, _Finding]) -> bool:
+    low, high = _UNDECIDED
+    return low * findings["skew"].support < findings["guessing"].support < high * findings["skew"].support
+
+
+def _better_fitting(responses: Responses, model: str, backend: Backend) -> str | None:
+    """Guessing or skew, by fitting both; None if the backend is slow at that, or cannot."""
+    if backend.capabilities.slow:
+        return None
+    merits = {}
+    for check in ("guessing", "skew"):
+        try:
+            fitted = calibrate(responses, richer_model(model, check), backend, errors=False)
+        except DifAnchorError:
+            return None
+        if fitted.responses.items != responses.items:
+            return None
+        merits[check] = fitted.configural.log_likelihood - _PRICE_IN_FIT * count_parameters(CONFIGURAL, fitted.layout)
+    return max(merits, key=lambda check: merits[check])
 
 
 def _in_all_samples(tests: Sequence[ScoreTest], design_df: float | None) -> _Finding:

@@ -1,0 +1,84 @@
+"""Choosing the model that the data need: the plainest for their kind of items, made richer where a check fails."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from dif_anchor.data.responses import Responses
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.method.calibration import Calibration
+from dif_anchor.method.checks.checking import checks_of, richer_model
+from dif_anchor.method.record import Check
+from dif_anchor.model.families import family_of, model_name
+from dif_anchor.model.traits import NORMAL
+from dif_anchor.notes import Note
+
+_REASONS = {
+    "guessing": "the checks found guessing that would distort the comparison",
+    "floor": "the checks found a floor effect that would distort the comparison",
+    "skew": "the checks found a trait so far from normal that it would distort the comparison",
+    "curve": "the checks found that a straight trend does not fit",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    calibration: Calibration
+    checks: Sequence[Check]
+    notes: tuple[str, ...]
+    """What was chosen, and why."""
+
+
+def choose(
+    responses: Responses, model: str | None, trait: str | None, calibrate: Callable[[Responses, str], Calibration]
+) -> Choice:
+    """What is None is chosen. If a richer model cannot be had, the plainer one stays, with its failed check."""
+    plainest, reason = _by_kind(responses)
+    name = model_name(model or plainest, trait)
+    calibration = calibrate(responses, name)
+    checks = checks_of(calibration)
+    open_to = {"curve"} | ({"guessing"} if model is None else set())
+    if trait is None and family_of(name).trait == NORMAL.name:
+        open_to |= {"floor", "skew"}
+    notes = []
+    while failed := next((check.name for check in checks if check.failed and check.name in open_to), None):
+        open_to.remove(failed)
+        data = calibration.source.curved() if failed == "curve" else calibration.source
+        richer = richer_model(calibration.model, failed)
+        try:
+            calibration = calibrate(data, richer)
+        except DifAnchorError as error:
+            sentence = f"Could not choose {_subject(failed, richer)}, although {_REASONS[failed]}. {error}"
+            notes.append(Note("model_chosen", sentence))
+            continue
+        checks = checks_of(calibration)
+        if failed == "guessing":
+            reason = _REASONS[failed]
+        else:
+            undo = "" if failed == "curve" else " trait= (--trait) sets another."
+            notes.append(Note("model_chosen", f"Chose {_subject(failed, richer)}, since {_REASONS[failed]}.{undo}"))
+    if model is None:
+        sentence = f"Chose {_subject('guessing', calibration.model)}, since {reason}. model= (--model) sets another."
+        notes.insert(0, Note("model_chosen", sentence))
+    return Choice(calibration, checks, tuple(notes))
+
+
+def _subject(check: str, model: str) -> str:
+    """The part of the model that answers this check."""
+    if check == "curve":
+        return "a curved trend"
+    family = family_of(model)
+    return f"the model {family.item_model!r}" if check == "guessing" else f"the trait {family.trait!r}"
+
+
+def _by_kind(responses: Responses) -> tuple[str, str]:
+    """The plainest model for these items, with the reason."""
+    if responses.continuous:
+        return "linear", "the items are continuous"
+    if responses.guessing:
+        return "3pl", "chances of guessing were given"
+    n_ordered = sum(len(codes) > 2 for codes in responses.categories)
+    if not n_ordered:
+        return "2pl", "all items are binary"
+    if n_ordered == len(responses.items):
+        return "grm", "all items have ordered categories"
+    return "gpcm", "the test mixes binary and ordered items"
