@@ -36,13 +36,13 @@ def choose(
     name = model_name(model or plainest, trait)
     calibration = calibrate(responses, name)
     checks = checks_of(calibration)
-    open_to = {"curve"} | ({"guessing"} if model is None else set())
+    open_to = {"guessing"} if model is None else set()
     if trait is None and family_of(name).trait == NORMAL.name:
         open_to |= {"floor", "skew"}
     notes = []
     while failed := next((check.name for check in checks if check.failed and check.name in open_to), None):
         open_to.remove(failed)
-        data = calibration.source.curved() if failed == "curve" else calibration.source
+        data = calibration.source
         richer = richer_model(calibration.model, failed)
         try:
             calibration = calibrate(data, richer)

@@ -1,4 +1,4 @@
-# For each case in a JSON file: mirt's M2 or C2 at the given parameters of the global models, or lavaan's fit measures.
+# For each case in a JSON file: mirt's M2 or C2, from the given starts of the global models, or lavaan's fit measures.
 suppressMessages({
   library(mirt)
   library(lavaan)
@@ -17,7 +17,7 @@ by_mirt <- function(data, model, fits) {
       values$value[own & values$name == "MEAN_1"] <- fit$means[g]
       values$value[own & values$name == "COV_11"] <- fit$variances[g]
     }
-    fitted <- build(pars = values, TOL = NaN, verbose = FALSE)
+    fitted <- build(pars = values, TOL = 1e-5, verbose = FALSE)
     found <- M2(fitted, type = "C2", calcNull = identical(tied, ""))
     srmr <- weighted.mean(unlist(found[grep("SRMSR", names(found))]), table(data$group))
     c(found$M2, found$df, found$RMSEA, found$RMSEA_5, found$RMSEA_95, max(found$CFI, 0), srmr, logLik(fitted))
