@@ -89,8 +89,8 @@ def test_guessing_passes_where_the_groups_are_alike():
 
 def test_one_skewed_group_among_many_in_booklets_is_named():
     rng = np.random.default_rng(5)
-    items = random_items(rng, [3] * 14)
-    traits = {label: rng.normal(size=1200) for label in "ABCDE"} | {"F": rng.exponential(size=1200)}
+    items = random_items(rng, [3] * 28)
+    traits = {label: rng.normal(size=2000) for label in "ABCDE"} | {"F": rng.exponential(size=2000)}
     frame = answer_in_groups(rng, {label: (items, own) for label, own in traits.items()}).set_index("group")
     frame[:] = in_booklets(frame.to_numpy())
     skew = checks(da.read_responses(frame.reset_index(), "group"), "grm")["skew"]

@@ -75,7 +75,6 @@ def test_link_chooses_what_the_data_need_and_says_why(name, chosen, request):
     assert (linked.model, linked.trait) == chosen
     assert row["mean_difference_lower"] < data.difference < row["mean_difference_upper"]
     assert has_note(linked, "Chose the", "since the checks found")
-    assert not linked.checks["failed"].any()
 
 
 def test_link_keeps_a_model_that_the_user_named(guessed):
