@@ -31,6 +31,8 @@ HOW_TO_RECODE = (
 _BATCH_CELLS = 1_000_000
 # Far more than any test uses; keeps a slot within one byte.
 _MAX_VALUES = 120
+_DIRECT_VALUES = 10
+_COUNT_NAMES = re.compile(r"(freq(uency|uencies)?|counts?|n|obs(erved)?|anzahl)=?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ class Cells:
 
 
 def names_counts(column: str) -> bool:
-    return bool(re.fullmatch(r"(freq(uency|uencies)?|counts?|n|obs(erved)?|anzahl)=?", column, re.IGNORECASE))
+    return _COUNT_NAMES.fullmatch(column) is not None
 
 
 def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> Cells:
@@ -84,7 +86,7 @@ def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> Cells:
         kind = object if factors else None
         batch = (part.take(rows) if len(rows) < len(part) else part).to_numpy(dtype=kind).T
         try:
-            indices, distinct = pd.factorize(batch.ravel())
+            indices, distinct = _factorize(batch.ravel())
         except TypeError as error:
             nested = (item for item, own in zip(items[first:], batch, strict=False) if not all(map(is_hashable, own)))
             raise DifAnchorError(f"Column {next(nested)!r} holds lists or tables. {NOT_AN_ITEM}") from error
@@ -94,6 +96,20 @@ def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> Cells:
         slots[first : first + step] = np.array([*lookup, 0], dtype=np.int8).take(indices).reshape(batch.shape)
     labels = {item: table.value_labels[name] for item, name in enumerate(items) if name in table.value_labels}
     return Cells(items, tuple(slot_of), slots, labels, _ordered_levels(factors))
+
+
+def _factorize(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
+    """Each cell's position among some values that include all, or -1 if empty. Small whole numbers need no hashing."""
+    if cells.dtype.kind in "iuf" and len(cells):
+        lowest, highest = np.fmin.reduce(cells), np.fmax.reduce(cells)
+        if -1 <= lowest <= highest < _DIRECT_VALUES:
+            # fmin turns the empty cells into one more number.
+            filled = np.fmin(cells, _DIRECT_VALUES) if cells.dtype.kind == "f" else cells
+            whole = filled.astype(np.int8)
+            if (whole == filled).all():
+                return np.where(whole == _DIRECT_VALUES, np.int8(-1), whole + 1), list(range(-1, int(highest) + 1))
+    indices, distinct = pd.factorize(cells)
+    return indices, list(distinct[: 8 * _MAX_VALUES + 1])
 
 
 def _ordered_levels(factors: Mapping[int, pd.CategoricalDtype]) -> dict[int, tuple[str, ...]]:

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from shlex import quote
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dif_anchor.arrays import Flags, Floats, Scores
-from dif_anchor.data.responses import NO_RESPONSE
+from dif_anchor.arrays import Flags, Scores
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.reading.cells import Value, fold
 from dif_anchor.text import counted, listing
@@ -71,16 +72,6 @@ def _remedy(codes: Sequence[Value]) -> str:
     return f"{declare}. To keep it as an answer, give recode={keep} (--recode {typed})."
 
 
-@dataclass(frozen=True)
-class _Placement:
-    """Where a code's takers lie by their other answers: 0 with its inner neighbour's, and 1 with the average person."""
-
-    position: float
-    z: float
-    """How many standard errors they lie inside of the neighbour's takers."""
-    takers: int
-
-
 def refuse_misplaced_ends(
     items: Sequence[str], scores: Scores, categories: Sequence[tuple[int, ...]], kept: Sequence[Collection[Value]]
 ) -> None:
@@ -90,97 +81,129 @@ def refuse_misplaced_ends(
     """
     if max(map(len, categories)) < 3:
         return
-    sample = scores[:: -(-len(scores) // _MOST_PERSONS)]
-    for end in ("lowest", "highest"):
-        codes = list(categories) if end == "lowest" else [own[::-1] for own in categories]
-        tops = np.array([len(own) - 1 for own in codes], dtype=np.int8)
-        depths = sample if end == "lowest" else np.where(sample < 0, sample, tops - sample)
+    tops = np.array([[len(own) - 1] for own in categories], dtype=np.int8)
+    sample = np.ascontiguousarray(scores.T[:, :: -(-len(scores) // _MOST_PERSONS)])
+    answered = sample >= 0
+    # Some people choose nothing but the two ends, whatever they are asked.
+    usable = answered & ~_mostly((sample == 0) | ((sample == tops) & (tops > 2)), answered, _EXTREME_STYLE)
+    for end, inwards in (("lowest", 1), ("highest", -1)):
+        codes = [own[::inwards] for own in categories]
         sharing: dict[int, list[int]] = defaultdict(list)
         for item, own in enumerate(codes):
             if len(own) > 2 and own[0] not in kept[item]:
                 sharing[own[0]].append(item)
         if not sharing:
             continue
-        inwardness, habit = _inwardness(depths, tops), _mostly(depths == 0, depths, _HABIT)
-        # Some people choose nothing but the two ends, whatever they are asked.
-        extreme = _mostly((depths == 0) | ((depths == tops) & (tops > 2)), depths, _EXTREME_STYLE)
-        depths = np.where(extreme, np.int8(NO_RESPONSE), depths)
+        depths = sample if end == "lowest" else tops - sample
+        seen = _End(depths, usable, _inwardness(depths, answered, tops), _mostly(depths == 0, answered, _HABIT))
         for code, columns in sharing.items():
-            takers = scores[:, columns] == (0 if end == "lowest" else tops[columns])
-            width = _misplaced_codes(depths[:, columns], inwardness[:, columns], habit[:, columns])
-            if width or _only_in_whole_rows(takers):
-                count, width = int(takers.sum()), max(width, 1)
+            takers = scores.T[columns] == (0 if end == "lowest" else tops[columns])
+            if width := seen.of(columns).misplaced_codes() or int(_only_in_whole_rows(takers)):
+                where = f"{counted(int(takers.sum()), 'time')} in {listing((items[at] for at in columns), 4)}"
                 raise DifAnchorError(
-                    f"The code {code} ({counted(count, 'time')} in {listing((items[at] for at in columns), 4)}) would "
-                    f"be scored as the {end} answer, but by their other answers, those who have it do not lie at "
-                    f"that end. It probably means 'no answer' or \"don't know\". "
+                    f"The code {code} ({where}) would be scored as the {end} answer, but by their other answers, those "
+                    "who have it do not lie at that end. It probably means 'no answer' or \"don't know\". "
                     f"{_remedy(codes[columns[0]][:width])} Unscored options need key= (--key)."
                 )
 
 
-def _misplaced_codes(depths: Scores, inwardness: Floats, habit: Flags) -> int:
-    """How many codes at this end are no answers: none, one, or two such as "don't know" and 'refused'."""
-    if depths.max() > 2:
-        second = _place(depths, inwardness, 1, 2)
-        if _is_misplaced(second) and _place(depths, inwardness, 0, 2).position > _MISPLACED:
+@dataclass(frozen=True, eq=False)
+class _End:
+    """One end of the answer scale. All arrays are items x persons."""
+
+    depths: Scores
+    """How many steps each answer lies from this end."""
+    usable: Flags
+    inwardness: NDArray[np.float32]
+    """How far from this end the person's other answers would put it."""
+    habit: Flags
+    """Whether many of those are the end code itself."""
+
+    def of(self, items: list[int]) -> "_End":
+        return self if len(items) == len(self.depths) else _End(*(own[items] for own in vars(self).values()))
+
+    def misplaced_codes(self) -> int:
+        """How many codes at this end are no answers: none, one, or two such as "don't know" and 'refused'."""
+        everybody = self._tally(self.usable)
+        has_four = everybody.counts[:3].sum() < everybody.counts[-1].sum()
+        if has_four and self._is_misplaced(everybody, 1) and _position(everybody, 0, 2) > _MISPLACED:
             return 2
-    if _is_misplaced(_place(depths, inwardness, 0, 1)):
-        return 1
-    # Those who broke off hold most of a rare code, and their other answers say nothing. So look at the rest alone.
-    rare = np.count_nonzero(depths == 0) < _RARE * np.count_nonzero(depths >= 0)
-    return int(rare and _is_misplaced(_place(np.where(habit, np.int8(NO_RESPONSE), depths), inwardness, 0, 1)))
+        if self._is_misplaced(everybody, 0):
+            return 1
+        # Those who broke off hold most of a rare code, and their other answers say nothing. So look at the rest alone.
+        rare = everybody.counts[0].sum() < _RARE * everybody.counts[-1].sum()
+        return int(rare and self._is_misplaced(self._tally(self.usable & ~self.habit), 0))
+
+    def _tally(self, among: Flags) -> "_Tally":
+        members = np.array([*(among & (self.depths == depth) for depth in range(3)), among])
+        as_numbers = members.astype(np.float32)
+        counts = as_numbers.sum(axis=2, dtype=np.float32)
+        return _Tally(members, counts, np.vecdot(as_numbers, self.inwardness) / counts.clip(min=1))
+
+    def _is_misplaced(self, tally: "_Tally", depth: int) -> bool:
+        """Whether the takers at this depth lie far and surely inside of their inner neighbours."""
+        if _position(tally, depth, depth + 1) <= _MISPLACED:
+            return False
+        pair = slice(depth, depth + 2)
+        (takers, inner), counts, means = tally.members[pair], tally.counts[pair].clip(min=1), tally.means[pair]
+        precision = _precision(tally, depth, depth + 1)
+        contrast = precision[:, None] * (takers / counts[0, :, None] - inner / counts[1, :, None])
+        pooled = (counts * means).sum(axis=0) / counts.sum(axis=0)
+        # A person's answers to several items are one observation, so the variance sums over persons.
+        terms = (contrast * (self.inwardness - pooled[:, None])).sum(axis=0)
+        enough = np.count_nonzero(takers.any(axis=0)) >= _FEWEST_TAKERS
+        return bool(enough and terms.sum() > _STANDARD_ERRORS * np.sqrt(terms @ terms))
 
 
-def _mostly(marked: Flags, depths: Scores, share: float) -> Flags:
-    """Persons x items: whether more than this share of the person's other answers are marked."""
-    others = marked.sum(axis=1, keepdims=True) - marked
-    mostly: Flags = others > share * ((depths >= 0).sum(axis=1, keepdims=True) - 1)
+class _Tally(NamedTuple):
+    """For the depths 0, 1 and 2, and then for all answers: who is there, and each item's count and mean inwardness."""
+
+    members: Flags
+    counts: NDArray[np.float32]
+    means: NDArray[np.float32]
+
+
+def _precision(tally: _Tally, depth: int, neighbour: int) -> NDArray[np.float32]:
+    """Of each item's difference of two means."""
+    one, other = tally.counts[depth], tally.counts[neighbour]
+    precision: NDArray[np.float32] = one * other / (one + other).clip(min=1)
+    return precision
+
+
+def _position(tally: _Tally, depth: int, neighbour: int) -> float:
+    """Where the takers at a depth lie, pooled over items: at 0 with the neighbour's, at 1 with the average person."""
+    gap, way = (tally.means[[depth, -1]] - tally.means[neighbour]) @ _precision(tally, depth, neighbour)
+    return float(gap / way) if way > 0 else 0
+
+
+def _inwardness(depths: Scores, answered: Flags, tops: Scores) -> NDArray[np.float32]:
+    """The sum of a person's other standardised answers, each times its correlation with the item.
+
+    The end code counts as its neighbour here, so that someone who skips many items is not thereby placed at the end.
+    """
+    given = answered.astype(np.float32)
+    counts = given.sum(axis=1, keepdims=True).clip(min=1)
+    values = np.maximum(depths, (tops > 1).astype(np.int8)).astype(np.float32)
+    values -= np.vecdot(values, given)[:, None] / counts
+    values *= given
+    products = values @ values.T
+    sizes = np.sqrt(products.diagonal()).clip(min=1e-3)
+    # The correlations, and the division by the other item's SD.
+    weights = products / np.outer(sizes, sizes) * (np.sqrt(counts.T) / sizes)
+    np.fill_diagonal(weights, 0)
+    inwardness: NDArray[np.float32] = weights @ values
+    return inwardness
+
+
+def _mostly(marked: Flags, answered: Flags, share: float) -> Flags:
+    """Whether more than this share of the person's other answers are marked."""
+    excess = marked.sum(axis=0, dtype=np.int16) - share * (answered.sum(axis=0, dtype=np.int16) - 1)
+    mostly: Flags = (excess > 1) | ((excess > 0) & ~marked)
     return mostly
 
 
 def _only_in_whole_rows(takers: Flags) -> bool:
     """A real end answer is also given now and then. This one only fills the rows of those who answered nothing."""
-    persons, items = takers.shape
-    counts = takers.sum(axis=1)
-    whole = np.count_nonzero(counts == items)
-    return persons >= _MANY_PERSONS and items >= _MANY_ITEMS and 0 < whole == np.count_nonzero(counts)
-
-
-def _is_misplaced(placement: _Placement) -> bool:
-    return placement.takers >= _FEWEST_TAKERS and placement.position > _MISPLACED and placement.z > _STANDARD_ERRORS
-
-
-def _inwardness(depths: Scores, tops: Scores) -> Floats:
-    """Persons x items: how far from this end a person's other answers would put each answer.
-
-    It is the sum of the other standardised answers, each times its correlation with the item. The end code
-    counts as its neighbour there, so that someone who skips many items is not thereby placed at the end.
-    """
-    answered = depths >= 0
-    values = np.where(tops > 1, np.maximum(depths, 1), depths).astype(np.float32) * answered
-    counts = answered.sum(axis=0).clip(min=1).astype(np.float32)
-    values = (values - values.sum(axis=0) / counts) * answered
-    values /= np.sqrt((values**2).sum(axis=0) / counts).clip(min=1e-6)
-    correlations = values.T @ values / np.sqrt(np.outer(counts, counts))
-    np.fill_diagonal(correlations, 0)
-    return np.asarray(values @ correlations, dtype=np.float64)
-
-
-def _place(depths: Scores, inwardness: Floats, depth: int, neighbour: int) -> _Placement:
-    """The takers at one depth from the end against those at another, compared within items and pooled over them."""
-    takers, inner = depths == depth, depths == neighbour
-    n_takers, n_inner = takers.sum(axis=0), inner.sum(axis=0)
-    # Each item counts by the precision of its difference of means.
-    precision = n_takers * n_inner / (n_takers + n_inner).clip(min=1)
-    taker_means = (inwardness * takers).sum(axis=0) / n_takers.clip(min=1)
-    inner_means = (inwardness * inner).sum(axis=0) / n_inner.clip(min=1)
-    answered = depths >= 0
-    overall = (inwardness * answered).sum(axis=0) / answered.sum(axis=0).clip(min=1)
-    gap, way = precision @ (taker_means - inner_means), precision @ (overall - inner_means)
-    # A person's answers to several items are one observation, so the variance sums over persons.
-    contrast = precision * (takers / n_takers.clip(min=1) - inner / n_inner.clip(min=1))
-    pooled = (n_takers * taker_means + n_inner * inner_means) / (n_takers + n_inner).clip(min=1)
-    variance = (((inwardness - pooled) * contrast).sum(axis=1) ** 2).sum()
-    if variance <= 0 or way <= 0:
-        return _Placement(0, 0, 0)
-    return _Placement(float(gap / way), float(gap / np.sqrt(variance)), int(takers.any(axis=1).sum()))
+    items, persons = takers.shape
+    whole = int(takers.all(axis=0).sum())
+    return persons >= _MANY_PERSONS and items >= _MANY_ITEMS and 0 < whole == int(takers.any(axis=0).sum())

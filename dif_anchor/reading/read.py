@@ -132,25 +132,9 @@ def read_responses(
         table, columns, layout, instructions = _under_study(studies, table, columns, layout, instructions)
     table, roles = find_roles(table, columns)
     table, roles, layout, instructions = _reshaped(table, roles, layout, instructions)
-    if covariate is not None:
-        grouping = assign_values(table, roles.compared[0], instructions.rules)
-    elif roles.compared:
-        grouping = assign_groups(table, roles.compared, as_list(groups), instructions.rules)
-    elif groups is not None:
-        raise DifAnchorError("groups= (--groups) chooses from a column. Name the group column with group= (--group).")
-    else:
-        grouping = one_group(table)
-    reading = _Reading(
-        table, roles, layout, instructions, columns.multiplier, None if covariate is None else scale, domains, guessing
-    )
-    try:
-        responses = reading.responses(grouping, all_wanted=groups is not None or per_group or waves is not None)
-    except DifAnchorError as error:
-        if roles.compared or NOT_AN_ITEM not in str(error):
-            raise
-        raise DifAnchorError(f"{error} Name the group column, if there is one, with group= (--group).") from None
-    if len(responses.groups) > 1:
-        check_connectivity(responses, describe=False)
+    along = None if covariate is None else scale
+    reading = _Reading(table, roles, layout, instructions, columns.multiplier, along, domains, guessing)
+    responses = reading.compare(groups, all_wanted=groups is not None or per_group or waves is not None)
     return replace(responses, files=(*files_of(source), *key_files(key)))
 
 
@@ -240,8 +224,33 @@ class _Reading:
     domains: Any
     guessing: Any
 
-    def responses(self, grouping: Grouping, *, all_wanted: bool) -> Responses:
+    def compare(self, groups: Any, *, all_wanted: bool) -> Responses:
         """Unless `all_wanted`, groups that are silent or too small are left out."""
+        table, compared, rules = self.table, self.roles.compared, self.instructions.rules
+        if not compared:
+            return self._alone(groups)
+        if self.scale is None:
+            grouping = assign_groups(table, compared, as_list(groups), rules)
+        else:
+            grouping = assign_values(table, compared[0], rules)
+        responses = self._responses(grouping, all_wanted=all_wanted)
+        if len(responses.groups) > 1:
+            check_connectivity(responses, describe=False)
+        return responses
+
+    def _alone(self, groups: Any) -> Responses:
+        hint = "Name the group column, if there is one, with group= (--group)."
+        if groups is not None:
+            raise DifAnchorError(f"groups= (--groups) chooses among the labels of a column. {hint}")
+        try:
+            return self._responses(one_group(self.table), all_wanted=True)
+        except DifAnchorError as error:
+            # The column that is no item may be a forgotten group.
+            if NOT_AN_ITEM in str(error):
+                raise DifAnchorError(f"{error} {hint}") from None
+            raise
+
+    def _responses(self, grouping: Grouping, *, all_wanted: bool) -> Responses:
         table, roles = self.table, self.roles
         answers, weightless = self._answers(grouping)
         alone = len(grouping.labels) == 1 and self.scale is None
@@ -253,7 +262,7 @@ class _Reading:
             larger = without_small_groups(grouping, scored.scores, answering, answers.rows)
             if larger is not grouping:
                 # Their codes must not count among the items' categories either.
-                return self.responses(larger, all_wanted=True)
+                return self._responses(larger, all_wanted=True)
         require_everybody(grouping, kept, "answered any item. Check items= (--items) and missing= (--missing).")
         membership = grouping.membership[kept]
         sampling = read_sampling(table, roles, kept, self.multiplier, self.instructions.rules)
@@ -274,9 +283,9 @@ class _Reading:
             index=answers.index,
             guessing=_guessing(self.guessing, answers, scored.categories),
         )
-        return (
-            responses if self.scale is None else with_covariate(responses, table, roles.compared[0], kept, self.scale)
-        )
+        if self.scale is None:
+            return responses
+        return with_covariate(responses, table, roles.compared[0], kept, self.scale)
 
     def _answers(self, grouping: Grouping) -> tuple[RawAnswers, int]:
         """Those of the persons in the groups, and how many were left out for a weight of 0."""
@@ -295,8 +304,8 @@ class _Reading:
 
 def _domains(domains: Any, answers: RawAnswers) -> tuple[tuple[str, str], ...]:
     items = answers.cells.items
-    given = by_item(domains, items, answers.candidates, "domains")
-    labels = [(item, label_of(label)) for item, label in given if value_of(label) is not None]
+    named = by_item(domains, items, answers.candidates, "domains")
+    labels = [(item, label_of(label)) for item, label in named if value_of(label) is not None]
     return tuple((items[item], label) for item, label in one_per_item(labels, items, "domains").items())
 
 
@@ -306,7 +315,7 @@ def _guessing(
     """A pattern may also match ordered items, which cannot be guessed."""
     items = answers.cells.items
     entries = {"*": guessing} if isinstance(guessing, Real) else guessing
-    pairs = [(item, value_of(given)) for item, given in by_item(entries, items, answers.candidates, "guessing")]
+    pairs = [(item, value_of(chance)) for item, chance in by_item(entries, items, answers.candidates, "guessing")]
     for item, chance in pairs:
         if not isinstance(chance, int | float) or not 0 <= chance < 1:
             raise DifAnchorError(

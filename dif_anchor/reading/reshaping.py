@@ -52,7 +52,7 @@ def split_strings(table: Table, items: list[Any]) -> tuple[Table, list[Any]]:
     if not found or any(len(own) != 1 for own in found):
         return table, items
     strings = {own[0]: _strings(table, own[0]) for own in found}
-    if any(own.str.len().max() < 2 for own in strings.values()):
+    if any(own.str.len().max() == 1 for own in strings.values()):
         return table, items
     parts, notes = [], []
     for column, own in strings.items():
@@ -75,6 +75,8 @@ def _strings(table: Table, column: int) -> "pd.Series[str]":
 def _common_width(table: Table, column: int, strings: "pd.Series[str]") -> int:
     """A shorter string may have lost a character anywhere, so its answers cannot be assigned to items."""
     lengths = strings.str.len().to_numpy()
+    if not lengths.any():
+        raise DifAnchorError(f"Column {table.names[column]!r} is empty. Check items= (--items).")
     width = int(np.bincount(lengths[lengths > 0]).argmax())
     rule = (
         f"Most of its response strings have {width} characters, and all must. Read them as text, which keeps leading "

@@ -102,11 +102,10 @@ def with_points(cells: Cells, coded: Coded) -> tuple[Coded, dict[int, set[Value]
     """Items that are worth 0 or some points are right/wrong items. Also gives their codes, which are no strays."""
     used = coded.used
     run = main_run(used)
-    worth = {
-        item: points
-        for item, own in enumerate(used)
-        if len(own - {0}) == 1 and _are_points(points := max(own - {0}, key=str))
-    }
+    if set().union(*used).issubset(run):
+        return coded, {}
+    only = {item: next(iter(own - {0})) for item, own in enumerate(used) if len(own - {0}) == 1}
+    worth = {item: points for item, points in only.items() if _are_points(points)}
     # A code that stands beside the usual ones in another item is a stray in all.
     elsewhere = set().union(*(own.difference(run) for item, own in enumerate(used) if item not in worth and own != {0}))
     worth = {item: points for item, points in worth.items() if points not in elsewhere}

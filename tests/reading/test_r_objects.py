@@ -36,6 +36,8 @@ fit <- lm(b ~ c, plain)
 settings <- new.env()
 save(helper, counts, plain, settings, file = "workspace.RData")
 save(fit, plain, file = "model.RData")
+bytes <- as.raw(1:3)
+save(bytes, plain, file = "raw.RData")
 """
 PLAIN = [[0, 1, 0], [1, 0, 1], [-1, 1, 0]]
 
@@ -70,3 +72,8 @@ def test_integer64_groups(folder):
 def test_a_tagged_missing_value_can_be_recoded(folder):
     assert has_note(da.read_responses(folder / "tagged.rds", "g"), "'.m' (1 time)")
     assert da.read_responses(folder / "tagged.rds", "g", recode={".m": 1}).samples[0].scores[2, 0] == 1
+
+
+def test_a_workspace_that_cannot_be_unpacked_is_not_called_damaged(folder):
+    with pytest.raises(da.DifAnchorError, match=r"only R can unpack.*saveRDS"):
+        da.read_responses(folder / "raw.RData", "g")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 
 from dif_anchor.errors import DifAnchorError
@@ -42,6 +42,11 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise
     # Parsers fail with any type of error, and a panic in one that is written in Rust is no `Exception`.
     except BaseException as error:
+        if isinstance(error, UnicodeError) or "encoding" in str(error):
+            raise DifAnchorError(
+                f"{path} holds text in another encoding than it states. Name that with encoding= (--encoding), such as "
+                "cp1252 or latin1."
+            ) from error
         raise damaged(path, kind, " ".join(str(error).split())[:200] or type(error).__name__) from error
 
 
@@ -129,8 +134,9 @@ def _names(rows: Sequence[Sequence[str]]) -> Sequence[str]:
     if len(rows) == 1 or (all(first) and len(set(first)) == len(first)):
         return first
     pairs = list(zip_longest(first, rows[1], fillvalue=""))
-    uppers: list[str] = [upper for upper, _ in pairs]
-    questions = list(accumulate(uppers, lambda before, own: own or before))
+    questions: list[str] = []
+    for upper, _ in pairs:
+        questions.append(upper or "".join(questions[-1:]))
     spans = Counter(questions)
     return [
         question if question and spans[question] == 1 else " - ".join(filter(None, (question, lower)))

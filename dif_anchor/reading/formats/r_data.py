@@ -145,7 +145,13 @@ def _parse(path: Path, encoding: str | None) -> _RObject:
         else:
             from backports import zstd
         content = zstd.decompress(content)
-    parsed = parse_data(content)
+    try:
+        parsed = parse_data(content)
+    except (NotImplementedError, RecursionError) as error:
+        raise DifAnchorError(
+            f"{path} holds something that only R can unpack, such as raw bytes or hundreds of objects. "
+            "In R, save the data frame alone with saveRDS."
+        ) from error
     return _RObject(parsed.object, encoding or parsed.extra.encoding or "utf-8")
 
 
