@@ -68,8 +68,9 @@ def split_strings(table: Table, items: list[Any]) -> tuple[Table, list[Any]]:
 
 
 def _strings(table: Table, column: int) -> "pd.Series[str]":
-    cells = table.frame.iloc[:, column].astype(object)
-    return cells.map(lambda cell: cell if isinstance(cell, str) else label_of(cell), na_action="ignore").fillna("")
+    cells = table.frame.iloc[:, column]
+    texts = [cell if isinstance(cell, str) else label_of(cell) for cell in cells.astype(object).mask(cells.isna(), "")]
+    return pd.Series(texts)
 
 
 def _common_width(table: Table, column: int, strings: "pd.Series[str]") -> int:

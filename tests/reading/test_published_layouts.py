@@ -122,6 +122,9 @@ def test_the_extra_header_rows_of_survey_tools(frame, items, responses, path, ro
     pd.DataFrame(header + frame.reset_index().to_numpy().tolist()).to_csv(path, header=False, index=False)
     assert same_scores(da.read_responses(path, "group", items="item*"), responses)
     assert same_scores(typed(path, f"--group group --items 'item*' --header 1-{len(rows)}"), responses)
+    spaced = [["A title", *[""] * 13], header[0], [""] * 14, *header[1:], *frame.reset_index().to_numpy().tolist()]
+    pd.DataFrame(spaced).assign(closing="").to_csv(path, header=False, index=False)
+    assert same_scores(da.read_responses(path, "group", items="item*"), responses)
 
 
 def test_a_question_that_spans_columns_is_named_by_both_rows(frame, items, responses, path):

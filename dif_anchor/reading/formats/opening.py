@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from pathlib import Path
 
 from dif_anchor.errors import DifAnchorError
@@ -15,6 +15,7 @@ from dif_anchor.reading.table import Request, column_name
 from dif_anchor.text import counted, listing, suggestion
 
 PREVIEW_ROWS = 60
+_MOST_HEADER_ROWS = 8
 WITHOUT_HEADER = (
     "If the file has no names, give header=False (--header none) and call the columns by their numbers, as in "
     "--group 9 --items 1-8. Columns that nothing separates need positions= (--positions sex=7,answers=9-16)."
@@ -99,9 +100,8 @@ def read_header(path: Path, rows: Sequence[Sequence[str]], request: Request, nou
 
 def _header_rows(path: Path, rows: Sequence[Sequence[str]], group: str | None) -> tuple[int, ...]:
     """The row of names, and those that a survey tool writes below it."""
-    signed = [at for at, cells in enumerate(rows[1:3], 1) if _is_survey_header(rows[0], cells)]
-    if signed:
-        return tuple(range(signed[-1] + 1))
+    if survey := _survey_rows(rows):
+        return survey
     first = find_header(rows, group) or 0
     filled = [cell for cell in rows[first] if cell]
     if 2 * sum(not isinstance(value_of(cell), str) for cell in filled) >= len(filled):
@@ -114,29 +114,32 @@ def _header_rows(path: Path, rows: Sequence[Sequence[str]], group: str | None) -
     return (first,)
 
 
-def _is_survey_header(names: Sequence[str], cells: Sequence[str]) -> bool:
-    above, below = list(map(fold, names)), list(map(fold, cells))
-    if any(cell.startswith('{"importid"') for cell in below) or _QUALTRICS.intersection(
-        zip(above, below, strict=False)
-    ):
-        return True
-    # SurveyMonkey's second row holds the answer options, and nothing under the respondent's number.
-    if sum(cell in ("response", "open-ended response") for cell in below) > 1:
-        return True
-    return (
-        [name.replace(" ", "") for name in above[:2]] == ["respondentid", "collectorid"] and any(below) and not below[0]
-    )
+def _survey_rows(rows: Sequence[Sequence[str]]) -> tuple[int, ...]:
+    """The header rows of an export from Qualtrics or SurveyMonkey; none if it is no such export."""
+    filled = [at for at, cells in enumerate(rows) if any(cells)][:_MOST_HEADER_ROWS]
+    folded = [list(map(fold, rows[at])) for at in filled]
+    # Qualtrics: the names, the questions' texts, and the identifiers for importing.
+    for last, cells in enumerate(folded):
+        if any(cell.startswith('{"importid"') for cell in cells):
+            return tuple(filled[max(last - 2, 0) : last + 1])
+    for first, (above, below) in enumerate(pairwise(folded)):
+        # SurveyMonkey's second row holds the answer options, and nothing under the respondent's number.
+        options = sum(cell in ("response", "open-ended response") for cell in below) > 1
+        numbers = [name.replace(" ", "") for name in above[:2]] == ["respondentid", "collectorid"] and not below[0]
+        if options or numbers or _QUALTRICS.intersection(zip(above, below, strict=False)):
+            return filled[first], filled[first + 1]
+    return ()
 
 
 def _names(rows: Sequence[Sequence[str]]) -> Sequence[str]:
     """The first row's. Where a question spans several columns, the second row tells them apart."""
-    first = rows[0]
-    if len(rows) == 1 or (all(first) and len(set(first)) == len(first)):
-        return first
-    pairs = list(zip_longest(first, rows[1], fillvalue=""))
+    if len(rows) == 1:
+        return rows[0]
+    pairs = list(zip_longest(*rows[:2], fillvalue=""))
     questions: list[str] = []
-    for upper, _ in pairs:
-        questions.append(upper or "".join(questions[-1:]))
+    for upper, lower in pairs:
+        continues = lower and not upper and questions
+        questions.append(questions[-1] if continues else upper)
     spans = Counter(questions)
     return [
         question if question and spans[question] == 1 else " - ".join(filter(None, (question, lower)))

@@ -148,6 +148,8 @@ def _parse(path: Path, encoding: str | None) -> _RObject:
     try:
         parsed = parse_data(content)
     except (NotImplementedError, RecursionError) as error:
+        if "file format" in str(error):
+            raise
         raise DifAnchorError(
             f"{path} holds something that only R can unpack, such as raw bytes or hundreds of objects. "
             "In R, save the data frame alone with saveRDS."
