@@ -17,11 +17,8 @@ from dif_anchor.model.traits import TRAITS
 from dif_anchor.threads import keep_working_memory, one_blas_thread, side_by_side
 from dif_anchor.version import __version__
 from dif_anchor_native.design import SurveyErrors
-from dif_anchor_native.separate import Apart, calibrate_apart
+from dif_anchor_native.separate import CELLS_FOR_THREADS, Apart, calibrate_apart
 from dif_anchor_native.together import Together, calibrate_together
-
-# A smaller sample is done before a second thread has paid for itself.
-_CELLS_FOR_THREADS = 200_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class _NativeFitter:
         self._responses = responses
         self._layout = layout = Layout.of(responses, model)
         self._starts: dict[Constraints, Fit] = {}
-        large = sum(sample.scores.size for sample in responses.samples) > _CELLS_FOR_THREADS * len(responses.samples)
+        large = sum(sample.scores.size for sample in responses.samples) > CELLS_FOR_THREADS * len(responses.samples)
         self._map: Mapper = side_by_side if large else map
         with _numerics():
             if layout.separable:

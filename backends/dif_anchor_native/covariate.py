@@ -1,153 +1,178 @@
-"""The marginal log-likelihood of binary items whose curves change with a covariate.
+"""The marginal log-likelihood of items whose curves change with a covariate, as a sum of groups' likelihoods.
 
-The parameters are the curves of the design's rows. A person's offsets, and the logarithms of their slopes, are those
-of the rows times the person's *shares*. Every person has curves of their own, so unlike a group's likelihood this
-one needs arrays over persons, nodes and items, and takes few persons at a time.
+Persons with the same value are a group. Where there are many values, they are cut into panels. Within a panel, the
+log-likelihood l(y, x) of any answers y is so smooth in x that a polynomial through a few *knots* gives it:
+
+    l(y, x) = sum over knots k of L_k(x) l(y, x_k),    with Lagrange's polynomials L_k.
+
+So each knot is a group in which everybody of the panel takes part, with the weight L_k(x). The knots are Gauss's for
+the panel's own values, which makes the errors cancel in the sum.
 """
 
-from copy import copy
-from functools import partial
-from itertools import pairwise
-from typing import NamedTuple, Self
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, log_expit
 
-from dif_anchor.arrays import Floats, Scores
-from dif_anchor.data.responses import NO_RESPONSE
-from dif_anchor.model.likelihood import NEGLIGIBLE, Point
-from dif_anchor.model.logistic import Logistic
-from dif_anchor.model.posterior import integrate, personal_log_joint
-from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, Reach, grid_for
+from dif_anchor.arrays import Floats, Indices, Scores
+from dif_anchor.fitting.joint import Mapper
+from dif_anchor.model.layout import Layout
+from dif_anchor.model.likelihood import Likelihood, Point
+from dif_anchor.model.trend import Trend, terms_at
+from dif_anchor_native.shapes import Maker
 
-# Persons times items. With some 40 nodes each, a chunk's arrays stay in the processor's cache.
-_CHUNK_CELLS = 1500
-# So many SDs out, even a mild trend makes a steep slope. These few persons get chunks, and so grids, of their own.
-_FAR_OUT = 3.0
-_FAR_OUT_STEEPNESS = 10
-_OVERFLOWING_LOGIT = 400.0
+# The bound on one person's error. Estimates then move by less than about as many standard errors.
+_TOLERANCE = 1e-5
+# How far, in SDs of the covariate, l stays analytic off the real line. Steeper trends take a later, finer entry.
+_REACHES = (4.0, 2.0, 1.0, 0.5, 0.25)
+_WIDTHS_PER_REACH = (2.0, 1.0, 0.5, 0.25, 0.1, 0.03)
+# What a group costs before its first answer, counted in answers.
+_OVERHEAD = 15_000
+_FARTHEST_SDS = 3.0
 
 
-class _Terms(NamedTuple):
-    """Of some patterns. Derivatives are by log slopes and offsets, row after row."""
+@dataclass(frozen=True, eq=False)
+class _Panel:
+    """Some persons, their likelihood as one group, its knots, and persons x knots of Lagrange's polynomials."""
 
-    log_likelihoods: Floats
-    scores: Floats
-    information: Floats | None
+    persons: Indices
+    likelihood: Likelihood
+    knots: Floats
+    polynomials: Floats
+
+
+class _Panels:
+    """One sample's panels for each of `_REACHES`, made when first needed. All weightings of the sample share them."""
+
+    def __init__(self, make: Maker, scores: Scores, steps: Floats) -> None:
+        self._make = make
+        self._scores = scores
+        self._steps = steps
+        self._levels, self._level_of = np.unique(steps, return_inverse=True)
+        self._sd = float(steps.std())
+        self._ends = (steps.mean() + _FARTHEST_SDS * self._sd * np.array([-1, 1])).clip(steps.min(), steps.max())
+        self._made: dict[float, list[_Panel]] = {}
+
+    def reach_for(self, trend: Trend) -> float:
+        """A logistic curve has poles pi logits off the real line, and a normal integral ends at pi / 4 in log scale."""
+        origin, step, bend = trend.coordinates
+        rates = np.abs(step - origin + 2 * self._ends[:, None] * bend).max(axis=0) * self._sd
+        fastest = float((rates * np.where(trend.logged, 4, 1)).max()) / math.pi
+        return next((reach for reach in _REACHES if reach * fastest <= 1), _REACHES[-1])
+
+    def __getitem__(self, reach: float) -> list[_Panel]:
+        if reach not in self._made:
+            self._made[reach] = list(self._cheapest(reach))
+        return self._made[reach]
+
+    def _cheapest(self, reach: float) -> Iterator[_Panel]:
+        """Narrow panels need fewer knots, but there are more of them, and fewer persons in one share their answers."""
+        plans = [(np.arange(len(self._levels)), 1), *(self._plan(reach, width) for width in _WIDTHS_PER_REACH)]
+        panel_of_level, n_knots = min(plans, key=lambda plan: self._cost(*plan))
+        panel_of = panel_of_level[self._level_of]
+        order = panel_of.argsort(kind="stable")
+        for persons in np.split(order, np.bincount(panel_of).cumsum()[:-1]):
+            knots, polynomials = _gauss_knots(self._steps[persons], n_knots)
+            yield _Panel(persons, self._make(self._scores[persons], None), knots, polynomials)
+
+    def _plan(self, reach: float, width: float) -> tuple[Indices, int]:
+        """Each level's panel, and the knots in one. Every knot divides the error by Bernstein's rho."""
+        span = self._levels[-1] - self._levels[0]
+        count = math.ceil(span / (width * reach * self._sd))
+        positions = np.minimum((self._levels - self._levels[0]) / span * count, count - 1).astype(np.intp)
+        log_rho = math.asinh(2 * reach * self._sd * count / span)
+        return np.unique(positions, return_inverse=True)[1], math.ceil(-math.log(_TOLERANCE) / log_rho)
+
+    def _cost(self, panel_of_level: Indices, n_knots: int) -> float:
+        n_levels = np.bincount(panel_of_level)
+        size = len(self._steps)
+        n_patterns = np.bincount(np.unique(panel_of_level[self._level_of] * size + self._pattern_of) // size)
+        return float(np.minimum(n_levels, n_knots) @ (n_patterns * self._scores.shape[1] + _OVERHEAD))
+
+    @cached_property
+    def _pattern_of(self) -> Indices:
+        return self._make(self._scores, None).pattern_of
+
+
+def _gauss_knots(steps: Floats, most: int) -> tuple[Floats, Floats]:
+    """The knots of Gauss's rule for these values, by Golub and Welsch (1969), and `_Panel.polynomials`."""
+    levels = np.unique(steps)
+    if len(levels) <= most:
+        return levels, (steps[:, None] == levels).astype(float)
+    standard = (2 * steps - levels[0] - levels[-1]) / (levels[-1] - levels[0])
+    orthonormal = np.linalg.qr(np.polynomial.chebyshev.chebvander(standard, most - 1))[0]
+    knots, axes = np.linalg.eigh(orthonormal.T * steps @ orthonormal)
+    polynomials = orthonormal @ axes
+    return knots, polynomials * polynomials.sum(axis=0)
 
 
 class CovariateLikelihood:
-    """A `Likelihood` over each row's slopes and offsets in turn. `shares` is persons x rows."""
+    """A `Likelihood` over the curves at the origin, and then those one step on. Each person is a pattern."""
 
-    def __init__(self, scores: Scores, covariate: Floats, shares: Floats, weights: Floats | None = None) -> None:
-        self._n_items = scores.shape[1]
-        self._kernel = Logistic(np.arange(self._n_items))
-        level_of = np.unique(covariate, return_inverse=True)[1]
-        keys = np.column_stack([level_of.astype(">u4")[:, None].view(np.int8), scores])
-        # Sorted by the covariate, so that a chunk's persons need much the same grid.
-        _, persons, self.pattern_of = np.unique(
-            np.ascontiguousarray(keys).view(f"V{keys.shape[1]}")[:, 0], return_index=True, return_inverse=True
-        )
-        self._scores = scores[persons]
-        self._shares = shares[persons]
-        self._counts = np.bincount(self.pattern_of, weights).astype(float)
-        size = max(_CHUNK_CELLS // self._n_items, 8)
-        usual = covariate.mean() + covariate.std() * np.array([-_FAR_OUT, _FAR_OUT])
-        low, high = np.searchsorted(covariate[persons], usual)
-        cuts = sorted({*range(0, len(persons), size), low, high, len(persons)})
-        self._chunks = [slice(*ends) for ends in pairwise(cuts)]
-        self._impossible_slopes = np.full(len(persons), IMPOSSIBLE_SLOPE * _FAR_OUT_STEEPNESS)
-        self._impossible_slopes[low:high] = IMPOSSIBLE_SLOPE
-        self._reach = Reach()
+    def __init__(self, panels: _Panels, weights: Floats, layout: Layout, mapper: Mapper) -> None:
+        self.pattern_of = np.arange(len(weights))
+        self._panels = panels
+        self._weights = weights
+        self._layout = layout
+        self._mapper = mapper
+        self._groups: dict[float, list[Likelihood]] = {}
 
-    def reweighted(self, weights: Floats) -> Self:
-        other = copy(self)
-        other._counts = np.bincount(self.pattern_of, weights).astype(float)
-        return other
+    @classmethod
+    def of(
+        cls, make: Maker, scores: Scores, steps: Floats, weights: Floats, layout: Layout, mapper: Mapper = map
+    ) -> "CovariateLikelihood":
+        return cls(_Panels(make, scores, steps), weights, layout, mapper)
+
+    def reweighted(self, weights: Floats) -> "CovariateLikelihood":
+        return CovariateLikelihood(self._panels, weights, self._layout, self._mapper)
 
     def __call__(self, curves: Floats, information: bool) -> Point[Floats]:
-        slopes = self._by_row(curves)[0]
-        steepest = np.exp((self._shares @ np.log(np.abs(slopes))).max(axis=1))
-        if not ((slopes * slopes[0]).min() > 0 and (steepest < self._impossible_slopes).all()):
-            return Point(-np.inf, np.zeros_like(curves), None)
-        value = 0.0
-        gradient = np.zeros_like(curves)
-        matrix = np.zeros((len(curves), len(curves)))
-        for chunk in self._chunks:
-            terms = self._reach.cover(partial(self._terms, curves, chunk, information))
-            value += float(self._counts[chunk] @ terms.log_likelihoods)
-            gradient += self._counts[chunk] @ terms.scores
-            if terms.information is not None:
-                matrix += terms.information
-        # From log slopes to slopes: d log a = da / a, and its second derivative is -1 / a^2.
-        factors = self._by_logarithms(curves)
-        is_slope = np.tile(np.repeat([1, 0], self._n_items), len(slopes))
-        matrix = (matrix + np.diag(gradient * is_slope)) * np.outer(factors, factors)
-        return Point(value, gradient * factors, matrix if information else None)
+        return self._summed(curves, lambda group, own: group(own, information))
 
     def roughly(self, curves: Floats) -> Point[Floats]:
-        return self(curves, True)
+        return self._summed(curves, lambda group, own: group.roughly(own))
 
     def pattern_scores(self, curves: Floats) -> Floats:
-        scores = [self._terms(curves, chunk, False, self._reach.extent)[0].scores for chunk in self._chunks]
-        return np.concatenate(scores) * self._by_logarithms(curves)
+        trend = Trend(self._layout, curves.reshape(2, -1))
+        scores = np.empty((len(self._weights), len(curves)))
+        for panel in self._panels[self._panels.reach_for(trend)]:
+            totals = np.zeros((len(panel.persons), 3, trend.width))
+            for knot, own, polynomial in zip(panel.knots, trend.at(panel.knots), panel.polynomials.T, strict=True):
+                by_curves = Point[Floats](0.0, panel.likelihood.pattern_scores(own), None)
+                there = trend.by_coordinates(knot, by_curves).gradient[panel.likelihood.pattern_of]
+                totals += (polynomial[:, None] * terms_at(np.array([knot])))[..., None] * there[:, None]
+            scores[panel.persons] = trend.by_rows(Point(0.0, totals.reshape(len(totals), -1), None)).gradient
+        return scores
 
-    def _by_row(self, curves: Floats) -> Floats:
-        """(Slopes, offsets) x rows x items, as a view."""
-        return curves.reshape(-1, 2, self._n_items).swapaxes(0, 1)
+    def _summed(self, curves: Floats, evaluate: Callable[[Likelihood, Floats], Point[Floats]]) -> Point[Floats]:
+        trend = Trend(self._layout, curves.reshape(2, -1))
+        impossible = Point[Floats](-np.inf, np.zeros_like(curves), None)
+        if not trend.possible:
+            return impossible
+        reach = self._panels.reach_for(trend)
+        knots = np.concatenate([panel.knots for panel in self._panels[reach]])
+        points: Iterable[Point[Floats]] = self._mapper(evaluate, self._at_knots(reach), trend.at(knots))
+        value = 0.0
+        gradient = np.zeros((3, trend.width))
+        information = None
+        for knot, terms, point in zip(knots, terms_at(knots), points, strict=True):
+            if not np.isfinite(point.value):
+                return impossible
+            own = trend.by_coordinates(knot, point)
+            value += own.value
+            gradient += np.outer(terms, own.gradient)
+            if own.information is not None:
+                spread = np.kron(np.outer(terms, terms), own.information)
+                information = spread if information is None else information + spread
+        return trend.by_rows(Point(value, gradient.ravel(), information))
 
-    def _by_logarithms(self, curves: Floats) -> Floats:
-        """The derivative of the log slopes and the offsets by the curves."""
-        factors = np.ones_like(curves)
-        self._by_row(factors)[0] = 1 / self._by_row(curves)[0]
-        return factors
-
-    def _terms(self, curves: Floats, chunk: slice, information: bool, reach: float) -> tuple[_Terms, float]:
-        """Also gives the expected number of persons at the grid's ends, if all chunks were like this one."""
-        shares, counts = self._shares[chunk], self._counts[chunk]
-        correct = (self._scores[chunk] == 1).astype(float)
-        answered = (self._scores[chunk] != NO_RESPONSE).astype(float)
-        row_slopes, row_offsets = self._by_row(curves)
-        slopes = np.sign(row_slopes[0]) * np.exp(shares @ np.log(np.abs(row_slopes))) * answered
-        grid = grid_for((slopes**2).sum(axis=1).max() / 4, np.abs(slopes).max(), reach)
-        lines = np.stack([slopes, shares @ row_offsets], axis=1)
-        logits = np.ascontiguousarray(grid.powers[1::-1].T) @ lines
-        if np.abs(slopes).max() * reach < _OVERFLOWING_LOGIT:
-            log_wrong, right = self._kernel.at_nodes(logits)
-        else:
-            log_wrong, right = log_expit(-logits), expit(logits)
-        log_joint = personal_log_joint(lines.transpose(1, 2, 0), correct.T, answered.T, log_wrong, grid)
-        posterior = integrate(log_joint, grid)
-        weights = np.ascontiguousarray(posterior.weights.T)
-
-        # Persons x (z^2, z, 1) x nodes, and how each person's logits move with a log slope and an offset.
-        moments = weights[:, None] * grid.powers[::-1]
-        moves = np.stack([slopes, answered], axis=1)
-        # A person's score by their own log slopes and offsets: the posterior mean of (z, 1) * (answer - P(z)) * moves.
-        own = (moments[:, 1:].sum(axis=2)[..., None] * correct[:, None] - moments[:, 1:] @ right) * moves
-        scores = (shares[..., None, None] * own[:, None]).reshape(len(own), -1)
-        matrix = None
-        if information:
-            known = _known(moments @ (right * (1 - right)), moves, own[:, 0], shares, counts)
-            # Louis's identity: less the posterior covariance of each person's score.
-            persons, nodes = (weights > NEGLIGIBLE).nonzero()
-            residuals = (correct[persons] - right[persons, nodes])[:, None] * moves[persons]
-            residuals[:, 0] *= grid.nodes[nodes, None]
-            residuals -= own[persons]
-            factors = shares[persons] * np.sqrt(counts[persons] * weights[persons, nodes])[:, None]
-            deviations = (factors[..., None] * residuals.reshape(len(persons), 1, -1)).reshape(len(persons), -1)
-            matrix = known - deviations.T @ deviations
-        at_edges = float(counts @ (weights[:, 0] + weights[:, -1])) * len(self._chunks)
-        return _Terms(posterior.log_likelihoods, scores, matrix), at_edges
-
-
-def _known(variances: Floats, moves: Floats, slope_scores: Floats, shares: Floats, counts: Floats) -> Floats:
-    """The information if z were known, from each answer's variance times z^2, z and 1."""
-    own = variances[:, [[0, 1], [1, 2]]] * moves[:, :, None] * moves[:, None]
-    own[:, 0, 0] -= slope_scores
-    n_items, per_item = own.shape[-1], 2 * shares.shape[1]
-    totals = np.tensordot(counts[:, None, None] * shares[..., None] * shares[:, None], own, (0, 0))
-    matrix = np.zeros((per_item, n_items, per_item, n_items))
-    items = np.arange(n_items)
-    matrix[:, items, :, items] = totals.transpose(4, 0, 2, 1, 3).reshape(n_items, per_item, per_item)
-    return matrix.reshape(per_item * n_items, -1)
+    def _at_knots(self, reach: float) -> list[Likelihood]:
+        if reach not in self._groups:
+            self._groups[reach] = [
+                panel.likelihood.reweighted(self._weights[panel.persons] * polynomial)
+                for panel in self._panels[reach]
+                for polynomial in panel.polynomials.T
+            ]
+        return self._groups[reach]

@@ -45,7 +45,7 @@ def lost_in_booklet(chunk: Chunk, grid: Quadrature, right: Floats, joint: Floats
     """All persons answered the same items, so sums over persons can be taken node by node."""
     expectation = np.concatenate([right * grid.nodes, right])
     share = chunk.counts / moments[0]
-    between_nodes = _gram(joint * (np.sqrt(chunk.counts) / moments[0]))
+    between_nodes = _weighted_gram(joint, chunk.counts, 1 / moments[0])
     of_expectation = expectation @ (np.diag(joint @ share) - between_nodes) @ expectation.T
     cross = chunk.correct @ _centred(chunk, grid, joint, moments).T @ expectation.T
     return _assemble(chunk, moments, of_expectation, cross)
@@ -56,12 +56,13 @@ def lost_with_gaps(chunk: Chunk, grid: Quadrature, right: Floats, joint: Floats,
     assert chunk.answered is not None
     expectation = np.concatenate([right * grid.nodes, right])
     mean = (expectation @ joint).reshape(2, *chunk.answered.shape)
-    mean *= chunk.answered * (np.sqrt(chunk.counts) / moments[0])
+    mean *= chunk.answered
+    of_mean = _weighted_gram(mean.reshape(len(expectation), -1), chunk.counts, 1 / moments[0])
     square = _pairwise_squares(chunk.answered, joint * (chunk.counts / moments[0]), grid, right)
     moved = (expectation @ _centred(chunk, grid, joint, moments)).reshape(mean.shape)
     moved *= chunk.answered
     cross = chunk.correct @ moved.reshape(len(expectation), -1).T
-    return _assemble(chunk, moments, square - _gram(mean.reshape(len(expectation), -1)), cross)
+    return _assemble(chunk, moments, square - of_mean, cross)
 
 
 def _pairwise_squares(answered: Floats, posterior: Floats, grid: Quadrature, right: Floats) -> Floats:
@@ -95,10 +96,17 @@ def _centred(chunk: Chunk, grid: Quadrature, joint: Floats, moments: Floats) -> 
 def _assemble(chunk: Chunk, moments: Floats, of_expectation: Floats, cross: Floats) -> Floats:
     mean, square = moments[1:] / moments[0]
     n_items = len(cross)
-    of_expectation[:n_items, :n_items] += _gram(chunk.correct * np.sqrt(chunk.counts * np.abs(square - mean**2)))
+    of_expectation[:n_items, :n_items] += _weighted_gram(chunk.correct, chunk.counts, np.abs(square - mean**2) ** 0.5)
     of_expectation[:n_items] -= cross
     of_expectation[:, :n_items] -= cross.T
     return of_expectation
+
+
+def _weighted_gram(rows: Floats, counts: Floats, scales: Floats) -> Floats:
+    """The sum over columns c of count * scale^2 * c c'. At a covariate's knots, some counts are negative."""
+    scaled = rows * (np.sqrt(np.abs(counts)) * scales)
+    negative = counts < 0
+    return _gram(scaled) - 2 * _gram(scaled[:, negative]) if negative.any() else _gram(scaled)
 
 
 def _gram(rows: Floats) -> Floats:

@@ -198,11 +198,11 @@ def evaluate(booklet: Booklet, lines: Floats, grid: Quadrature, curvature: Curva
         lower, upper = booklet.model.coupled
         covariances = expected[upper] * (1 - right[lower])
         if lost is None:
-            information = rough_information(booklet.model, covariances, everybody, lines[0], grid)
+            information = rough_information(booklet.model, covariances.clip(0), everybody.clip(0), lines[0], grid)
         else:
             # Louis's identity: the information if z were known, less what is lost by not knowing it.
             information = known_information(booklet.model, covariances, grid.powers) - lost
-    return Point(value, gradient, information), everybody[0] + everybody[-1]
+    return Point(value, gradient, information), abs(everybody[0]) + abs(everybody[-1])
 
 
 def _pattern_gradients(booklet: Booklet, chunk: Chunk, lines: Floats, grid: Quadrature) -> Floats:

@@ -12,32 +12,44 @@ from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.fitting.checks import runaway
 from dif_anchor.fitting.joint import Mapper, with_prior
 from dif_anchor.fitting.newton import Maximum, Solver, closer, maximize, solver
+from dif_anchor.model.constraints import CONFIGURAL
+from dif_anchor.model.families import family_of
 from dif_anchor.model.guessing import Guessing
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Likelihood, Point
+from dif_anchor.model.slots import parameter_slots
+from dif_anchor.threads import side_by_side
 from dif_anchor_native.covariate import CovariateLikelihood
 from dif_anchor_native.guessing import GuessingLikelihood
 from dif_anchor_native.likelihood import GroupLikelihood
 from dif_anchor_native.shapes import shaped_likelihood, shaped_starts
 
 SAME_PEAK = 1e-3
+# A smaller sample is done before a second thread has paid for itself.
+CELLS_FOR_THREADS = 200_000
 # Where a search that runs away is given up is partly chance, so only a clear lead counts between two of them.
 _HIGHER_RIDGE = 10.0
 _NO_SLOPE = 0.02
 
 
+def _expansion(layout: Layout) -> Floats:
+    """Curves x free parameters. Unit slopes are all the row's SD, and a curved trend's bends are the same in both."""
+    slots = parameter_slots(CONFIGURAL, layout)
+    if layout.unit_slopes:
+        slots[:, layout.slopes] = slots[:, layout.variance, None]
+    return (slots[:, layout.curves].reshape(-1, 1) == np.arange(slots.max() + 1)).astype(float)
+
+
 class _Search:
-    """The search over a sample's curves. With unit slopes, all of a row's curves share one slope: the SD."""
+    """The search over a sample's curves."""
 
     def __init__(self, likelihood: Likelihood, layout: Layout) -> None:
         self.likelihood = likelihood
         self._layout = layout
         self._expand = self._share = None
-        if layout.unit_slopes:
-            source = np.arange(len(layout.items)) - (layout.n_items - 1)
-            source[layout.slopes] = 0
-            self._expand = np.kron(np.eye(len(layout.seen)), np.eye(source[-1] + 1)[source])
-            # A slope only ever moves with all the others, so sharing out their joint information loses nothing.
+        if layout.unit_slopes or layout.curved:
+            self._expand = _expansion(layout)
+            # Copies only ever move together, so sharing out their joint information loses nothing.
             self._share = self._expand / self._expand.sum(axis=0)
 
     def near(self, curves: Floats, information: Floats | None) -> Maximum[Floats]:
@@ -72,7 +84,7 @@ class _Search:
         turned = self._rows(start).copy()
         stuck = np.flatnonzero(np.abs(self._rows(end)[:, self._layout.slopes]).min(axis=0) < _NO_SLOPE)
         turned[:, stuck] = -np.copysign(0.2, turned[:, stuck])
-        return [turned.ravel()] if len(stuck) and self._expand is None else []
+        return [turned.ravel()] if len(stuck) and not self._layout.unit_slopes else []
 
     def confirmed(self, maximum: Maximum[Floats]) -> Maximum[Floats]:
         """The same maximum, with its exact information."""
@@ -157,9 +169,9 @@ def calibrate_sample(responses: Responses, position: int, layout: Layout, earlie
 
 def _most_promising(starts: list[Floats], scores: Scores, weights: Floats | None, layout: Layout) -> Floats:
     """Several searches along a covariate would take too long, so the starts compete without it."""
-    pooled = replace(layout, seen=layout.seen[:1], one_sample=False)
-    search = _Search(GroupLikelihood(scores, layout.family.name, layout.owners, weights), pooled)
-    values = np.array([search.near(start, None).value for start in starts])
+    pooled = replace(layout, family=family_of(layout.family.name), seen=layout.seen[:1], one_sample=False)
+    search = _Search(_normal_likelihood(pooled, scores, weights), pooled)
+    values = np.array([search.near(start[pooled.curves], None).value for start in starts])
     return starts[int(np.argmax(values > values.max() - SAME_PEAK))]
 
 
@@ -171,9 +183,11 @@ def seen_scores(responses: Responses, position: int) -> Scores:
 def likelihood_of(responses: Responses, position: int, layout: Layout) -> Likelihood:
     """`layout` is that of the sample alone."""
     sample, scores = responses.samples[position], seen_scores(responses, position)
-    if (shares := responses.shares(sample)) is not None and sample.covariate is not None:
-        return CovariateLikelihood(scores, sample.covariate, shares, sample.weights)
-    return shaped_likelihood(partial(_normal_likelihood, layout), scores, sample.weights, layout)
+    make = partial(_normal_likelihood, layout)
+    if sample.covariate is not None:
+        mapper: Mapper = side_by_side if scores.size > CELLS_FOR_THREADS else map
+        return CovariateLikelihood.of(make, scores, sample.covariate, sample.weights_or_ones, layout, mapper)
+    return shaped_likelihood(make, scores, sample.weights, layout)
 
 
 def _normal_likelihood(layout: Layout, scores: Scores, weights: Floats | None) -> Likelihood:

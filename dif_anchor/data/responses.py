@@ -93,10 +93,7 @@ class Replication:
 
 @dataclass(frozen=True)
 class Covariate:
-    """A design that compares persons along one variable, by named contrasts with those at its origin.
-
-    A fit has a row for the origin, and one for each contrast, at 1 while the others stay 0.
-    """
+    """A design that compares persons along one variable. A fit has a row for its origin, and one a step on."""
 
     name: str
     origin: float
@@ -105,22 +102,20 @@ class Covariate:
     highest: float
     """The rounded means of the persons at either end. The minimum and the maximum would be two persons' values."""
     degree: int = 1
-    """The contrasts are the powers of the distance from the origin, up to this one."""
+    """Of the polynomial that the trait's mean and the items' intercepts follow: 1, or 2 for a curved trend."""
 
     @property
-    def contrasts(self) -> tuple[str, ...]:
-        return (self.name, *(f"{self.name}^{power}" for power in range(2, self.degree + 1)))
+    def curved(self) -> bool:
+        return self.degree > 1
 
     def shares(self, steps: Floats) -> Floats:
         """Persons x rows: how the rows mix for persons so many steps from the origin. Each person's add up to 1."""
-        terms = steps[:, None] ** np.arange(1, self.degree + 1)
-        return np.column_stack([1 - terms.sum(axis=1), terms])
+        return np.column_stack([1 - steps, steps])
 
     @property
     def rows(self) -> tuple[str, ...]:
-        """What tables call the origin, a step along the first contrast, and each further one."""
-        places = (f"{self.name} = {self.shown(value)}" for value in (self.origin, self.origin + self.step))
-        return (*places, *self.contrasts[1:])
+        """What tables call the origin, and the place a step on."""
+        return tuple(f"{self.name} = {self.shown(value)}" for value in (self.origin, self.origin + self.step))
 
     def shown(self, value: float) -> str:
         """A value for a label: in full if origin and step are short, as typed ones are, and else rounded."""
@@ -160,6 +155,17 @@ class Responses:
     """A label for each row of the input, kept or not. `Sample.rows` are positions in it."""
     guessing: tuple[tuple[str, float], ...] = ()
     """Pairs of a right/wrong item and its fixed chance of being guessed."""
+
+    @property
+    def can_curve(self) -> bool:
+        """Whether there is a covariate with enough values for a curve."""
+        steps = self.samples[0].covariate
+        return steps is not None and bool(((steps > steps.min()) & (steps < steps.max())).any())
+
+    def curved(self) -> "Responses":
+        """With a curved trend along the covariate."""
+        assert self.covariate is not None
+        return replace(self, covariate=replace(self.covariate, degree=2))
 
     @property
     def groups(self) -> tuple[str, ...]:

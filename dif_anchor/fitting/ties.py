@@ -7,6 +7,7 @@ from dif_anchor.fitting.arrow import Arrow, Shape
 from dif_anchor.model.constraints import Constraints
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.slots import NOT_FREE, fixed_values, parameter_slots, tied_columns
+from dif_anchor.model.traits import BENDS, CURVATURE
 
 _TINY = 1e-300
 
@@ -20,7 +21,7 @@ class Ties:
         slope = a * (1 + linked * (sd - 1)),   offset = a * mean * shifted - b
 
     where `linked` marks a group's items with any tie or a slope of 1, and `shifted` its tied intercepts.
-    Further blocks pass unchanged.
+    Further blocks pass unchanged, but under a curved trend a shifted item's bend is a * curvature.
     """
 
     def __init__(self, constraints: Constraints, layout: Layout) -> None:
@@ -65,6 +66,14 @@ class Ties:
         # The map's own second derivatives: by a and sd in the slope, by a and mean in the offset.
         self._bent = np.concatenate([of_slope + by_sd, of_slope[:, layout.owners] + by_mean], axis=1).ravel()
         self._bending = np.concatenate([self._linked, self._shifted], axis=1)
+        self._bent_curves = np.arange(layout.intercepts.stop)
+        if layout.curved:
+            bends = layout.further[BENDS]
+            by_curvature = by[:, layout.further[CURVATURE]]
+            self._varying_bends = np.concatenate([of[:, bends] + by_a, of[:, bends] + by_curvature], axis=1)
+            self._bent = np.hstack([self._bent.reshape(len(of), -1), of_slope + by_curvature]).ravel()
+            self._bending = np.hstack([self._bending, self._shifted[:, layout.firsts]])
+            self._bent_curves = np.append(self._bent_curves, np.arange(layout.width)[bends])
 
     def standard(self, free: Floats) -> tuple[Floats, Floats]:
         """A row per group of curves, mean and SD; and each row's derivative by its sample's parameters."""
@@ -76,6 +85,11 @@ class Ties:
         shift = self._shifted * values[:, layout.mean, None]
         jacobian = self._constant_jacobian.copy()
         jacobian[self._varying] = np.concatenate([stretch, a * self._linked, shift, own_a * self._shifted], axis=1)
+        if layout.curved:
+            shifted = self._shifted[:, layout.firsts]
+            curvature = shifted * values[:, layout.further[CURVATURE]]
+            jacobian[self._varying_bends] = np.concatenate([curvature, a * shifted], axis=1)
+            values[:, layout.further[BENDS]] += a * curvature
         # In place, so that `values` now holds the curves.
         np.subtract(own_a * shift, b, out=b)
         a *= stretch
@@ -94,7 +108,7 @@ class Ties:
         if informations is None:
             return gradient, None
         matrices = by_parameters.mT @ informations @ by_parameters
-        weights = gradients.reshape(len(jacobian), -1)[:, : self._layout.intercepts.stop] * self._bending
+        weights = gradients.reshape(len(jacobian), -1)[:, self._bent_curves] * self._bending
         bend = np.bincount(self._bent, weights.ravel(), matrices.size).reshape(matrices.shape)
         matrices -= bend
         matrices -= bend.mT
@@ -123,6 +137,11 @@ class Ties:
         values = np.concatenate([curves, mean, sd], axis=1)
         values[:, layout.slopes] = a
         values[:, layout.intercepts] = own_a * mean - offsets
+        if layout.curved:
+            # bend = a * curvature
+            bends = layout.further[BENDS]
+            pulls = own_a[:, layout.firsts] * precisions[:, bends]
+            values[:, layout.further[CURVATURE]] = (pulls * curves[:, bends]).sum() / ((pulls * a).sum() + _TINY)
         trust = np.concatenate([precisions, np.ones((len(curves), 2))], axis=1) + 1e-12
         # One weight for all of an item's boundaries keeps their average in order.
         trust[:, layout.intercepts] = layout.sum_by_item(trust[:, layout.intercepts]).take(layout.owners, axis=1)

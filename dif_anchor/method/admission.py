@@ -77,12 +77,6 @@ def require_suitable_items(responses: Responses, model: str) -> None:
             "into groups."
         )
     ordered = [item for item, codes in enumerate(responses.categories) if len(codes) > 2]
-    if ordered and responses.covariate is not None:
-        raise DifAnchorError(
-            f"A covariate can be used with right/wrong items only, and not with "
-            f"{listing(responses.items[item] for item in ordered)}. Leave those out with items= (--items), or cut "
-            "the covariate into groups."
-        )
     if ordered and family.answers is Answers.BINARY:
         scores = np.concatenate([sample.scores[:, ordered[0]] for sample in responses.samples])
         counts = zip(responses.categories[ordered[0]], np.bincount(scores[scores != NO_RESPONSE]), strict=True)

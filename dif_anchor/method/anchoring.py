@@ -34,7 +34,7 @@ def anchored_fit(calibration: Calibration, anchor: Cluster, free: Cells = (), *,
     """The fit under `anchor_constraints`. Raises `FitError`."""
     layout = calibration.layout
     one_binary_item = len(anchor) == 1 and len(layout.boundaries(anchor[0])) == 1
-    if one_binary_item and not (free or tie_all_slopes or layout.unit_slopes):
+    if one_binary_item and not (free or tie_all_slopes or layout.unit_slopes or layout.curved):
         return _rescaled(calibration.fit(CONFIGURAL, errors=True), layout, anchor[0])
     return calibration.fit(anchor_constraints(calibration, anchor, free, tie_all_slopes=tie_all_slopes), errors=True)
 

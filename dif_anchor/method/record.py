@@ -13,9 +13,8 @@ from dif_anchor.arrays import Floats
 from dif_anchor.backend import Covariance
 from dif_anchor.data.responses import Covariate
 from dif_anchor.method.settings import ModelOptions, Settings
-from dif_anchor.model.families import family_of
 from dif_anchor.model.fit import parameter_rows
-from dif_anchor.model.layout import Layout, fixed_blocks
+from dif_anchor.model.layout import Layout, family_along, fixed_blocks
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,9 @@ class Dataset:
         if self.covariate is not None:
             seen = seen.repeat(len(self.groups), axis=0)
         fixed = fixed_blocks(self.calibrated, self.guessing)
-        return Layout(family_of(model), seen, np.array(self.owners), self.covariate is not None, fixed)
+        return Layout(
+            family_along(model, self.covariate), seen, np.array(self.owners), self.covariate is not None, fixed
+        )
 
 
 @dataclass(frozen=True)

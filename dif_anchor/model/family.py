@@ -89,8 +89,8 @@ class Family:
 
     @property
     def takes_covariate(self) -> bool:
-        """The covariate's likelihood is that of logistic lines."""
-        return self.likelihood is None and not self.further
+        """Of further blocks, only error variances are known to change along one."""
+        return all(block.residual for block in self.further)
 
     @property
     def residual_blocks(self) -> frozenset[str]:

@@ -23,7 +23,7 @@ class Fit:
     `covariance` runs over `parameters`, row by row. Tied parameters are repeated in it; fixed and
     unseen ones have zeros. It is a plain matrix or, to stay small with many groups, a `Covariance`.
 
-    With a covariate there is a row for the persons at its origin, and one for a step along each contrast.
+    With a covariate there is a row for the persons at its origin, and one for those a step on.
     """
 
     slopes: Floats

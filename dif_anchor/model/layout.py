@@ -7,18 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices
-from dif_anchor.data.responses import Responses
+from dif_anchor.data.responses import Covariate, Responses
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Family
 from dif_anchor.model.guessing import GUESSING, guessing_logits
 from dif_anchor.model.logistic import Logistic
+from dif_anchor.model.traits import BENDS, CURVED_BLOCKS
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
     """The columns of a row of parameters: slopes, intercepts, the family's further blocks, the mean, the variance.
 
-    There is a row per group. With a covariate there is one for its origin, and one for each contrast.
+    There is a row per group. With a covariate there is one for its origin and one a step on: see `trend`.
     """
 
     family: Family
@@ -34,7 +35,8 @@ class Layout:
     @classmethod
     def of(cls, responses: Responses, model: str) -> "Layout":
         fixed = fixed_blocks(responses.items, responses.guessing)
-        return cls(family_of(model), responses.seen, responses.owners, responses.covariate is not None, fixed)
+        family = family_along(model, responses.covariate)
+        return cls(family, responses.seen, responses.owners, responses.covariate is not None, fixed)
 
     def within(self, row: int) -> "Layout":
         """The layout of that row's sample alone, over the items that it saw."""
@@ -50,8 +52,12 @@ class Layout:
 
     @property
     def separable(self) -> bool:
-        """Whether the configural model leaves the groups with nothing in common."""
-        return not any(block.shared for block in self.family.further)
+        """Whether the configural model leaves the samples with nothing in common."""
+        return self.one_sample or not any(block.shared for block in self.family.further)
+
+    @property
+    def curved(self) -> bool:
+        return BENDS in self.further
 
     @cached_property
     def n_items(self) -> int:
@@ -175,6 +181,12 @@ class Layout:
             return 0.0
         centres, precisions = self.prior
         return -float(np.nansum(precisions * (rows[:, self.curves] - centres) ** 2)) / 2
+
+
+def family_along(model: str, covariate: Covariate | None) -> Family:
+    """With the further blocks of a curved trend, if the covariate has one."""
+    family = family_of(model)
+    return replace(family, further=(*family.further, *CURVED_BLOCKS)) if covariate and covariate.curved else family
 
 
 def fixed_blocks(items: Sequence[str], guessing: Sequence[tuple[str, float]]) -> dict[str, Floats]:

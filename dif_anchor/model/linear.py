@@ -183,8 +183,11 @@ class LinearLikelihood:
         parts = []
         for persons in self._booklets:
             alone[persons] = False
-            if (total := weights[persons].sum()) > 0:
-                values = _with_same_moments(self._values[persons], weights[persons] / total)
+            # At a covariate's knots some weights are negative. Those need rows of their own.
+            for own in (weights[persons].clip(min=0), weights[persons].clip(max=0)):
+                if not (total := own.sum()):
+                    continue
+                values = _with_same_moments(self._values[persons], own / total)
                 answered = np.broadcast_to(self._answered[persons[0]], values.shape)
                 parts.append((values, answered, np.full(len(values), total / len(values))))
         parts.append((self._values[alone], self._answered[alone], weights[alone]))

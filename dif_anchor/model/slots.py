@@ -6,6 +6,7 @@ from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.connectivity import connected_groups
 from dif_anchor.model.constraints import Constraints
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.traits import BENDS, CURVATURE
 
 NOT_FREE = -1
 
@@ -49,6 +50,9 @@ def parameter_slots(constraints: Constraints, layout: Layout) -> Indices:
     if layout.unit_slopes:
         free[:, layout.slopes] = False
         free[:, layout.variance] = True
+    if layout.curved:
+        free[:, layout.further[BENDS]] &= ~np.isin(np.arange(layout.n_items), list(constraints.intercepts))
+        free[:, layout.further[CURVATURE]] = constraints.free_means
     if constraints.fixed or layout.fixed:
         free &= np.isnan(fixed_values(constraints, layout))
 

@@ -2,6 +2,8 @@
 
 floor: a share of the persons give the lowest answer to everything, and the others' trait is normal.
 flexible: the log weights of z are a polynomial of degree four (Xu & von Davier, 2008), with mean 0 and variance 1.
+
+Along a covariate the trait is normal, and it is the trend of its mean that can have a shape: straight or curved.
 """
 
 from dataclasses import dataclass, replace
@@ -22,6 +24,11 @@ FLOOR_LOGIT = "floor_logit"
 SKEWNESS = "skewness"
 TAILS = "tails"
 """log((kurtosis - skewness^2 - 1) / 2), which is 0 for a normal trait and can take any value."""
+
+BENDS = "bends"
+"""Per item, the coefficient of x^2 in its offsets. In an anchor it is the slope times `CURVATURE`."""
+CURVATURE = "curvature"
+"""The coefficient of x^2 in the trait's mean. Like that mean, it acts only through the anchor's curves."""
 
 FLEXIBLE_REACH = 6.0
 _NODES = np.linspace(-FLEXIBLE_REACH, FLEXIBLE_REACH, 121)
@@ -56,7 +63,11 @@ FLEXIBLE = Trait(
     ),
 )
 TRAITS = {each.name: each for each in (NORMAL, FLOOR, FLEXIBLE)}
-ODD_BLOCKS = frozenset(block.name for trait in TRAITS.values() for block in trait.blocks if block.odd)
+CURVED_BLOCKS = (
+    ParameterBlock(BENDS, np.unique, shared=True),
+    ParameterBlock(CURVATURE, _of_the_group, shared=True, odd=True),
+)
+ODD_BLOCKS = frozenset(block.name for block in (*FLEXIBLE.blocks, *CURVED_BLOCKS) if block.odd)
 
 
 def trait_of(name: object) -> Trait:

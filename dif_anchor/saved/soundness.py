@@ -89,7 +89,7 @@ def _of_data(data: Dataset) -> Iterator[tuple[str, object]]:
     if covariate is not None:
         reach = np.array([covariate.lowest, covariate.highest], dtype=float) - covariate.origin
         yield "covariate's values", covariate.step > 0 and reach[0] < reach[1] and _within(reach, 1e6 * covariate.step)
-        yield "groups", len(data.groups) == 1 + covariate.degree
+        yield "groups", len(data.groups) == 2 and covariate.degree in (1, 2)
     yield "items", len(set(data.items)) == n_items and set(dict(data.domains)) <= set(data.items)
     yield "items", data.calibrated == tuple(item for item in data.items if item in data.calibrated)
     yield "counts", min(data.persons) > 0
