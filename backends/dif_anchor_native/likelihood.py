@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from dif_anchor.arrays import Floats, Indices, Scores
+from dif_anchor.data.screening import FEW_PERSONS
 from dif_anchor.model.families import family_of
 from dif_anchor.model.likelihood import Point
 from dif_anchor.model.logistic import Bonus, Logistic
@@ -83,6 +84,8 @@ class GroupLikelihood(ByBooklets):
         # For each line's slope and then each line's offset, the parameter that it is.
         self._sources = np.concatenate([self.model.owners, self.n_items + np.arange(len(self.model.owners))])
         self._firsts = np.flatnonzero(np.diff(self._sources, prepend=-1))
+        # Far out on a covariate, even a mild trend makes a steep slope. Few persons can afford its fine grid.
+        self._impossible_slope = IMPOSSIBLE_SLOPE * (10 if len(scores) < FEW_PERSONS else 1)
 
     def __call__(self, curves: Floats, information: bool) -> Point[Floats]:
         return self._at(curves, Curvature.EXACT if information else Curvature.NONE)
@@ -93,7 +96,7 @@ class GroupLikelihood(ByBooklets):
 
     def _at(self, curves: Floats, curvature: Curvature) -> Point[Floats]:
         lines = curves[self._sources].reshape(2, -1)
-        if not np.abs(lines[0]).max() < IMPOSSIBLE_SLOPE:
+        if not np.abs(lines[0]).max() < self._impossible_slope:
             return Point(-np.inf, np.zeros_like(curves), None)
         point = self._over_booklets(lines, curvature)
         if (bonus := self.model.bonus(lines[1])) is not None:

@@ -37,7 +37,7 @@ def _expansion(layout: Layout) -> Floats:
     slots = parameter_slots(CONFIGURAL, layout)
     if layout.unit_slopes:
         slots[:, layout.slopes] = slots[:, layout.variance, None]
-    return (slots[:, layout.curves].reshape(-1, 1) == np.arange(slots.max() + 1)).astype(float)
+    return np.asarray(slots[:, layout.curves].reshape(-1, 1) == np.arange(slots.max() + 1), dtype=float)
 
 
 class _Search:

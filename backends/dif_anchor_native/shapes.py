@@ -50,7 +50,7 @@ def shaped_starts(scores: Scores, layout: Layout) -> list[Floats]:
         # Some stay in, as above the floor such answers occur too.
         kept = ~lowest
         kept[np.flatnonzero(lowest)[::_KEEP_EVERY]] = True
-        shape = logit([(np.count_nonzero(~kept) + 0.5) / (len(scores) + 1)])
+        shape = np.full(1, logit((np.count_nonzero(~kept) + 0.5) / (len(scores) + 1)))
         if given(scores[kept]).any(axis=0).all():
             scores = scores[kept]
     return [np.append(start, shape) for start in starting_curves(scores, of_items)]

@@ -25,6 +25,11 @@ data = together(
     single("--covariate", metavar="COLUMN", help="A numeric column such as age, in place of --group."),
     single("--origin", type=float, help="The covariate's reference value.  [default: its mean]"),
     single("--step", type=float, help="The distance that results refer to.  [default: the covariate's SD]"),
+    click.option(
+        "--curved/--straight",
+        default=None,
+        help="Whether the trend over the covariate is a parabola.  [default: link and anchor decide; else straight]",
+    ),
     listed(
         "--items", help="Item columns: names, patterns such as 'M1*' or ranges such as q1-q8.  [default: all others]"
     ),

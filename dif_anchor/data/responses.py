@@ -155,12 +155,16 @@ class Responses:
     """A label for each row of the input, kept or not. `Sample.rows` are positions in it."""
     guessing: tuple[tuple[str, float], ...] = ()
     """Pairs of a right/wrong item and its fixed chance of being guessed."""
+    keep_straight: bool = False
+    """True if the user has ruled out a curved trend."""
 
     @property
     def can_curve(self) -> bool:
-        """Whether there is a covariate with enough values for a curve."""
+        """Whether there is a covariate with enough values for a curve, and the user allows one."""
         steps = self.samples[0].covariate
-        return steps is not None and bool(((steps > steps.min()) & (steps < steps.max())).any())
+        return (
+            steps is not None and not self.keep_straight and bool(((steps > steps.min()) & (steps < steps.max())).any())
+        )
 
     def curved(self) -> "Responses":
         """With a curved trend along the covariate."""

@@ -13,6 +13,8 @@ from dif_anchor.model.layout import Layout
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.posterior import integrate
 from dif_anchor.model.quadrature import MAX_REACH, Quadrature, grid_for
+from dif_anchor.model.traits import CURVATURE, FLOOR_LOGIT, all_lowest, chance_of_floor, flexible_in
+from dif_anchor.model.trend import Trend
 from dif_anchor.threads import keep_working_memory
 
 # Working arrays of this many numbers stay in the processor's cache.
@@ -55,6 +57,8 @@ class Population:
     """Both have a row per line: logit = slope * z + offset."""
     means: Floats
     sds: Floats
+    trend: Trend | None = None
+    """With a covariate, until `at` is taken."""
 
     @classmethod
     def of(cls, fit: Fit | Estimates, layout: Layout, sample: int) -> "Population":
@@ -67,19 +71,36 @@ class Population:
         curves = rows[:, layout.curves][:, layout.used[sample]]
         means = rows[:, layout.mean]
         sds = np.sqrt(rows[:, layout.variance])
-        slopes = curves[:, own.slopes][:, own.owners].T
-        offsets = slopes * means - curves[:, own.intercepts].T
-        return cls(np.flatnonzero(layout.seen[sample]), own.kernel(curves[0]), slopes * sds, offsets, means, sds)
+        curves[:, own.intercepts] = curves[:, own.slopes][:, own.owners] * means[:, None] - curves[:, own.intercepts]
+        curves[:, own.slopes] *= sds[:, None]
+        trend = Trend(own, curves) if layout.one_sample else None
+        return cls(np.flatnonzero(layout.seen[sample]), own.kernel(curves[0]), *_lines(curves, own), means, sds, trend)
 
     def at(self, shares: Floats) -> "Population":
-        """For persons x their shares of the design's rows: scales mix geometrically, locations linearly."""
-        slopes = np.sign(self.slopes[:, :1]) * np.exp(np.log(np.abs(self.slopes)) @ shares.T)
-        sds = np.exp(shares @ np.log(self.sds))
-        return replace(self, slopes=slopes, offsets=self.offsets @ shares.T, means=shares @ self.means, sds=sds)
+        """For persons x their `Covariate.shares`."""
+        assert self.trend is not None
+        layout, steps = self.trend.layout, shares[:, 1]
+        curves = self.trend.at(steps)
+        # Error variances change too. Those of several persons are items x persons.
+        own = curves[0] if len(curves) == 1 else curves.T
+        model = replace(self.model, further={name: own[layout.further[name]] for name in layout.family.residual_blocks})
+        means = shares @ self.means + self.model.further.get(CURVATURE, 0.0) * steps**2
+        return Population(self.items, model, *_lines(curves, layout), means, np.exp(shares @ np.log(self.sds)))
+
+    def entries(self) -> Iterator[tuple[Logistic, Floats]]:
+        """For each entry, its kernel and its (slopes, offsets) x lines."""
+        for entry, lines in enumerate(np.stack([self.slopes, self.offsets]).transpose(2, 0, 1)):
+            own = {name: values[:, entry] for name, values in self.model.further.items() if values.ndim > 1}
+            yield replace(self.model, further=own) if own else self.model, lines
 
     def reached(self, z: Floats) -> Floats:
         """Lines x entries x nodes: the chance of reaching each category."""
         return self.model.reached(self.slopes[..., None] * z + self.offsets[..., None])
+
+
+def _lines(curves: Floats, layout: Layout) -> tuple[Floats, Floats]:
+    """Slopes and offsets as lines x rows."""
+    return curves[:, layout.slopes][:, layout.owners].T, curves[:, layout.intercepts].T
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +112,8 @@ class Posteriors:
     grid: Quadrature
     scores: Scores
     weights: Floats
+    at_floor: Floats
+    """Each person's chance of being at the trait's floor, if it has one. `weights` are those above it."""
 
     @cached_property
     def reached(self) -> Floats:
@@ -112,7 +135,11 @@ def posteriors(population: Population, scores: Scores, shares: Floats | None) ->
     grid = grid_of(population, shares)
     for persons, own, part in in_chunks(population, scores, shares, len(grid.nodes)):
         log_joint = own.model.log_joint(part.T, np.array([own.slopes, own.offsets]), grid)
-        yield Posteriors(persons, own, grid, part, integrate(log_joint, grid).weights.T)
+        posterior = integrate(log_joint, grid)
+        at_floor = np.zeros(part.shape[1])
+        if (floor := own.model.further.get(FLOOR_LOGIT)) is not None:
+            at_floor = all_lowest(part.T) * chance_of_floor(floor.item(), posterior.log_likelihoods)
+        yield Posteriors(persons, own, grid, part, posterior.weights.T, at_floor)
 
 
 def in_chunks(
@@ -131,10 +158,12 @@ def in_chunks(
 
 def grid_of(population: Population, shares: Floats | None) -> Quadrature:
     """Fine and wide enough for any answers, and with a covariate for its most extreme persons."""
+    if (shape := flexible_in(population.model.further)) is not None:
+        return shape.grid
     if shares is not None:
-        population = population.at(shares[np.union1d(shares.argmin(axis=0), shares.argmax(axis=0))])
-    entries = np.stack([population.slopes, population.offsets]).transpose(2, 0, 1)
-    sharpness = np.array([population.model.sharpness(lines) for lines in entries])
+        # Under a curved trend the items are hardest or easiest somewhere between the ends.
+        population = population.at(np.linspace(shares[shares[:, 1].argmin()], shares[shares[:, 1].argmax()], 5))
+    sharpness = np.array([kernel.sharpness(lines) for kernel, lines in population.entries()])
     reach = max(_reach(population), _reach(replace(population, slopes=-population.slopes)))
     # The RMSD squares sums of posteriors, and a squared posterior is as narrow as one of twice the precision.
     return grid_for(1 + 2 * sharpness.sum(axis=1).max() / 4, sharpness.max() ** 0.5, reach)

@@ -40,7 +40,7 @@ class Linear(Logistic):
     def log_joint(self, scores: Scores, lines: Floats, grid: Quadrature) -> Floats:
         """It is quadratic in z: the sum over the answers of slope * (z (x - offset) - slope z^2 / 2) / variance."""
         answered = given(scores).T
-        pulls = answered * lines[0] / self.error_variances[:, None]
+        pulls = answered * lines[0] / self.error_variances.reshape(len(answered), -1)
         linear = (pulls * (np.where(answered, scores.T, 0) - lines[1])).sum(axis=0)
         quadratic = -(pulls * lines[0]).sum(axis=0) / 2
         log_joint: Floats = grid.powers[1:].T @ np.array([linear, quadratic]) + grid.log_weights[:, None]

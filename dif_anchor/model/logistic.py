@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, log_expit, ndtri
 
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
@@ -69,6 +69,8 @@ class Logistic:
 
     def at_nodes(self, logits: Floats) -> tuple[Floats, Floats]:
         """`log_wrong`, and the chance of getting each line right."""
+        if logits.max(initial=0) > _MAX_LOGIT:
+            return log_expit(-logits), expit(logits)
         odds = np.exp(logits)
         return -np.log1p(odds), odds / (1 + odds)
 

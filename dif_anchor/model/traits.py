@@ -6,6 +6,7 @@ flexible: the log weights of z are a polynomial of degree four (Xu & von Davier,
 Along a covariate the trait is normal, and it is the trend of its mean that can have a shape: straight or curved.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -30,8 +31,7 @@ BENDS = "bends"
 CURVATURE = "curvature"
 """The coefficient of x^2 in the trait's mean. Like that mean, it acts only through the anchor's curves."""
 
-FLEXIBLE_REACH = 6.0
-_NODES = np.linspace(-FLEXIBLE_REACH, FLEXIBLE_REACH, 121)
+_NODES = np.linspace(-6, 6, 121)
 _DEGREES = np.arange(1.0, 5.0)
 _MOST_STEPS = 100
 _SOLVED = 1e-20
@@ -104,21 +104,20 @@ def chance_of_floor(floor_logit: float, log_chances: Floats) -> Floats:
 class Flexible:
     """A flexible trait on its nodes. Derivatives are of the log weights, by `SKEWNESS` and `TAILS`."""
 
-    coefficients: Floats
-    """Of z, z^2, z^3 and z^4 in the log weights."""
     grid: Quadrature
     gradients: Floats
     """2 x nodes."""
     hessians: Floats
     """2 x 2 x nodes."""
 
-    def log_density(self, z: Floats) -> Floats:
-        """Up to a constant."""
-        return np.where(np.abs(z) <= FLEXIBLE_REACH + 1e-9, z[..., None] ** _DEGREES @ self.coefficients, -np.inf)
-
 
 def kurtosis_of(skewness: float, tails: float) -> float:
     return float(skewness**2 + 1 + 2 * np.exp(tails))
+
+
+def flexible_in(further: Mapping[str, Floats]) -> Flexible | None:
+    """From one group's further blocks; None if its trait is not flexible."""
+    return flexible(further[SKEWNESS].item(), further[TAILS].item()) if SKEWNESS in further else None
 
 
 @lru_cache(maxsize=256)
@@ -144,7 +143,7 @@ def flexible(skewness: float, tails: float) -> Flexible | None:
     # The kurtosis itself bends with both parameters.
     hessians += np.diag([2, 2 * np.exp(tails)])[..., None] * by_moments[3]
     grid = Quadrature(_NODES, log_weights.clip(min=_LOWEST_LOG_WEIGHT), _NODES ** np.arange(3.0)[:, None])
-    return Flexible(coefficients, grid, gradients, hessians)
+    return Flexible(grid, gradients, hessians)
 
 
 def _with_means_of_zero(terms: Floats) -> Floats | None:

@@ -58,17 +58,24 @@ class Scale:
 
     origin: float | None
     step: float | None
+    curved: bool | None = None
 
 
-def make_scale(covariate: Any, origin: Any, step: Any, *, grouped: bool) -> Scale:
+def make_scale(covariate: Any, origin: Any, step: Any, curved: Any, *, grouped: bool) -> Scale:
     if covariate is None and (origin is not None or step is not None):
         raise DifAnchorError("origin= (--origin) and step= (--step) have no effect without covariate= (--covariate).")
+    if not isinstance(curved, bool | np.bool_ | None):
+        raise DifAnchorError(f"curved= must be True or False, not {curved!r}.")
+    if covariate is None and curved:
+        raise DifAnchorError("curved= (--curved) has no effect without covariate= (--covariate).")
     if covariate is not None and grouped:
         raise DifAnchorError(
             "covariate= (--covariate) takes the place of groups, so give one table, and neither group= (--group) nor "
             "groups= (--groups). To follow a covariate within one group, pass only that group's rows."
         )
-    return Scale(_number(origin, "origin", -math.inf), _number(step, "step", 0))
+    return Scale(
+        _number(origin, "origin", -math.inf), _number(step, "step", 0), None if curved is None else bool(curved)
+    )
 
 
 def _number(given: Any, keyword: str, floor: float) -> float | None:
@@ -146,12 +153,16 @@ def with_covariate(responses: Responses, table: Table, column: int, rows: Indice
         sentence = f"The step reaches beyond the values of {name}, so the results are extrapolated."
         doubts.append(Note("covariate_extrapolated", sentence))
     covariate = Covariate(name, origin, step, *_ends(values))
-    return replace(
+    responses = replace(
         responses,
         samples=(replace(sample, covariate=(values - origin) / step),),
         covariate=covariate,
         notes=(*responses.notes, _scale_note(covariate, scale, weighted=weights is not None), *doubts),
+        keep_straight=scale.curved is False,
     )
+    if scale.curved and not responses.can_curve:
+        raise DifAnchorError(f"{name!r} has only two values, but a curve takes three. Leave out curved= (--curved).")
+    return responses.curved() if scale.curved else responses
 
 
 def _ends(values: Floats) -> tuple[float, float]:

@@ -42,6 +42,7 @@ def read_responses(
     covariate: Any = None,
     origin: float | None = None,
     step: float | None = None,
+    curved: bool | None = None,
     items: str | Iterable[Any] | None = None,
     long: Sequence[str] | None = None,
     waves: Mapping[Any, Any] | None = None,
@@ -78,6 +79,8 @@ def read_responses(
         covariate: In place of `group`, the name of a numeric column such as age, or one value per row.
         origin: The covariate's value that serves as the reference. Default: its (weighted) mean.
         step: The distance that thresholds and results refer to. Default: the (weighted) standard deviation.
+        curved: Whether the trait's mean and the items' intercepts follow a parabola along the covariate. Default:
+            `link` and `fit_anchored` decide from the data, and all else keeps them straight.
         items: Names, glob patterns or ranges such as 'q1-q8'; or one column of response strings. Default: every
             column that no other keyword names.
         long: The person, item and response columns of a table with a row per response.
@@ -115,7 +118,7 @@ def read_responses(
     """
     per_group = isinstance(source, Mapping)
     grouped = group is not None or groups is not None or per_group or waves is not None
-    scale = make_scale(covariate, origin, step, grouped=grouped)
+    scale = make_scale(covariate, origin, step, curved, grouped=grouped)
     columns = PersonColumns(
         group, covariate, id, frequencies, weights, unit, strata, replicate_weights, jackknife, replicate_multiplier
     )

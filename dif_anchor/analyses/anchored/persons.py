@@ -11,13 +11,14 @@ import pandas as pd
 from dif_anchor.analyses.anchored.anchoring import Anchoring
 from dif_anchor.analyses.anchored.background import background_of
 from dif_anchor.analyses.anchored.cohorts import Cohort, cohorts_of, in_group, n_rows, rows_by_sample
-from dif_anchor.analyses.anchored.plausible import plausible_values
-from dif_anchor.analyses.anchored.scores import Estimated, estimate, reliability
+from dif_anchor.analyses.anchored.plausible import plausible_values, values_under_shape
+from dif_anchor.analyses.anchored.scores import Estimated, chances_of_floor, estimate, reliability
 from dif_anchor.arrays import Floats
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.method.defaults import SCORING_METHODS
 from dif_anchor.method.settings import choice
+from dif_anchor.model.traits import FLOOR, NORMAL
 
 MAX_PLAUSIBLE_VALUES = 100
 
@@ -36,14 +37,20 @@ class Persons:
     def scores(self, method: str) -> pd.DataFrame:
         method = choice("scoring method", method, SCORING_METHODS)
         values = [np.column_stack([own.traits, own.errors]) for own in self._estimated(method)]
-        return self._table([method, f"{method}_se"], values)
+        if self.anchoring.layout.family.trait != FLOOR.name:
+            return self._table([method, f"{method}_se"], values)
+        values = [np.column_stack(pair) for pair in zip(values, self._at_floor, strict=True)]
+        return self._table([method, f"{method}_se", "at_floor"], values)
 
     def reliability(self, methods: Sequence[str] = SCORING_METHODS) -> pd.DataFrame:
         columns: dict[str, Any] = {"group": [cohort.label for cohort in self._cohorts]}
         columns["n_persons"] = [len(cohort.rows) for cohort in self._cohorts]
+        weights = [cohort.weights for cohort in self._cohorts]
+        if self.anchoring.layout.family.trait == FLOOR.name:
+            weights = [own * (1 - at_floor) for own, at_floor in zip(weights, self._at_floor, strict=True)]
         for method in methods:
-            pairs = zip(self._estimated(method), self._cohorts, strict=True)
-            columns[method] = [reliability(found, cohort.weights, method) for found, cohort in pairs]
+            pairs = zip(self._estimated(method), weights, strict=True)
+            columns[method] = [reliability(found, own, method) for found, own in pairs]
         return pd.DataFrame(columns).set_index("group")
 
     def plausible_values(self, n: int, condition: Any, seed: int) -> pd.DataFrame:
@@ -51,10 +58,17 @@ class Persons:
             raise DifAnchorError(f"Ask for 1 to {MAX_PLAUSIBLE_VALUES} plausible values, not {n!r}.")
         if not is_whole(seed, 0):
             raise DifAnchorError(f"seed must be a whole number from 0, not {seed!r}.")
+        trait = self.anchoring.layout.family.trait
+        if trait != NORMAL.name and condition is not None:
+            raise DifAnchorError(
+                f"The trait {trait!r} cannot be used with condition= (--condition), whose latent regression is normal. "
+                "Leave one of them out."
+            )
         background = background_of(condition, self._index, np.concatenate([own.rows for own in self._cohorts]))
         # A stream for each group of the fit, so that no group's values depend on which others are scored with it.
         streams = (np.random.default_rng([seed, own.group]) for own in self._cohorts)
-        values = [plausible_values(own, background, n, rng) for own, rng in zip(self._cohorts, streams, strict=True)]
+        draw = plausible_values if trait == NORMAL.name else values_under_shape
+        values = [draw(own, background, n, rng) for own, rng in zip(self._cohorts, streams, strict=True)]
         table = self._table([f"pv{number}" for number in range(1, n + 1)], values)
         table.attrs["notes"] = background.notes
         return table
@@ -62,6 +76,10 @@ class Persons:
     @cached_property
     def _cohorts(self) -> list[Cohort]:
         return cohorts_of(self.anchoring, self.responses)
+
+    @cached_property
+    def _at_floor(self) -> list[Floats]:
+        return [chances_of_floor(cohort) for cohort in self._cohorts]
 
     @cached_property
     def _index(self) -> "pd.Index[Any]":

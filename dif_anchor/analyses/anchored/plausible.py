@@ -14,7 +14,7 @@ from dif_anchor.analyses.anchored.cohorts import Cohort, Likelihoods
 from dif_anchor.arrays import Floats
 from dif_anchor.data.screening import FEW_PERSONS
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.method.posterior import grid_of
+from dif_anchor.method.posterior import grid_of, posteriors
 from dif_anchor.model.posterior import Posterior, integrate
 from dif_anchor.model.quadrature import MAX_REACH, Quadrature, grid_for
 from dif_anchor.text import counted
@@ -78,6 +78,28 @@ def plausible_values(cohort: Cohort, background: Background, n: int, rng: np.ran
     with one_blas_thread():
         regression = latent_regression(cohort, predictors) if estimated else Regression.standard(predictors.width)
         return _draw(cohort, predictors, regression, n, rng)
+
+
+def values_under_shape(cohort: Cohort, background: Background, n: int, rng: np.random.Generator) -> Floats:
+    """As `plausible_values`, from the posterior under the group's fitted floor or flexible trait. NaN at the floor.
+
+    The error of the group's mean, 1 / sqrt(sum of 1 - v), moves a person by the share v, their posterior variance.
+    """
+    values, variances = np.empty((len(cohort.rows), n)), np.empty((len(cohort.rows), 1))
+    information = 1.0
+    for chunk in posteriors(cohort.population, cohort.scores, None):
+        nodes = chunk.grid.nodes
+        luck = rng.random((2, len(chunk.weights), n))
+        z = nodes[0] + (nodes[1] - nodes[0]) * _positions(chunk.weights.T, luck[0])
+        # Spreading each node over its cell has added spacing^2 / 12 to the variance.
+        narrowing = chunk.sd / np.sqrt(chunk.sd**2 + (nodes[1] - nodes[0]) ** 2 / 12)
+        z = chunk.mean[:, None] + (z - chunk.mean[:, None]) * narrowing[:, None]
+        values[chunk.persons] = np.where(luck[1] < chunk.at_floor[:, None], np.nan, z)
+        variances[chunk.persons, 0] = chunk.sd**2
+        information += (1 - chunk.at_floor) @ (1 - chunk.sd**2).clip(0)
+    if len(cohort.rows) >= FEW_PERSONS:
+        values += variances * rng.normal(0, np.sqrt(np.mean(cohort.weights**2) / information), n)
+    return cohort.population.means + cohort.population.sds * values
 
 
 def latent_regression(cohort: Cohort, predictors: Predictors) -> Regression:

@@ -44,6 +44,11 @@ def posterior_means(cohort: Cohort) -> Estimated:
     return found
 
 
+def chances_of_floor(cohort: Cohort) -> Floats:
+    chunks = posteriors(cohort.population, cohort.scores, cohort.shares)
+    return np.concatenate([np.empty(0), *(chunk.at_floor for chunk in chunks)])
+
+
 def weighted_likelihood(cohort: Cohort) -> Estimated:
     """Warm (1989): the root of d log L / dz + J / (2 I), with the error 1 / sqrt(I).
 
@@ -88,8 +93,7 @@ def _warm_terms(population: Population, nodes: Floats) -> Floats:
 
 def _normal_terms(population: Population, nodes: Floats) -> Floats:
     """As `_warm_terms` for continuous items, which tell the same about everybody, so that J = 0."""
-    entries = np.stack([population.slopes, population.offsets]).transpose(2, 0, 1)
-    information = np.array([population.model.peak_information(lines) for lines in entries]).T
+    information = np.array([kernel.peak_information(lines) for kernel, lines in population.entries()]).T
     return np.array([information, 0 * information])[..., None].repeat(len(nodes), axis=-1)
 
 
