@@ -36,7 +36,7 @@ _COUNT_NAMES = re.compile(r"(freq(uency|uencies)?|counts?|n|obs(erved)?|anzahl)=
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class ItemCells:
     """The item columns as written: `slots` is items x rows, and points into `values`.
 
     `labels` holds the value labels of the items that have some, and `levels` the answers of ordered text items.
@@ -52,16 +52,16 @@ class Cells:
         """The codes that an item holds, with those that its file declares missing."""
         return {_written(self.values[slot]) for slot in np.unique(self.slots[item]).tolist()} - {None}
 
-    def take(self, rows: Indices) -> "Cells":
+    def take(self, rows: Indices) -> "ItemCells":
         return replace(self, slots=self.slots.take(rows, axis=1))
 
-    def spread(self, items: tuple[str, ...], n_persons: int, places: tuple[Indices, Indices]) -> "Cells":
+    def spread(self, items: tuple[str, ...], n_persons: int, places: tuple[Indices, Indices]) -> "ItemCells":
         """From one column with a row per response, and each row's item and person."""
         slots = np.zeros((len(items), n_persons), dtype=np.int8)
         slots[places] = self.slots[0]
         labels = {item: own for own in self.labels.values() for item in range(len(items))}
         levels = {item: own for own in self.levels.values() for item in range(len(items))}
-        return Cells(items, self.values, slots, labels, levels)
+        return ItemCells(items, self.values, slots, labels, levels)
 
     def counts(self) -> Indices:
         """Items x values: how often each was written."""
@@ -72,7 +72,7 @@ def names_counts(column: str) -> bool:
     return _COUNT_NAMES.fullmatch(column) is not None
 
 
-def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> Cells:
+def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> ItemCells:
     """Find the distinct values first, so that each is interpreted once however often it occurs."""
     items = tuple(table.names[column] for column in columns)
     slot_of: dict[Value, int] = {None: 0}
@@ -95,7 +95,7 @@ def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> Cells:
             raise _too_many_values(items[first : first + step], batch)
         slots[first : first + step] = np.array([*lookup, 0], dtype=np.int8).take(indices).reshape(batch.shape)
     labels = {item: table.value_labels[name] for item, name in enumerate(items) if name in table.value_labels}
-    return Cells(items, tuple(slot_of), slots, labels, _ordered_levels(factors))
+    return ItemCells(items, tuple(slot_of), slots, labels, _ordered_levels(factors))
 
 
 def _factorize(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
@@ -225,7 +225,7 @@ class ItemRules:
 
 @dataclass(frozen=True, eq=False)
 class Coded:
-    """For each item and each of `Cells.values`: the code that it stands for, and how often it was written."""
+    """For each item and each of `ItemCells.values`: the code that it stands for, and how often it was written."""
 
     codes: list[tuple[Value, ...]]
     counts: list[list[int]]
@@ -270,7 +270,7 @@ def level_scores(levels: Sequence[str], rules: ItemRules) -> Translation:
     return {value: score for score, value in enumerate(dict.fromkeys(answers))}
 
 
-def apply_rules(cells: Cells, rules: Sequence[ItemRules]) -> Coded:
+def apply_rules(cells: ItemCells, rules: Sequence[ItemRules]) -> Coded:
     translated = {own: tuple(map(own.code, cells.values)) for own in set(rules)}
     counts = cells.counts()
     totals = dict.fromkeys(rules, np.zeros(len(cells.values), dtype=np.intp))

@@ -53,7 +53,7 @@ def _bulk(values: Floats) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class Scale:
+class CovariateScale:
     """The user's origin and step. None stands for the mean, and for the standard deviation."""
 
     origin: float | None
@@ -61,7 +61,7 @@ class Scale:
     curved: bool | None = None
 
 
-def make_scale(covariate: Any, origin: Any, step: Any, curved: Any, *, grouped: bool) -> Scale:
+def make_scale(covariate: Any, origin: Any, step: Any, curved: Any, *, grouped: bool) -> CovariateScale:
     if covariate is None and (origin is not None or step is not None):
         raise DifAnchorError("origin= (--origin) and step= (--step) have no effect without covariate= (--covariate).")
     if not isinstance(curved, bool | np.bool_ | None):
@@ -73,7 +73,7 @@ def make_scale(covariate: Any, origin: Any, step: Any, curved: Any, *, grouped: 
             "covariate= (--covariate) takes the place of groups, so give one table, and neither group= (--group) nor "
             "groups= (--groups). To follow a covariate within one group, pass only that group's rows."
         )
-    return Scale(
+    return CovariateScale(
         _number(origin, "origin", -math.inf), _number(step, "step", 0), None if curved is None else bool(curved)
     )
 
@@ -133,7 +133,7 @@ def _shared_codes(values: Floats, missing: frozenset[Value], name: str) -> tuple
     return outside, tuple(notes)
 
 
-def with_covariate(responses: Responses, table: Table, column: int, rows: Indices, scale: Scale) -> Responses:
+def with_covariate(responses: Responses, table: Table, column: int, rows: Indices, scale: CovariateScale) -> Responses:
     """The responses with each person's distance from the origin. `rows` are the persons' rows in the table."""
     (sample,) = responses.samples
     name, values, weights = table.names[column], numbers(table, column, rows), sample.weights
@@ -173,7 +173,7 @@ def _ends(values: Floats) -> tuple[float, float]:
     return to_three_digits_of(high - low, low), to_three_digits_of(high - low, high)
 
 
-def _scale_note(covariate: Covariate, scale: Scale, *, weighted: bool) -> str:
+def _scale_note(covariate: Covariate, scale: CovariateScale, *, weighted: bool) -> str:
     its = "its weighted" if weighted else "its"
     step, origin = covariate.shown(covariate.step), covariate.shown(covariate.origin)
     if scale.step is None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Value, as_list, value_of
-from dif_anchor.reading.codes import Cells, Coded, ItemRules, Rules, apply_rules, level_scores
+from dif_anchor.reading.codes import Coded, ItemCells, ItemRules, Rules, apply_rules, level_scores
 from dif_anchor.reading.end_codes import refuse_labelled_ends, refuse_misplaced_ends
 from dif_anchor.reading.keys import Key, apply_key, make_key
 from dif_anchor.reading.layouts import RawAnswers
@@ -14,7 +14,7 @@ from dif_anchor.reading.measurements import measure
 from dif_anchor.reading.names import find_names
 from dif_anchor.reading.presets import item_scores
 from dif_anchor.reading.scoring import Scored, score, with_points, with_reversed
-from dif_anchor.reading.studies import Study
+from dif_anchor.reading.studies import StudyLayout
 from dif_anchor.text import counted, listing
 
 
@@ -25,7 +25,7 @@ class Instructions:
     rules: Rules
     key: Any
     reverse: Any
-    study: Study | None
+    study: StudyLayout | None
     items_named: bool
     continuous: bool
 
@@ -35,14 +35,14 @@ def interpret(answers: RawAnswers, instructions: Instructions, *, few: bool) -> 
     cells = answers.cells
     rules = instructions.rules.of_items(cells.items, answers.candidates)
     reverse = find_names(as_list(instructions.reverse), cells.items, "item to reverse")
-    if isinstance(cells, Cells):
+    if isinstance(cells, ItemCells):
         return with_reversed(_score(cells, answers, rules, instructions, few=few), reverse, cells.items)
     values, notes = measure(cells, rules, reverse, items_named=instructions.items_named, few=few)
     return Scored(values, ((),) * len(cells.items), tuple(notes))
 
 
 def _score(
-    cells: Cells, answers: RawAnswers, rules: list[ItemRules], instructions: Instructions, *, few: bool
+    cells: ItemCells, answers: RawAnswers, rules: list[ItemRules], instructions: Instructions, *, few: bool
 ) -> Scored:
     study, key = instructions.study, make_key(instructions.key, cells, answers.candidates)
     rules, by_study, study_notes = _with_study(cells, rules, key, study) if study else (rules, set[int](), [])
@@ -63,7 +63,7 @@ def _score(
 
 
 def _with_study(
-    cells: Cells, rules: Sequence[ItemRules], key: Key, study: Study
+    cells: ItemCells, rules: Sequence[ItemRules], key: Key, study: StudyLayout
 ) -> tuple[list[ItemRules], set[int], list[Note]]:
     """The rules with the study's scores, the items that have some, and what they are."""
     new, meanings = [], dict[Value, set[Value]]()
@@ -82,7 +82,7 @@ def _with_study(
     return new, scored, [Note("study", sentence)] if clauses else []
 
 
-def _with_levels(cells: Cells, rules: Sequence[ItemRules], settled: set[int]) -> tuple[list[ItemRules], list[Note]]:
+def _with_levels(cells: ItemCells, rules: Sequence[ItemRules], settled: set[int]) -> tuple[list[ItemRules], list[Note]]:
     new, orders = list(rules), dict[tuple[str, ...], list[str]]()
     for item, levels in cells.levels.items():
         if item not in settled and (preset := level_scores(levels, rules[item])):
@@ -98,7 +98,7 @@ def _with_levels(cells: Cells, rules: Sequence[ItemRules], settled: set[int]) ->
     ]
 
 
-def _labels_of_codes(cells: Cells, coded: Coded, key: Key) -> list[Mapping[Value, tuple[Value, str]]]:
+def _labels_of_codes(cells: ItemCells, coded: Coded, key: Key) -> list[Mapping[Value, tuple[Value, str]]]:
     """For each item's codes, what is written for them and their label. Under a key, any wrong option is just wrong."""
     found: list[Mapping[Value, tuple[Value, str]]] = []
     for item, codes in enumerate(coded.codes):

@@ -14,7 +14,7 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import as_path
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Value, as_list, fold, label_of, value_of
-from dif_anchor.reading.codes import Cells, Coded, ItemRules, by_item, one_per_item
+from dif_anchor.reading.codes import Coded, ItemCells, ItemRules, by_item, one_per_item
 from dif_anchor.reading.formats import has_header_rows, read_file
 from dif_anchor.reading.roles import Roles
 from dif_anchor.reading.scoring import main_run, refuse_strays
@@ -82,7 +82,7 @@ def _alternatives(cell: Any) -> list[Any]:
     return cell.split("|") if isinstance(cell, str) else as_list(cell)
 
 
-def make_key(key: Any, cells: Cells, other_columns: Collection[str]) -> Key:
+def make_key(key: Any, cells: ItemCells, other_columns: Collection[str]) -> Key:
     """An option that a value label marks, as 'C*' in TIMSS, is the key of an item that is given no other."""
     by_labels = isinstance(key, str) and fold(key) == VALUE_LABELS
     mark = re.compile(r"\*.*|.*\*" if by_labels else r"\w ?\*")
@@ -157,7 +157,7 @@ def _names_items(cells: Iterable[Any], items: Sequence[str]) -> bool:
 
 
 def apply_key(
-    cells: Cells, coded: Coded, key: Key, rules: Sequence[ItemRules], place: Callable[[int], str], *, few: bool
+    cells: ItemCells, coded: Coded, key: Key, rules: Sequence[ItemRules], place: Callable[[int], str], *, few: bool
 ) -> Coded:
     """With `few` persons, it is no sign of a fault that nobody chose the right answer."""
     if not key:
@@ -192,7 +192,7 @@ def _answers(answers: Collection[Value]) -> str:
     return listing(sorted(texts, key=lambda text: (len(text), text)), 20)
 
 
-def _refuse_erased_keys(cells: Cells, coded: Coded, key: Key) -> None:
+def _refuse_erased_keys(cells: ItemCells, coded: Coded, key: Key) -> None:
     """A code can mean 'not reached' in one item and be the right answer of another."""
     for item, right in key.items():
         for value, code, count in zip(cells.values, coded.codes[item], coded.counts[item], strict=True):
@@ -205,7 +205,7 @@ def _refuse_erased_keys(cells: Cells, coded: Coded, key: Key) -> None:
 
 
 def _refuse_stray_answers(
-    cells: Cells, coded: Coded, key: Key, intended: set[Value], place: Callable[[int], str], *, few: bool
+    cells: ItemCells, coded: Coded, key: Key, intended: set[Value], place: Callable[[int], str], *, few: bool
 ) -> None:
     """An undeclared 9 among the options 1 to 4, or A to D, would silently count as wrong."""
     used = coded.used

@@ -11,7 +11,7 @@ from dif_anchor.arrays import Flags, Indices
 from dif_anchor.data.responses import MAX_ITEMS, MIN_ITEMS
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
-from dif_anchor.reading.codes import IF_STRINGS, Cells
+from dif_anchor.reading.codes import IF_STRINGS, ItemCells
 from dif_anchor.reading.groups import unify_spellings
 from dif_anchor.reading.measurements import Measurements
 from dif_anchor.reading.names import find_name, find_names, refuse_repeated
@@ -19,7 +19,7 @@ from dif_anchor.reading.roles import Roles
 from dif_anchor.reading.table import Table, describe, identifiers, required_identifiers, unbundled
 from dif_anchor.text import counted, listing
 
-Reader: TypeAlias = Callable[[Table, Sequence[int], Indices], Cells | Measurements]
+Reader: TypeAlias = Callable[[Table, Sequence[int], Indices], ItemCells | Measurements]
 """Reads some columns in some rows."""
 
 
@@ -30,7 +30,7 @@ class RawAnswers:
     `candidates` are all names that could have been chosen as items. `positions` finds each person in `index`.
     """
 
-    cells: Cells | Measurements
+    cells: ItemCells | Measurements
     rows: Indices
     place: Callable[[int], str]
     candidates: Sequence[str]

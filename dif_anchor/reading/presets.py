@@ -13,7 +13,7 @@ from dif_anchor.reading.cells import Value, fold, value_of
 from dif_anchor.reading.names import find_names, matches, named
 from dif_anchor.reading.roles import PersonColumns
 from dif_anchor.reading.sampling import replicate_spread
-from dif_anchor.reading.studies import FULL_CREDIT, STUDIES, Study
+from dif_anchor.reading.studies import FULL_CREDIT, STUDIES, StudyLayout
 from dif_anchor.reading.table import Table, numbers
 from dif_anchor.text import counted, listing, suggestion
 
@@ -21,7 +21,7 @@ from dif_anchor.text import counted, listing, suggestion
 _JACKKNIFE_SPREAD = 3
 
 
-def layouts_of(study: Any) -> tuple[Study, ...]:
+def layouts_of(study: Any) -> tuple[StudyLayout, ...]:
     if study is None:
         return ()
     if fold(study) not in STUDIES:
@@ -29,7 +29,7 @@ def layouts_of(study: Any) -> tuple[Study, ...]:
     return STUDIES[fold(study)]
 
 
-def columns_of(layouts: Sequence[Study], *, with_items: bool) -> list[str]:
+def columns_of(layouts: Sequence[StudyLayout], *, with_items: bool) -> list[str]:
     """The names and patterns to read."""
     wanted: list[str | None] = []
     for study in layouts:
@@ -39,18 +39,18 @@ def columns_of(layouts: Sequence[Study], *, with_items: bool) -> list[str]:
     return [name for name in wanted if name]
 
 
-def choose_layout(layouts: Sequence[Study], table: Table) -> Study:
-    def fit(study: Study) -> tuple[int, int]:
+def choose_layout(layouts: Sequence[StudyLayout], table: Table) -> StudyLayout:
+    def fit(study: StudyLayout) -> tuple[int, int]:
         return sum(is_item(study, name) for name in table.known), len(_replicates(study, table))
 
     return max(layouts, key=fit)
 
 
-def is_item(study: Study, name: str) -> bool:
+def is_item(study: StudyLayout, name: str) -> bool:
     return bool(re.fullmatch(study.item, name, re.IGNORECASE))
 
 
-def choose_items(study: Study, table: Table, entries: list[Any]) -> tuple[Table, list[Any]]:
+def choose_items(study: StudyLayout, table: Table, entries: list[Any]) -> tuple[Table, list[Any]]:
     """Of the columns that patterns match, the scored items. A column that is named in full always stays."""
     if not entries:
         entries = _only_test(study, table)
@@ -74,7 +74,7 @@ def choose_items(study: Study, table: Table, entries: list[Any]) -> tuple[Table,
     return table.noting(*notes), kept
 
 
-def _only_test(study: Study, table: Table) -> list[str]:
+def _only_test(study: StudyLayout, table: Table) -> list[str]:
     present = {
         subject: found
         for subject, patterns in study.tests.items()
@@ -91,7 +91,7 @@ def _only_test(study: Study, table: Table) -> list[str]:
     return next(iter(present.values()))
 
 
-def _why_no_item(study: Study, name: str, description: str, filled: Collection[str]) -> str | None:
+def _why_no_item(study: StudyLayout, name: str, description: str, filled: Collection[str]) -> str | None:
     if not is_item(study, name):
         return f"{study.title} holds no scored answers there"
     if name.upper() not in filled:
@@ -104,7 +104,7 @@ def _why_no_item(study: Study, name: str, description: str, filled: Collection[s
     return "they are parts of a derived item, which stands for them" if any(own in filled for own in wholes) else None
 
 
-def with_design(study: Study, table: Table, given: PersonColumns) -> tuple[Table, PersonColumns]:
+def with_design(study: StudyLayout, table: Table, given: PersonColumns) -> tuple[Table, PersonColumns]:
     """The study's weights, and its replicates or else its unit. Each yields to what the user gave in its place."""
     weights, unit = _present(table, study.weights), _present(table, study.unit)
     clauses = []
@@ -145,7 +145,7 @@ def _present(table: Table, name: str | None) -> str | None:
     return next((table.names[at] for at in named(name, table.names)), None) if name else None
 
 
-def _replicates(study: Study, table: Table) -> list[str]:
+def _replicates(study: StudyLayout, table: Table) -> list[str]:
     """Countries with fewer replicates leave the other columns empty, or 0."""
     names = re.compile(rf"{study.replicates}[1-9]\d*", re.IGNORECASE)
     rows = np.arange(len(table.frame))
@@ -153,7 +153,7 @@ def _replicates(study: Study, table: Table) -> list[str]:
     return [table.names[at] for at in candidates if (numbers(table, at, rows) > 0).any()]
 
 
-def _multiplier(study: Study, table: Table) -> tuple[float, str]:
+def _multiplier(study: StudyLayout, table: Table) -> tuple[float, str]:
     """By the method that the file states or, failing that, the one that the replicates show; and which that was."""
     rows = np.arange(len(table.frame))
     names = [str(study.weights), *_replicates(study, table)]
@@ -189,7 +189,7 @@ def _stated(table: Table, name: str) -> Value:
 
 
 def item_scores(
-    study: Study, item: str, written: Collection[Value], labels: Mapping[Value, str], *, keyed: bool
+    study: StudyLayout, item: str, written: Collection[Value], labels: Mapping[Value, str], *, keyed: bool
 ) -> dict[Value, Value]:
     """The score of each code that an item holds, as far as the study gives one."""
     if not (study.codings and is_item(study, item)):
@@ -213,7 +213,7 @@ def item_scores(
     return scores
 
 
-def _meaning(study: Study, label: str) -> list[Value]:
+def _meaning(study: StudyLayout, label: str) -> list[Value]:
     """The score that a label stands for, in a list that is empty if it says nothing."""
     scores: list[Value] = [score for pattern, score in study.meanings if re.search(pattern, fold(label))]
     return scores[:1]

@@ -13,7 +13,7 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.reading import presets
 from dif_anchor.reading.cells import as_list, label_of, value_of
 from dif_anchor.reading.codes import NOT_AN_ITEM, by_item, make_rules, names_counts, one_per_item, read_cells
-from dif_anchor.reading.covariate import Scale, assign_values, make_scale, with_covariate
+from dif_anchor.reading.covariate import CovariateScale, assign_values, make_scale, with_covariate
 from dif_anchor.reading.groups import Grouping, assign_groups, one_group
 from dif_anchor.reading.interpreting import Instructions, interpret
 from dif_anchor.reading.keys import key_files, may_name_a_row, take_key_row
@@ -30,7 +30,7 @@ from dif_anchor.reading.reshaping import expand_counts, may_be_strings, split_st
 from dif_anchor.reading.roles import PersonColumns, Roles, find_roles
 from dif_anchor.reading.sampling import read_sampling, refuse_counts, refuse_unused_counts
 from dif_anchor.reading.sources import character_spans, files_of, header_rows, load_source
-from dif_anchor.reading.studies import Study
+from dif_anchor.reading.studies import StudyLayout
 from dif_anchor.reading.table import Request, Table, numbers
 
 
@@ -170,7 +170,9 @@ def _make_layout(items: Any, long: Any, waves: Any, frequencies: Any) -> _Layout
     return layout
 
 
-def _narrowed(request: Request, columns: PersonColumns, layout: _Layout, studies: Sequence[Study], key: Any) -> Request:
+def _narrowed(
+    request: Request, columns: PersonColumns, layout: _Layout, studies: Sequence[StudyLayout], key: Any
+) -> Request:
     """The request for just the columns that are needed, if those are known."""
     strings = layout.columns if may_be_strings(layout.items) and not layout.long else []
     labels = *columns.label_names, *map(str, layout.long[:2]), *strings
@@ -183,7 +185,7 @@ def _narrowed(request: Request, columns: PersonColumns, layout: _Layout, studies
 
 
 def _under_study(
-    studies: Sequence[Study], table: Table, columns: PersonColumns, layout: _Layout, instructions: Instructions
+    studies: Sequence[StudyLayout], table: Table, columns: PersonColumns, layout: _Layout, instructions: Instructions
 ) -> tuple[Table, PersonColumns, _Layout, Instructions]:
     study = presets.choose_layout(studies, table)
     table, columns = presets.with_design(study, table, columns)
@@ -223,7 +225,7 @@ class _Reading:
     layout: _Layout
     instructions: Instructions
     multiplier: float
-    scale: Scale | None
+    scale: CovariateScale | None
     domains: Any
     guessing: Any
 

@@ -13,7 +13,7 @@ from dif_anchor.data.responses import MAX_CATEGORIES, NO_RESPONSE
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Value
-from dif_anchor.reading.codes import HOW_TO_RECODE, IF_CONTINUOUS, NOT_AN_ITEM, Cells, Coded, names_counts
+from dif_anchor.reading.codes import HOW_TO_RECODE, IF_CONTINUOUS, NOT_AN_ITEM, Coded, ItemCells, names_counts
 from dif_anchor.text import counted, listing
 
 # A column that outnumbers every other's categories by more than this is a total or a count.
@@ -37,7 +37,7 @@ def main_run(used: Iterable[set[Value]]) -> list[int]:
 
 
 def refuse_strays(
-    cells: Cells,
+    cells: ItemCells,
     coded: Coded,
     strays: Sequence[set[Value]],
     usual: Sequence[Value],
@@ -98,7 +98,7 @@ class Scored:
     notes: tuple[str, ...]
 
 
-def with_points(cells: Cells, coded: Coded) -> tuple[Coded, dict[int, set[Value]]]:
+def with_points(cells: ItemCells, coded: Coded) -> tuple[Coded, dict[int, set[Value]]]:
     """Items that are worth 0 or some points are right/wrong items. Also gives their codes, which are no strays."""
     used = coded.used
     run = main_run(used)
@@ -128,7 +128,7 @@ def _are_points(code: Value) -> bool:
 
 
 def score(
-    cells: Cells, coded: Coded, allowed: Mapping[int, set[Value]], items_named: bool, place: Callable[[int], str]
+    cells: ItemCells, coded: Coded, allowed: Mapping[int, set[Value]], items_named: bool, place: Callable[[int], str]
 ) -> Scored:
     """`allowed` holds, for some items, codes that need not lie in the run of the others."""
     used = coded.used

@@ -20,7 +20,7 @@ class Coding:
 
 
 @dataclass(frozen=True)
-class Study:
+class StudyLayout:
     """One layout of a study's files. Patterns in `tests` are globs, and all others regular expressions."""
 
     title: str
@@ -74,7 +74,7 @@ _PISA_CODINGS = (
 )
 _PISA_SUBJECTS = {"mathematics": "M", "reading": "R", "science": "S"}
 
-PISA_SINCE_2015 = Study(
+PISA_SINCE_2015 = StudyLayout(
     title="PISA",
     item=r"[CP][MRSF]\w{3,4}Q\d\d(?!VS)[A-Z]?S|[DP][MRSF]\w{3,4}Q\d\d[A-Z]?C",
     tests={subject: (f"[CDP]{letter}*Q*",) for subject, letter in _PISA_SUBJECTS.items()},
@@ -85,7 +85,7 @@ PISA_SINCE_2015 = Study(
     multiplier=0.05,
     unit="CNTSCHID",
 )
-PISA_UNTIL_2012 = Study(
+PISA_UNTIL_2012 = StudyLayout(
     title="PISA",
     item=r"P?[MRS]\w{3}Q\d\d[ABDT]?",
     tests={subject: (f"P{letter}???Q*", f"{letter}???Q*") for subject, letter in _PISA_SUBJECTS.items()},
@@ -98,7 +98,7 @@ PISA_UNTIL_2012 = Study(
 
 _TIMSS_SHORT_GAPS: dict[Value, int | None] = {6: None, 9: 0}
 _TIMSS_LONG_GAPS: dict[Value, int | None] = {96: None, 99: 0}
-TIMSS = Study(
+TIMSS = StudyLayout(
     title="TIMSS",
     item=r"[MS]([EPN]\d{5}|\d{6}|Q\d\d[A-Z]\d\d)[A-Z]{0,2}",
     tests={"mathematics": ("M[EPN0-9][0-9]*",), "science": ("S[EP0-9][0-9]*",)},
@@ -117,7 +117,7 @@ TIMSS = Study(
     unit="IDSCHOOL",
 )
 
-PIAAC = Study(
+PIAAC = StudyLayout(
     title="PIAAC",
     item=r"[CDE][36]\w{5}S",
     tests={"literacy": ("[CDE]3*S",), "numeracy": ("[CDE]6*S",)},
@@ -128,7 +128,7 @@ PIAAC = Study(
     method_columns=("VEMETHOD", "VEFAYFAC"),
 )
 
-NEPS = Study(
+NEPS = StudyLayout(
     title="NEPS",
     item=r"\w+_c",
     missing=frozenset({*range(-99, -89), *range(-56, -51), *range(-29, -19)}),

@@ -58,7 +58,7 @@ def test_a_column_that_is_no_item_is_refused_by_name(frame, responses, name, val
 
 def test_a_binary_model_refuses_ordered_items_and_names_the_models_for_them(frame):
     frame.loc[:9, "item02"] = 2
-    with pytest.raises(da.DifAnchorError, match=r"'item02'.*2 \(10 times\).*'pcm', 'gpcm' or 'grm'"):
+    with pytest.raises(da.DifAnchorError, match=r"'item02'.*2 \(10 times\).*'pcm', 'gpcm', 'grm'"):
         da.analyze(da.read_responses(frame, "group"))
 
 

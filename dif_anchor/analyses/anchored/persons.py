@@ -58,6 +58,7 @@ class Persons:
             raise DifAnchorError(f"Ask for 1 to {MAX_PLAUSIBLE_VALUES} plausible values, not {n!r}.")
         if not is_whole(seed, 0):
             raise DifAnchorError(f"seed must be a whole number from 0, not {seed!r}.")
+        n, seed = int(n), int(seed)
         trait = self.anchoring.layout.family.trait
         if trait != NORMAL.name and condition is not None:
             raise DifAnchorError(
