@@ -12,6 +12,7 @@ dependencies:
   - r-ckmeans.1d.dp
   - r-jsonlite
   - r-survey  # checks the design-based errors
+  - r-reticulate  # runs the manual's example of calling the package from R
   - r-psych  # holds the bfi data
   - r-lavaan  # checks the linear model
   - r-tam  # holds the FIMS data

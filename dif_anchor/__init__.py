@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dif_anchor.analyses.link.result import Linking, link
     from dif_anchor.analyses.loading import load
     from dif_anchor.analyses.pairs import PairsResult, analyze_pairs
+    from dif_anchor.analyses.review.result import Review, review
     from dif_anchor.analyses.rivals.result import RivalsResult, compare_anchors
     from dif_anchor.analyses.sweep import SweepResult, sweep
     from dif_anchor.analyses.validation.result import ValidationResult, validate
@@ -30,6 +31,7 @@ __all__ = [
     "PairsResult",
     "Responses",
     "Result",
+    "Review",
     "RivalsResult",
     "SweepResult",
     "ValidationResult",
@@ -44,6 +46,7 @@ __all__ = [
     "load",
     "pool",
     "read_responses",
+    "review",
     "sweep",
     "validate",
 ]
@@ -59,6 +62,7 @@ _HOMES = {
     "analyses.analyze.result": ("Result", "analyze"),
     "analyses.link.result": ("Linking", "link"),
     "analyses.loading": ("load",),
+    "analyses.review.result": ("Review", "review"),
     "analyses.rivals.result": ("RivalsResult", "compare_anchors"),
     "analyses.sweep": ("SweepResult", "sweep"),
     "analyses.validation.result": ("ValidationResult", "validate"),

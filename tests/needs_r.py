@@ -12,7 +12,7 @@ from dif_anchor.errors import BackendUnavailableError
 from dif_anchor_mirt import create
 from tests.run import ROOT, under_ci
 
-R_PACKAGES = ("Ckmeans.1d.dp", "jsonlite", "TAM", "sirt", "survey", "psych", "lavaan")
+R_PACKAGES = ("Ckmeans.1d.dp", "jsonlite", "TAM", "sirt", "survey", "psych", "reticulate", "lavaan")
 
 
 def require_r():

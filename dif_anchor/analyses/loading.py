@@ -9,6 +9,7 @@ from dif_anchor.analyses.bootstrap.result import BootstrapResult
 from dif_anchor.analyses.diagnosis.result import Diagnosis
 from dif_anchor.analyses.link.result import Linking
 from dif_anchor.analyses.pairs import PairsResult
+from dif_anchor.analyses.review.result import Review
 from dif_anchor.analyses.rivals.result import RivalsResult
 from dif_anchor.analyses.sweep import SweepResult
 from dif_anchor.analyses.validation.result import ValidationResult
@@ -23,6 +24,7 @@ RESULTS: tuple[type[BaseResult], ...] = (
     Diagnosis,
     Linking,
     PairsResult,
+    Review,
     RivalsResult,
     SweepResult,
     ValidationResult,

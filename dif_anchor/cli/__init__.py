@@ -39,6 +39,7 @@ class _Commands(click.Group):
         analyze.demo,
         analyze.analyze,
         commands.sweep,
+        commands.review,
         commands.anchor,
         scoring.score,
         scoring.syntax,

@@ -18,8 +18,7 @@ from dif_anchor.presentation.document import Grid, Summary
 @options.data
 @options.listed("--trust", help="Items known to have no DIF. They add the answer under that assumption.")
 @options.listed("--testlets", help="A pattern or range for each testlet, for the linking error if DIF cancels out.")
-@click.option("--model", metavar="NAME", help="The item model.  [default: chosen from the data]")
-@click.option("--trait", metavar="SHAPE", help=f"{options.SHAPES}  [default: chosen from the data]")
+@options.chosen_model
 @click.option("--seed", type=int, default=0, show_default=True, help="Decides the draws behind the intervals.")
 @options.backend
 @delivery.declared(out="all tables and figures", plot="the items in their sets, or the standings of many groups")
@@ -27,6 +26,20 @@ def link(**settings: Any) -> None:
     """Compare the groups, with intervals that include the choice of anchor."""
     output = Delivery.take(settings)
     output.deliver(dif_anchor.link(output.read(settings), **settings))
+
+
+@click.command()
+@options.data
+@options.listed("--anchor", help="The items assumed to have no DIF.  [default: the largest set that behaves alike]")
+@options.chosen_model
+@click.option("--seed", type=int, default=0, show_default=True, help="Decides the draws behind the chances.")
+@options.backend
+@click.option("--workbook", metavar="FILE.xlsx", help="Also write the list as a workbook for item writers.")
+@delivery.declared(out="the workbook, the report, all tables and all figures", plot="the flagged items' curves")
+def review(**settings: Any) -> None:
+    """List the items that work differently in a group, the worst first."""
+    output = Delivery.take(settings)
+    output.deliver(dif_anchor.review(output.read(settings), **settings))
 
 
 @click.command()

@@ -12,7 +12,7 @@ from dif_anchor.cli.console import remark, say, say_notes
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import as_path, check_folder, check_target, make_folder
 from dif_anchor.parallel import working_on
-from dif_anchor.presentation.publication import check_report_ending
+from dif_anchor.presentation.publication import check_report_ending, check_workbook_ending
 from dif_anchor.text import listing
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ class Delivery:
     out: str | None
     save: str | None
     plot: str | None
+    workbook: str | None = None
 
     @classmethod
     def take(cls, settings: dict[str, Any]) -> Self:
@@ -65,6 +66,8 @@ class Delivery:
             from dif_anchor.presentation.figures.style import figure_format
 
             figure_format(self.plot)
+        if self.workbook is not None and inputs:
+            check_workbook_ending(self.workbook)
         # Until the inputs are known, a wrong ending might hide the graver mistake of naming one of them.
         if self.report is not None and (inputs or not as_path(self.report).exists()):
             check_report_ending(self.report)
@@ -90,6 +93,9 @@ class Delivery:
             result.save(self.save)
         if self.plot is not None:
             result.plot(self.plot)
+        if self.workbook is not None:
+            result.workbook(self.workbook)
+            remark(f"Wrote the workbook to {self.workbook}.")
         if self.out is None and self.report is None:
             return
         keywords = further()
@@ -111,7 +117,7 @@ class Delivery:
 
     @property
     def _files(self) -> list[str]:
-        return [path for path in (self.report, self.save, self.plot) if path is not None]
+        return [path for path in (self.report, self.save, self.plot, self.workbook) if path is not None]
 
     def _awaits_folder(self, path: str) -> bool:
         """Whether a file goes into the folder that --out is about to make."""

@@ -16,6 +16,10 @@ model = together(
     click.option("--trait", metavar="SHAPE", help=f"{SHAPES}  [default: normal]"),
 )
 tie_all_slopes = click.option("--tie-all-slopes", is_flag=True, help="Tie every item's slope, not only the anchor's.")
+chosen_model = together(
+    click.option("--model", metavar="NAME", help="The item model.  [default: chosen from the data]"),
+    click.option("--trait", metavar="SHAPE", help=f"{SHAPES}  [default: chosen from the data]"),
+)
 backend = click.option(
     "--backend",
     default="native",

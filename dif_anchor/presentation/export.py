@@ -81,18 +81,20 @@ def _write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
                 fractional = pd.api.types.is_float_dtype(cells) and bool((cells.dropna() % 1).any())
                 sheet.set_column(column, column, width, decimals if fractional else None)
                 for row, cell in enumerate([title, *cells.astype(object).where(cells.notna(), None)]):
-                    _write_cell(sheet, row, column, cell)
+                    write_cell(sheet, row, column, cell)
     path.write_bytes(packed.getvalue())
 
 
-def _write_cell(sheet: Any, row: int, column: int, cell: object) -> None:
+def write_cell(sheet: Any, row: int, column: int, cell: object, look: Any = None) -> None:
     """By type, because the library's own `write` reads some text as a formula or a link."""
     if isinstance(cell, bool):
-        sheet.write_boolean(row, column, cell)
+        sheet.write_boolean(row, column, cell, look)
     elif isinstance(cell, int | float) and math.isfinite(cell):
-        sheet.write_number(row, column, cell)
+        sheet.write_number(row, column, cell, look)
     elif isinstance(cell, str) and cell.startswith("<r>"):
         # Even `write_string` takes this for its own markup; in pieces it is escaped.
-        sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
+        sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:], *[look] * (look is not None))
     elif cell is not None and cell != "":
-        sheet.write_string(row, column, str(cell))
+        sheet.write_string(row, column, str(cell), look)
+    elif look is not None:
+        sheet.write_blank(row, column, None, look)

@@ -1,7 +1,7 @@
 """All that a result can write, and the writing of it. Nothing is drawn or rendered until its target is found fit."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -25,6 +25,8 @@ class Publication:
     tables: "Callable[[], Mapping[str, pd.DataFrame]]"
     figures: Drawers
     inputs: Sequence[Path]
+    others: Mapping[str, Writer] = field(default_factory=dict)
+    """Files of the folder that are not text."""
 
     def write_report(self, path: PathLike) -> Path:
         check_report_target(path, self.inputs)
@@ -43,7 +45,7 @@ class Publication:
         for name, draw in self.figures.items():
             drawn_once = cache(partial(laid_out, draw))
             writers |= {f"{name}.{ending}": partial(write_drawn, drawn_once) for ending in FORMATS}
-        return write_folder(folder, writers | table_writers(self.tables()), self.inputs)
+        return write_folder(folder, writers | table_writers(self.tables()) | dict(self.others), self.inputs)
 
 
 def check_report_target(path: PathLike, inputs: Sequence[Path] = ()) -> None:
@@ -54,6 +56,11 @@ def check_report_target(path: PathLike, inputs: Sequence[Path] = ()) -> None:
 def check_report_ending(path: PathLike) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise DifAnchorError(f"The report is a web page, so {path} must end in .html. For a PDF, print that page.")
+
+
+def check_workbook_ending(path: PathLike) -> None:
+    if Path(path).suffix.lower() != ".xlsx":
+        raise DifAnchorError(f"The workbook is an Excel file, so {path} must end in .xlsx.")
 
 
 def plotted(draw: "Callable[[], Figure]", path: PathLike | None, inputs: Sequence[Path]) -> "Figure":

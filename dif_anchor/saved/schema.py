@@ -321,6 +321,60 @@ class SavedLinking(Saved):
     record: SavedLinkRecord
 
 
+# review
+
+
+class SavedItemGaps(Saved):
+    means: Vector
+    sds: Vector
+    shifts: Vector
+    shift_errors: Vector
+    shift_p_values: Vector
+    shapes: Vector
+    shape_p_values: Vector
+    log_slope_ratios: Vector
+    log_slope_ratio_errors: Vector
+    signed_effects: Vector
+    unsigned_effects: Vector
+
+
+class SavedMantelHaenszel(Saved):
+    log_odds_ratios: Vector
+    errors: Vector
+    p_values: Vector
+
+
+class SavedFocalReview(Saved):
+    group: Count
+    items: list[Count]
+    in_anchor: list[bool]
+    chances_outside: Vector
+    gaps: SavedItemGaps
+    mantel_haenszel: SavedMantelHaenszel
+
+
+class SavedObserved(Saved):
+    mean_scores: Matrix
+    band_traits: Array3
+    band_scores: Array3
+
+
+class SavedReviewRecord(SavedWithNotes):
+    model: str
+    provenance: SavedProvenance
+    data: SavedDataset
+    fit: SavedEstimates
+    anchor: list[str]
+    focal: list[SavedFocalReview]
+    observed: SavedObserved
+    seed: int
+    checks: list[SavedCheck]
+
+
+class SavedReview(Saved):
+    record: SavedReviewRecord
+
+
 # diagnose
 
 
@@ -375,6 +429,7 @@ KINDS: dict[str, type[Saved]] = {
     "pairs": SavedPairs,
     "sweep": SavedSweep,
     "validation": SavedValidation,
+    "review": SavedReview,
     "anchored": SavedAnchored,
     "bootstrap": SavedBootstrap,
     "rivals": SavedRivals,

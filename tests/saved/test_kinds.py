@@ -31,6 +31,7 @@ CALLS = {
     "bootstrap": (lambda data: da.bootstrap(data, 3, progress=False), f"{GROUNDS} seed resampled co_clustering"),
     "rivals": (da.compare_anchors, f"{GROUNDS} anchors estimates clusters cluster_estimates"),
     "linking": (lambda data: da.link(data, "item1"), f"{GROUNDS} sets scatter estimates cells standings contrasts"),
+    "review": (da.review, f"{GROUNDS} items checks"),
     "diagnosis": (da.diagnose, f"{GROUNDS} item_fit dependent_pairs q3"),
     "validation": (lambda data: da.validate(data, ["native", Meddling()]), "agree differences gaps runs settings data"),
 }

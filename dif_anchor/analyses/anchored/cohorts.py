@@ -9,6 +9,7 @@ import numpy as np
 from dif_anchor.analyses.anchored.anchoring import Anchoring
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import ALONE, NO_RESPONSE, Covariate, Responses, Sample, given
+from dif_anchor.data.standardizing import standardized
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.posterior import Population, in_chunks
@@ -102,6 +103,8 @@ def in_group(data: Dataset, responses: Responses, group: object) -> Responses:
 def cohorts_of(anchoring: Anchoring, responses: Responses) -> list[Cohort]:
     """One for each sample of responses that passed `in_group`."""
     data, cohorts = anchoring.data, []
+    if data.scales:
+        responses = standardized(responses, data.scales)
     for sample, rows in zip(responses.samples, rows_by_sample(responses), strict=True):
         row = 0 if data.covariate else data.groups.index(sample.label)
         population = Population.of(anchoring.fit, anchoring.layout, row)
@@ -123,6 +126,8 @@ def _require_known(data: Dataset, responses: Responses) -> None:
             f"The fit has no parameters for {listing(map(repr, groups))}; its groups are "
             f"{listing(map(repr, data.groups))}. Choose among them with groups=."
         )
+    if responses.continuous and not data.scales:
+        raise DifAnchorError(f"These responses were read with continuous=True, unlike the fitted ones. {_READ_ALIKE}.")
     if items := [item for item in responses.items if item not in data.items]:
         raise DifAnchorError(f"The fit has no parameters for {listing(items)}. Leave those out with items=.")
 
@@ -130,8 +135,6 @@ def _require_known(data: Dataset, responses: Responses) -> None:
 def _as_fitted(data: Dataset, responses: Responses, sample: Sample, known: Indices) -> Scores:
     """Persons x calibrated items, with each code scored as in the fit."""
     measured = sample.scores.dtype.kind == "f"
-    if measured == any(data.categories):
-        raise DifAnchorError(f"Only one of the fit and these responses has continuous=True. {_READ_ALIKE}.")
     gap = np.nan if measured else NO_RESPONSE
     scores = np.full((len(data.calibrated), len(sample.scores)), gap, dtype=sample.scores.dtype)
     fitted = dict(zip(data.items, zip(data.categories, data.category_scores, strict=True), strict=True))

@@ -14,12 +14,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from dif_anchor.analyses.anchored.anchoring import Anchoring
 from dif_anchor.analyses.anchored.cohorts import in_group
 from dif_anchor.data.responses import Responses
+from dif_anchor.data.standardizing import standardized
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import Writer, text_writer
 from dif_anchor.method.defaults import LANGUAGES
 from dif_anchor.method.posterior import Population, grid_of
 from dif_anchor.method.settings import choice
 from dif_anchor.model.family import Answers
+from dif_anchor.model.guessing import GUESSING, guessing_chances
 from dif_anchor.text import listing
 
 DATA_FILE = "responses.rds"
@@ -31,6 +33,7 @@ _MIRT_TYPES = {
     "pcm": ("Rasch", "Rasch"),
     "gpcm": ("2PL", "gpcm"),
     "grm": ("2PL", "graded"),
+    "3pl": ("3PL", "gpcm"),
 }
 """mirt's type of a binary and of an ordered item."""
 _CUMULATIVE = ("2pl", "rasch", "grm")
@@ -43,6 +46,8 @@ def r_code(anchoring: Anchoring, language: str) -> str:
     language = choice("syntax", language, LANGUAGES)
     if anchoring.data.covariate:
         raise DifAnchorError(f"{language} has no model whose items change along a covariate. Cut it into groups.")
+    if (trait := anchoring.layout.family.trait) != "normal":
+        raise DifAnchorError(f"{language} cannot repeat trait={trait!r}. Fit with trait='normal' for R code.")
     own = _for_mirt(anchoring) if language == "mirt" else _for_lavaan(anchoring)
     # R code, not HTML: the filter `r` does the quoting.
     environment = Environment(
@@ -78,6 +83,8 @@ def _columns(anchoring: Anchoring) -> tuple[str, str]:
 
 def _as_frame(anchoring: Anchoring, responses: Responses) -> pd.DataFrame:
     """Each answer's code after `missing`, `recode` and `key`."""
+    if anchoring.data.scales:
+        responses = standardized(responses, [(item, 0, 1) for item in responses.items])
     samples, (group, weight) = responses.samples, _columns(anchoring)
     scores = np.concatenate([sample.scores for sample in samples])
     of_persons = np.repeat(np.arange(len(samples)), [len(sample.scores) for sample in samples])
@@ -108,6 +115,8 @@ def _shared(anchoring: Anchoring) -> dict[str, Any]:
         "free_items": [item for item, _ in anchoring.free],
         "free_groups": [label for _, label in anchoring.free],
         "continuous": family.answers is Answers.CONTINUOUS,
+        "centres": [mean for item, mean, _ in data.scales if item in data.calibrated],
+        "sds": [sd for item, _, sd in data.scales if item in data.calibrated],
         "unit_slopes": family.unit_slopes,
         "tie_all_slopes": anchoring.tie_all_slopes and not family.unit_slopes,
         "means": (fit.means.round(4) + 0).tolist(),
@@ -128,8 +137,22 @@ def _for_mirt(anchoring: Anchoring) -> dict[str, Any]:
     spacing = min(sd * (nodes[1] - nodes[0]) for sd, nodes in zip(sds, grids, strict=True))
     return {
         "types": types[:1] if len(set(types)) == 1 else types,
+        "guessing": _guessing(anchoring) if GUESSING in fit.further else None,
         "limits": limits,
         "n_nodes": math.ceil((limits[1] - limits[0]) / spacing) + 1,
+    }
+
+
+def _guessing(anchoring: Anchoring) -> dict[str, Any]:
+    """The prior, and the chances that were fixed, which are those without an error."""
+    layout, fit = anchoring.layout, anchoring.fit
+    block = next(own for own in layout.family.further if own.name == GUESSING)
+    fixed = np.fmax.reduce(fit.further_errors[GUESSING]) == 0
+    return {
+        "centre": round(block.typical, 8),
+        "sd": block.prior_sd,
+        "fixed_items": [anchoring.data.calibrated[item] for item in block.items(layout.owners)[fixed]],
+        "fixed_chances": guessing_chances(np.fmax.reduce(fit.further[GUESSING])[fixed]).round(8).tolist(),
     }
 
 

@@ -54,8 +54,7 @@ class Configural:
         self, trust: Sequence[object] = (), testlets: Mapping[str, str] | None = None, seed: int = 0
     ) -> LinkRecord:
         findings = find(self.calibrations, self._trusted(trust), testlets, seed)
-        notes = [note for note in self.notes if code_of(note) not in _OF_CLUSTERS]
-        notes += [*self._own_notes(), *findings.notes]
+        notes = [*self.general_notes, *self._own_notes(), *findings.notes]
         return LinkRecord(
             model=self.model,
             provenance=self.provenance,
@@ -67,6 +66,11 @@ class Configural:
             notes=tuple(notes),
             checks=self.checks,
         )
+
+    @property
+    def general_notes(self) -> list[str]:
+        """Those that are not about clusters."""
+        return [note for note in self.notes if code_of(note) not in _OF_CLUSTERS]
 
     @cached_property
     def calibrations(self) -> Calibrations:

@@ -20,7 +20,7 @@ from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.files import PathLike
 from dif_anchor.method.admission import require_responses
-from dif_anchor.method.calibration import calibrate
+from dif_anchor.method.calibration import Calibration, calibrate
 from dif_anchor.method.checks.choice import choose
 from dif_anchor.method.notes import calibration_notes
 from dif_anchor.method.record import AnchorItems, Provenance
@@ -207,7 +207,8 @@ def link(
         backend: The estimator, by name or as an instance.
     """
     require_responses(source)
-    return linking_of(_configural(source, model, trait, backend), trust, testlets, seed, Origin(source, backend))
+    _, configural = calibrated(source, model, trait, backend)
+    return linking_of(configural, trust, testlets, seed, Origin(source, backend))
 
 
 def linking_of(
@@ -218,11 +219,14 @@ def linking_of(
     return Linking(configural.link(as_list(trust), _testlet_of(testlets, configural.data.items), int(seed)), origin)
 
 
-def _configural(responses: Responses, model: str | None, trait: str | None, backend: str | Backend) -> Configural:
+def calibrated(
+    responses: Responses, model: str | None, trait: str | None, backend: str | Backend
+) -> tuple[Calibration, Configural]:
+    """Each group on its own. What is None is chosen from the data."""
     choice = choose(responses, model, trait, partial(calibrate, backend=backend))
     calibration = choice.calibration
     fit = calibration.configural
-    return Configural(
+    return calibration, Configural(
         calibration.model,
         provenance_of(calibration),
         dataset_of(calibration),

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 import dif_anchor as da
 from dif_anchor.cli import main
 from dif_anchor.saved.format import as_json
+from dif_anchor.simulation.drawing import TruePartialCreditItem, answer_in_groups, random_items
 from dif_anchor.simulation.scenarios import three_sets_over_age
 from tests.analyses.anchored.cases import ANCHOR, draw_frame, read
 from tests.needs_r import require_r, rscript
@@ -44,9 +45,9 @@ def test_wles_and_their_reliability_are_tams(tmp_path):
             d = [part.tolist() for part in np.split(fit.d[at], result.record.layout.firsts[1:])]
             cases.append({"scores": frame[own].filter(like="q").to_numpy(), "slopes": fit.slopes[at], "d": d})
             ours.append((scores[own], result.reliability(read(frame)).loc[group, "wle"]))
-    (tmp_path / "cases.json").write_text(as_json(cases))
+    (tmp_path / "cases.json").write_text(as_json({str(at): case for at, case in enumerate(cases)}))
     answers = json.loads(rscript(Path(__file__).with_name("tam.R"), tmp_path / "cases.json"))
-    for (scores, reliability), theirs in zip(ours, answers, strict=True):
+    for (scores, reliability), theirs in zip(ours, answers.values(), strict=True):
         assert list(scores["wle"]) == pytest.approx(theirs["wle"], abs=1e-4)
         assert list(scores["wle_se"]) == pytest.approx(theirs["se"], abs=1e-4)
         assert [reliability] == pytest.approx(theirs["reliability"], abs=1e-3)
@@ -73,7 +74,23 @@ def _awkward(model, *, unseen):
     return da.fit_anchored(responses, anchor, free=[(anchor[2], 'B"')], model=model), responses
 
 
+def _guessed():
+    rng = np.random.default_rng(2)
+    items = [*random_items(rng, [2] * 6, guessing=0.2), *random_items(rng, [3], TruePartialCreditItem)]
+    frame = answer_in_groups(rng, {"A": (items, rng.normal(size=900)), "B": (items, rng.normal(-0.4, 1, 900))})
+    responses = read(frame, guessing={"q02": 0.25})
+    return da.fit_anchored(responses, "q0[1-4]", model="3pl"), responses
+
+
+def _linear():
+    frame = draw_frame("grm")
+    responses = read(frame.assign(q2=-frame["q2"], w=1 + frame.index % 3 / 2), reverse="q2", weights="w")
+    return da.fit_anchored(responses, ANCHOR, model="linear"), responses
+
+
 CASES = {
+    ("mirt", "3pl"): _guessed,
+    ("lavaan", "linear"): _linear,
     ("mirt", "2pl"): lambda: _plain("2pl"),
     ("mirt", "pcm"): lambda: _plain("pcm"),
     ("mirt", "all slopes"): lambda: _plain("grm", tie_all_slopes=True),
@@ -110,7 +127,7 @@ def test_mirt_repeats_the_estimates(case, repeated):
 
 
 @live
-@pytest.mark.parametrize("case", [case for case in CASES if case[0] == "lavaan"], ids=str)
+@pytest.mark.parametrize("case", [case for case in CASES if case[0] == "lavaan" and case[1] != "linear"], ids=str)
 def test_lavaan_comes_within_half_a_standard_error(case, repeated):
     record, theirs = repeated[case]
     assert (theirs["group"], theirs["items"]) == (list(record.data.groups), list(record.data.calibrated))
@@ -120,11 +137,20 @@ def test_lavaan_comes_within_half_a_standard_error(case, repeated):
     assert ratios == pytest.approx(record.fit.variances / record.fit.variances[0], rel=0.1)
 
 
+@live
+def test_lavaan_repeats_the_linear_model(repeated):
+    record, theirs = repeated["lavaan", "linear"]
+    assert theirs["mean"] == pytest.approx(record.fit.means, abs=1e-4)
+    assert theirs["variance"] == pytest.approx(record.fit.variances, abs=1e-4)
+
+
 def test_what_r_cannot_repeat_is_refused_by_name():
     along_age = da.read_responses(three_sets_over_age(500, 1), covariate="age")
     for result, language, complaint in [
         (_plain("gpcm")[0], "lavaan", "no counterpart of the GPCM"),
         (_awkward("grm", unseen=True)[0], "lavaan", "every item in every group"),
+        (_linear()[0], "mirt", "no counterpart of the linear"),
+        (_plain("2pl", trait="flexible")[0], "mirt", "cannot repeat trait='flexible'"),
         (_plain("2pl")[0], "mplus", "no syntax 'mplus'"),
         (da.fit_anchored(along_age, along_age.items[:4]), "mirt", "along a covariate"),
     ]:

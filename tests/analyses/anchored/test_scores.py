@@ -1,12 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import dif_anchor as da
 from dif_anchor.backend import Fit
 from dif_anchor.method import posterior
 from dif_anchor.model.families import family_of
 from dif_anchor.model.layout import Layout
+from dif_anchor.simulation.drawing import answer_in_groups, random_items
 from dif_anchor.simulation.scenarios import three_sets_over_age
 from tests import ordered
 from tests.analyses.anchored.cases import ANCHOR, MODELS, draw_frame, plain_score, read
@@ -195,3 +197,41 @@ def test_persons_without_a_group_are_not_taken_for_the_reference():
     ]:
         with pytest.raises(da.DifAnchorError, match=complaint):
             result.scores(responses, **options)
+
+
+def test_linear_scores_are_the_regression_and_bartletts_also_for_new_persons():
+    frame = draw_frame("grm")
+    result = da.fit_anchored(read(frame), ANCHOR, model="linear")
+    new, fit = frame[frame["group"] == "B"][:40], result.record.fit
+    values = ((new.filter(like="q") - frame.filter(like="q").mean()) / frame.filter(like="q").std()).to_numpy()
+    pulls = fit.slopes[1] / next(iter(fit.further.values()))[1]
+    sums, information = (
+        np.nansum(pulls * (values + fit.intercepts[1]), axis=1),
+        ~np.isnan(values) @ (pulls * fit.slopes[1]),
+    )
+    for responses in (read({"B": new}, group=None), read({"B": new}, group=None, continuous=True)):
+        found = result.scores(responses, "wle")
+        assert list(found["wle"]) == pytest.approx(sums / information, abs=1e-5)
+        assert list(found["wle_se"]) == pytest.approx(information**-0.5, abs=1e-5)
+        eaps = (sums + fit.means[1] / fit.variances[1]) / (information + 1 / fit.variances[1])
+        assert list(result.scores(responses)["eap"]) == pytest.approx(eaps, abs=1e-5)
+    values = result.plausible_values(read(frame)).groupby("group", observed=True)[["pv1", "pv2", "pv3"]].mean()
+    assert list(values.mean(axis=1)) == pytest.approx(fit.means, abs=0.06)
+
+
+def test_under_guessing_the_wle_is_the_best_root_of_warms_equation():
+    rng = np.random.default_rng(3)
+    items = random_items(rng, [2] * 12, guessing=0.2)
+    frame = answer_in_groups(rng, {label: (items, rng.normal(size=800)) for label in "AB"})
+    responses = read(frame, guessing=0.2)
+    result = da.fit_anchored(responses, "q*", model="3pl")
+    slopes, intercepts = result.record.fit.slopes[0], result.record.fit.intercepts[0]
+    theta, step = np.linspace(-12, 12, 48001, retstep=True)
+    knows = expit(np.outer(theta, slopes) - intercepts)
+    right, first = 0.2 + 0.8 * knows, 0.8 * slopes * knows * (1 - knows)
+    weights = first / (right * (1 - right))
+    correction = (weights * first * slopes * (1 - 2 * knows)).sum(axis=1) / (2 * (weights * first).sum(axis=1))
+    weakest = frame.filter(like="q").sum(axis=1).sort_values().index[:300:6]
+    equations = frame.filter(like="q").loc[weakest].to_numpy() @ weights.T - (weights * right).sum(axis=1) + correction
+    expected = theta[equations.cumsum(axis=1).argmax(axis=1)]
+    assert list(result.scores(responses, "wle").loc[weakest, "wle"]) == pytest.approx(expected, abs=2 * step)

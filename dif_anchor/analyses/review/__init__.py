@@ -1,0 +1,1 @@
+"""`review`: every item's DIF, as a list for item writers."""

@@ -1,0 +1,112 @@
+"""From responses to the record of a review: each focal group's anchor, and all that is measured against it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+
+from dif_anchor.analyses.link.configural import Configural
+from dif_anchor.analyses.link.linker import find
+from dif_anchor.analyses.review.gaps import Pair, item_gaps
+from dif_anchor.analyses.review.mantel_haenszel import mantel_haenszel
+from dif_anchor.analyses.review.observed import observed_in
+from dif_anchor.analyses.review.record import FocalReview, ReviewRecord
+from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.errors import DifAnchorError
+from dif_anchor.method.anchoring import choose_anchor
+from dif_anchor.method.calibration import Calibration
+from dif_anchor.model.covariance import Covariance
+from dif_anchor.notes import Note
+from dif_anchor.text import listing
+from dif_anchor.threads import one_blas_thread
+
+# If the largest set's items lie outside it with this mean chance, the draws often prefer another set.
+_DOUBTFUL = 0.3
+
+
+def review_of(calibration: Calibration, configural: Configural, wanted: Sequence[object], seed: int) -> ReviewRecord:
+    """Without a `wanted` anchor, each focal group has the largest set that it shares with the reference."""
+    if configural.covariance is None:
+        raise DifAnchorError(
+            f"A review needs standard errors, and the backend {calibration.backend.name!r} gives none for these data. "
+            "Use backend='native' (--backend)."
+        )
+    data = configural.data
+    anchor = choose_anchor(calibration, wanted).items if wanted else ()
+    focal, failures = [], []
+    with one_blas_thread():
+        for group, label in enumerate(data.groups[1:], 1):
+            try:
+                focal.append(_against_reference(calibration, configural, configural.covariance, group, anchor, seed))
+            except DifAnchorError as error:
+                failures.append(Note("pair_failed", f"{label} was not reviewed against {data.groups[0]}. {error}"))
+        if not focal:
+            raise DifAnchorError(failures[0])
+        observed = observed_in(calibration)
+    return ReviewRecord(
+        model=configural.model,
+        provenance=configural.provenance,
+        data=data,
+        fit=configural.fit,
+        anchor=tuple(data.calibrated[item] for item in anchor),
+        focal=tuple(focal),
+        observed=observed,
+        seed=seed,
+        notes=(*configural.general_notes, *failures, *_own_notes(calibration, focal)),
+        checks=configural.checks,
+    )
+
+
+def _against_reference(
+    calibration: Calibration,
+    configural: Configural,
+    covariance: Covariance,
+    group: int,
+    anchor: Sequence[int],
+    seed: int,
+) -> FocalReview:
+    df = configural.fit.df_of(group)
+    pair = Pair.of(calibration, covariance, group, df)
+    if not anchor:
+        in_anchor, outside = _largest_set(configural, group, pair.items, seed)
+    else:
+        in_anchor, outside = np.isin(pair.items, anchor), np.full(len(pair.items), np.nan)
+        if not in_anchor.any():
+            raise DifAnchorError("They share no anchor item. Choose another reference with groups= (--groups).")
+    by_counts = mantel_haenszel(calibration.responses, group, pair.items, in_anchor, df)
+    return FocalReview(group, pair.items, in_anchor, outside, item_gaps(pair, in_anchor), by_counts)
+
+
+def _largest_set(configural: Configural, group: int, items: Indices, seed: int) -> tuple[Flags, Floats]:
+    """For these items: whether each is in the set, and the chance that it is not."""
+    findings = find(configural.calibrations.of(np.array([0, group]), items), seed=seed)
+    names = [configural.data.calibrated[item] for item in items]
+    sets = dict(zip(findings.items, findings.cells.sets[1].tolist(), strict=True))
+    inside = dict(zip(findings.items, findings.cells.in_largest[1].tolist(), strict=True))
+    return np.array([sets.get(name) == 1 for name in names]), 1 - np.array([inside.get(name, np.nan) for name in names])
+
+
+def _own_notes(calibration: Calibration, focal: list[FocalReview]) -> Iterator[str]:
+    responses = calibration.responses
+    names = np.array(responses.items, dtype=object)
+    if unshared := sorted(set(range(len(names))).difference(*(own.items.tolist() for own in focal))):
+        yield Note(
+            "item_untested",
+            f"There is no row for {listing(names[unshared], 20)}: a row needs answers from the reference and from a "
+            "focal group.",
+        )
+    if alone := sorted({item for own in focal for item in own.items[np.isnan(own.gaps.shifts)].tolist()}):
+        yield Note("item_untested", f"{listing(names[alone])} cannot be judged, since the anchor holds no other item.")
+    if falling := list(compress(names, (calibration.configural.slopes <= 0).any(axis=0))):
+        yield Note(
+            "key_doubtful",
+            f"In at least one group, abler persons do not score higher on {listing(falling)}. Check the key; a "
+            "reverse-keyed item belongs in reverse= (--reverse).",
+        )
+    doubtful = [own.group for own in focal if own.chances_outside[own.in_anchor].mean() > _DOUBTFUL]
+    if doubtful:
+        yield Note(
+            "weak_anchor",
+            f"For {listing(responses.groups[group] for group in doubtful)}, the data leave open which items form the "
+            "largest set. Another set would flag other items: see link(), or name an anchor= (--anchor).",
+        )
