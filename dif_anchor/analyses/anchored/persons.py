@@ -65,6 +65,7 @@ class Persons:
                 f"The trait {trait!r} cannot be used with condition= (--condition), whose latent regression is normal. "
                 "Leave one of them out."
             )
+        n, seed = int(n), int(seed)
         background = background_of(condition, self._index, np.concatenate([own.rows for own in self._cohorts]))
         # A stream for each group of the fit, so that no group's values depend on which others are scored with it.
         streams = (np.random.default_rng([seed, own.group]) for own in self._cohorts)

@@ -66,7 +66,8 @@ class Pair:
         """The linear map from estimates to residuals, along the first axis. `link` is (mu, sigma)."""
         reference, focal = np.split(of_estimates, 2)
         slopes, intercepts = np.split(reference, [len(self.items)])
-        return focal - np.concatenate([link[1] * slopes, intercepts - link[0] * slopes[self.owners]])
+        expected = np.concatenate([link[1] * slopes, intercepts - link[0] * slopes[self.owners]])
+        return np.asarray(focal - expected, dtype=float)
 
     def by_link(self, slopes: Floats) -> Floats:
         """Residuals x 2: their derivatives by mu and sigma, at these slopes of the reference."""

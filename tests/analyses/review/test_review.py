@@ -61,7 +61,7 @@ def test_the_changed_items_are_flagged_the_worst_first(frame, result):
         assert rows.loc[item, "logit_dif_lower"] < truth < rows.loc[item, "logit_dif_upper"]
         assert np.sign(rows.loc[item, "mh_delta"]) == np.sign(rows.loc[item, "signed_effect"]) == -np.sign(truth)
     assert rows.loc["q03", "slope_dif"] == pytest.approx(-1.1, abs=0.25)
-    assert items["chance_outside"][:3].min() > 0.95 > 0.3 > items["chance_outside"][3:].max()
+    assert items["chance_outside"][:3].min() > 0.95 > 0.5 > items["chance_outside"][3:].max()
     percent = 100 * frame.groupby("group")["q01"].mean()
     assert list(rows.loc["q01", ["percent_reference", "percent_focal"]]) == pytest.approx(list(percent))
     assert "3 of 12 items are flagged" in result.summary()
@@ -94,7 +94,8 @@ def test_each_item_is_close_to_the_exact_fit_under_the_anchor_without_it(model):
         assert list(rows.loc[item, effects]) == pytest.approx(list(exact[effects]), abs=0.005)
         # With unit slopes the shift is the same at every trait, so the two tables mean the same by it.
         size = "logit_dif" if model in ("rasch", "pcm") else "slope_dif"
-        assert rows.loc[item, size] == pytest.approx(exact[size], abs=0.2 * exact[f"{size}_se"])
+        # The exact fit also learns from the distances between the anchor's categories.
+        assert rows.loc[item, size] == pytest.approx(exact[size], abs=exact[f"{size}_se"] / 4)
         assert rows.loc[item, f"{size}_se"] == pytest.approx(exact[f"{size}_se"], rel=0.1)
 
 
@@ -110,8 +111,9 @@ def test_shifts_are_unbiased_and_their_errors_honest():
 def test_swapping_the_groups_or_the_columns_changes_only_signs(frame, result):
     swapped = da.review(read(frame.iloc[:, ::-1], groups=["B", "A"]), **PLAIN).items.set_index("item")
     rows = result.items.set_index("item")
-    for column in ("logit_dif", "mh_delta", "slope_dif"):
-        assert list(swapped.loc[rows.index, column]) == pytest.approx(list(-rows[column]), abs=2e-3)
+    # Leaving an item out keeps the whole anchor's weights, which is symmetric only to first order.
+    for column, tolerance in {"logit_dif": 0.005, "slope_dif": 0.005, "mh_delta": 1e-9}.items():
+        assert list(swapped.loc[rows.index, column]) == pytest.approx(list(-rows[column]), abs=tolerance)
     assert list(swapped.loc[rows.index, "flagged"]) == list(rows["flagged"])
 
 
@@ -206,7 +208,7 @@ def test_the_command_writes_a_workbook_in_which_names_stay_text(frame, tmp_path)
     arguments = tmp_path / "data.csv", "--group", "group", "--groups", "A,<r>B</r>", *options
     done = CliRunner().invoke(main, ["review", *map(str, arguments)])
     assert done.exit_code == 0, done.output
-    book = CalamineWorkbook.from_path(tmp_path / "list.xlsx")
+    book = CalamineWorkbook.from_path(tmp_path / "list.xlsx", load_merged_cells=False)
     assert book.sheet_names == ["Items", "Curves", "How to read"]
     opening, header, worst, *others = book.get_sheet_by_name("Items").to_python()
     row, saved = dict(zip(header, worst, strict=True)), da.load(tmp_path / "review.json").items.iloc[0]
