@@ -22,6 +22,7 @@ from dif_anchor.method.checks.consequences import Curves, matters
 from dif_anchor.method.checks.dimensions import ResidualSums, scales_of
 from dif_anchor.method.checks.evidence import SampleEvidence
 from dif_anchor.method.checks.score_tests import SampleTests, Scorer, ScoreTest, score_tests
+from dif_anchor.method.checks.thinning import thinned
 from dif_anchor.method.comparison import LEVEL, p_value
 from dif_anchor.method.posterior import Population
 from dif_anchor.method.record import Check
@@ -57,6 +58,8 @@ _RIVALS: Mapping[str, Scorer] = {
 class _Tested:
     source: SampleEvidence
     outcome: SampleTests
+    share: float
+    """Of the sample's persons, who were used."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +88,9 @@ def richer_model(model: str, check: str) -> str:
     return model_name(model, {"floor": FLOOR.name, "skew": FLEXIBLE.name}.get(check))
 
 
-def run_checks(responses: Responses, layout: Layout, configural: Fit, backend: Backend) -> tuple[Check, ...]:
+def run_checks(whole: Responses, layout: Layout, configural: Fit, backend: Backend) -> tuple[Check, ...]:
+    responses, family = thinned(whole), layout.family
     # A linear model holds for a trait of any shape, and a shape of the trait's own takes up what the rivals test.
-    family = layout.family
     rivals = {} if family.answers is Answers.CONTINUOUS or family.trait != NORMAL.name else _RIVALS
     further = {**rivals, **_curve_scorers(responses)}
     residuals, tested = ResidualSums.empty(layout.n_items), []
@@ -99,7 +102,8 @@ def run_checks(responses: Responses, layout: Layout, configural: Fit, backend: B
             if further:
                 if narrower := _narrowed(source):
                     source, evidence = narrower, narrower.kept()
-                tested.append(_Tested(source, score_tests(evidence, further, responses, at)))
+                share = len(sample.scores) / len(whole.samples[at].scores)
+                tested.append(_Tested(source, score_tests(evidence, further, responses, at), share))
         scales = tuple(tuple(responses.items[item] for item in scale) for scale in scales_of(residuals))
         checks = _rival_checks(responses, tested, backend) if rivals else []
     if scales:
@@ -216,8 +220,9 @@ def _sides(tested: _Tested, change: Floats) -> Iterator[tuple[Population, Floats
     """
     source = tested.source
     unequal_weights = float(np.mean(source.sample.weights_or_ones**2))
-    information = tested.outcome.information / unequal_weights
-    inflation = tested.outcome.mean_design_effect / unequal_weights
+    information = tested.outcome.information / unequal_weights / tested.share
+    # What sampling units add to a variance grows with the persons in each.
+    inflation = 1 + max(tested.outcome.mean_design_effect / unequal_weights - 1, 0) / tested.share
     if source.responses.covariate is None:
         yield source.population, information, change, inflation
         return

@@ -53,8 +53,9 @@ class ResidualSums:
 
     def include(self, other: "ResidualSums", items: Indices) -> None:
         """Add the sums of a sample that saw these items."""
+        cells = (..., ...) if len(items) == len(self.weight) else (items, np.ix_(items, items))
         for name, total in vars(self).items():
-            total[np.ix_(*[items] * total.ndim)] += getattr(other, name)
+            total[cells[total.ndim - 1]] += getattr(other, name)
 
     @property
     def loadings(self) -> Floats:
@@ -70,18 +71,17 @@ class ResidualSums:
 
 
 def _sums(chunk: Evidence, weights: Floats) -> tuple[Floats, ...]:
-    residuals, doubts = chunk.residuals * np.sqrt(weights), chunk.doubts * np.sqrt(weights)
+    answered, residuals, doubts = chunk.answered, chunk.residuals * np.sqrt(weights), chunk.doubts * np.sqrt(weights)
+    products = residuals @ residuals.T + doubts @ doubts.T
     squared = residuals**2
-    prior = np.exp(chunk.log_weights)
-    weight = chunk.answered @ weights
-    return (
-        chunk.answered @ chunk.answered.T,
-        residuals @ residuals.T + doubts @ doubts.T,
-        squared @ squared.T,
-        (squared + doubts**2) @ chunk.answered.T,
-        chunk.model.by_item(chunk.reached @ (prior * chunk.nodes)) * weight,
-        weight,
-    )
+    if answered.all():
+        persons = np.full_like(products, len(weights))
+        variances = np.broadcast_to(products.diagonal()[:, None], products.shape)
+    else:
+        persons, variances = answered @ answered.T, (squared + doubts**2) @ answered.T
+    weight = answered @ weights
+    with_trait = chunk.model.by_item(chunk.reached @ (np.exp(chunk.log_weights) * chunk.nodes))
+    return persons, products, squared @ squared.T, variances, with_trait * weight, weight
 
 
 def scales_of(sums: ResidualSums) -> list[tuple[int, ...]]:

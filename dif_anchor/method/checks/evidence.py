@@ -91,14 +91,13 @@ class Evidence:
         Given z, a line's logit has the score right - met * P. With a chance c of guessing, P is the chance without
         it, and a right answer counts only with the chance that it was no guess.
         """
-        by_offset = self._correct.copy()
-        by_slope = self._correct * self._moments[0]
+        by_offset, by_slope = self._correct, self._correct * self._moments[0]
         without_guessing = self._mean_reached
         if self.guessing.any():
             knows = (self.reached - self.guessing[:, None]) / (1 - self.guessing[:, None])
             without_guessing = self._averaged(knows)
             by_offset, by_slope = self._correct * self._averaged(knows / self.reached.clip(_LEAST_CHANCE))
-        by_offset -= self._met * without_guessing[0]
+        by_offset = by_offset - self._met * without_guessing[0]
         by_slope -= self._met * without_guessing[1]
         if (bonus := self.model.bonus(self.offsets)) is not None:
             between = self._correct[bonus.lines] * bonus.slope[:, None]

@@ -7,7 +7,7 @@ model's own by -B times that.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
@@ -42,11 +42,11 @@ class ScoreTest:
     """B: how far the model's own parameters fall for each unit of the further ones."""
     design_df: float | None
 
-    @property
+    @cached_property
     def estimate(self) -> Floats:
         return solved(self.information, self.score)
 
-    @property
+    @cached_property
     def chi2(self) -> float:
         return float(self.score @ solved(self.covariance, self.score))
 
@@ -75,7 +75,8 @@ def score_tests(
         parts = [scorer(chunk) for scorer in (own, *further.values())]
         rooted = np.sqrt(weights[chunk.persons])
         scores = np.concatenate(parts)
-        scores *= rooted
+        if responses.samples[at].weights is not None:
+            scores *= rooted
         products = products + scores @ scores.T
         totals = totals + scores @ rooted
     n_own = len(parts[0])
@@ -134,8 +135,10 @@ def design_covariance(values: Floats, responses: Responses, at: int) -> Floats:
 
 def solved(matrix: Floats, right: Floats) -> Floats:
     """For a matrix of summed squares and products, which may be singular and whose rows may differ widely in scale."""
-    diagonal = np.diag(matrix)
-    return np.asarray(np.linalg.solve(matrix + np.diag(_RIDGE * np.abs(diagonal) + _RIDGE**2), right), dtype=float)
+    ridge = _RIDGE * np.abs(matrix.diagonal()) + _RIDGE**2
+    if len(matrix) == 1:
+        return np.asarray(right / (matrix[0, 0] + ridge[0]), dtype=float)
+    return np.asarray(np.linalg.solve(matrix + np.diag(ridge), right), dtype=float)
 
 
 def _slices(parts: Sequence[Floats]) -> list[slice]:
