@@ -130,9 +130,11 @@ class Posteriors:
         return np.sqrt(variance)
 
 
-def posteriors(population: Population, scores: Scores, shares: Floats | None) -> Iterator[Posteriors]:
+def posteriors(
+    population: Population, scores: Scores, shares: Floats | None, grid: Quadrature | None = None
+) -> Iterator[Posteriors]:
     """`scores` is persons x all items of the fit, and `shares` is `Covariate.shares`. All chunks share one grid."""
-    grid = grid_of(population, shares)
+    grid = grid or grid_of(population, shares)
     for persons, own, part in in_chunks(population, scores, shares, len(grid.nodes)):
         log_joint = own.model.log_joint(part.T, np.array([own.slopes, own.offsets]), grid)
         posterior = integrate(log_joint, grid)

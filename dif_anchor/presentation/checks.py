@@ -13,7 +13,7 @@ _SUBJECTS = {
     "floor": "a floor effect",
     "skew": "a skewed trait",
     "dimensions": "a second trait",
-    "curve": "a curved trend",
+    "curve": "a bend that the trend misses",
 }
 _PROBLEMS = {
     "guessing": "weak persons answer hard items correctly more often than the model allows (guessing)",
@@ -68,10 +68,11 @@ def misfit_blocks(checks: Sequence[Check]) -> list[Block]:
         f"No conclusion can be drawn: {misfit_clause(checks)}. That can pass for differential item functioning (DIF) "
         "and distort the comparison, so do not rely on the numbers below."
     )
-    return [opening, *(block for check in failed for block in _advice(check))]
+    along_covariate = any(check.name == "curve" for check in checks)
+    return [opening, *(block for check in failed for block in _advice(check, along_covariate))]
 
 
-def _advice(check: Check) -> list[Block]:
+def _advice(check: Check, along_covariate: bool) -> list[Block]:
     if check.scales:
         rows = [(str(number), items_cell(*scale)) for number, scale in enumerate(check.scales, 1)]
         return [
@@ -79,15 +80,19 @@ def _advice(check: Check) -> list[Block]:
             "Analyse one scale at a time, with items= and any reverse-keyed items in reverse=:",
             Bullets([f"dif-anchor link FILE ... --items {','.join(check.scales[0])}"]),
         ]
+    in_groups = "cut the covariate into groups, and run dif-anchor link FILE ... --group COLUMN (in Python, link)."
+    if along_covariate and check.name != "curve":
+        return [f"No model here allows for {_SUBJECTS[check.name]} along a covariate. So {in_groups}"]
     option, keyword = _REMEDIES[check.name]
     return [
-        f"To allow for {_SUBJECTS[check.name]}, run either of these with the same data options:",
+        "To allow for that, run either of these with the same data options:",
         Bullets(
             [
                 "dif-anchor link FILE ... (in Python, link), which chooses the model if none is named",
                 f"the same command with {option} (in Python, {keyword})",
             ]
         ),
+        *([f"If a curved trend fails too, {in_groups}"] if along_covariate else []),
     ]
 
 

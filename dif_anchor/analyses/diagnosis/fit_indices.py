@@ -14,7 +14,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import chdtrc, chndtr, chndtrinc
+from scipy.special import chdtrc, chndtr, chndtrinc, expit
 
 from dif_anchor.analyses.diagnosis.covariances import MAX_CELLS, ContinuousAnswers, Normal
 from dif_anchor.analyses.diagnosis.moments import Implied, Observed
@@ -32,6 +32,7 @@ from dif_anchor.model.layout import Layout
 from dif_anchor.model.linear import ERROR_VARIANCE
 from dif_anchor.model.quadrature import Quadrature, grid_for
 from dif_anchor.model.slots import NOT_FREE, parameter_slots
+from dif_anchor.model.traits import FLOOR_LOGIT, flexible_in
 from dif_anchor.notes import Note
 
 # 70 binary items. M2 factors a matrix of this many rows for each group and model.
@@ -198,7 +199,13 @@ def _implier(observed: Observed, layout: Layout, model: Estimates, at: int) -> C
 
 def _implied(observed: Observed, layout: Layout, at: int, grid: Quadrature, row: Floats) -> Implied:
     population = Population.of_rows(row[None], layout, at)
-    return Implied(observed, population.reached(grid.nodes)[:, 0], np.exp(grid.log_weights))
+    if (shape := flexible_in(population.model.further)) is not None:
+        grid = shape.grid
+    reached, weights = population.reached(grid.nodes)[:, 0], np.exp(grid.log_weights)
+    if (floor := population.model.further.get(FLOOR_LOGIT)) is not None:
+        # The floor is one more node, at which nobody reaches any category.
+        reached, weights = np.pad(reached, ((0, 0), (0, 1))), np.append(weights * expit(-floor), expit(floor))
+    return Implied(observed, reached, weights)
 
 
 def _m2(implied: Sequence[Callable[[Floats], Implied]], rows: Floats, slots: Indices) -> tuple[float, int]:

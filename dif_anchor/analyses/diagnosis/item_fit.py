@@ -154,8 +154,9 @@ def check_group(source: SampleEvidence, threshold: float) -> GroupCheck:
     weights = sample.weights_or_ones
     curves = residuals = np.zeros(1)
     for chunk in posteriors(source.population, sample.scores, source.responses.shares(sample)):
-        curves = curves + curve_sums(chunk, weights[chunk.persons])
-        residuals = residuals + residual_sums(chunk, weights[chunk.persons])
+        above_floor = weights[chunk.persons] * (1 - chunk.at_floor)
+        curves = curves + curve_sums(chunk, above_floor)
+        residuals = residuals + residual_sums(chunk, above_floor)
     pairs = pairs_of(residuals, source, threshold)
     return GroupCheck(sample.label, items, sample.answered[items], rmsd(curves, chunk), pairs)
 

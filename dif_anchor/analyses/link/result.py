@@ -137,6 +137,8 @@ class Linking(BaseResult):
                 raise DifAnchorError("This result holds no responses. Give them again, as in linked.fit(responses).")
             responses = self.origin.responses
         require_responses(responses)
+        if responses.covariate and self.record.data.covariate and self.record.data.covariate.curved:
+            responses = responses.curved()
         findings, uneven = self.record.findings, set(self.record.uneven)
         tied = (findings.cells.sets == 1) & [[(i, g) not in uneven for i in findings.items] for g in findings.groups]
         shared = tied.sum(axis=0) > 1

@@ -106,13 +106,13 @@ def run_checks(whole: Responses, layout: Layout, configural: Fit, backend: Backe
                 tested.append(_Tested(source, score_tests(evidence, further, responses, at), share))
         scales = tuple(tuple(responses.items[item] for item in scale) for scale in scales_of(residuals))
         checks = _rival_checks(responses, tested, backend) if rivals else []
-    if scales:
-        # A mixture of traits can take any shape, so these checks have to wait for single scales.
-        checks = [Check(each.name, False, each.p_value) for each in checks]
-    checks.append(Check("dimensions", bool(scales), scales=scales))
+    others = [Check("dimensions", bool(scales), scales=scales)]
     if responses.covariate is not None:
-        checks.append(_curve_check(tested[0].outcome.tests))
-    return tuple(checks)
+        others.append(_curve_check(tested[0].outcome.tests))
+    if any(check.failed for check in others):
+        # A mixture of traits, or of means that a trend misses, can take any shape. So these checks have to wait.
+        checks = [Check(each.name, False, each.p_value) for each in checks]
+    return (*checks, *others)
 
 
 def _narrowed(source: SampleEvidence) -> SampleEvidence | None:
@@ -233,17 +233,18 @@ def _sides(tested: _Tested, change: Floats) -> Iterator[tuple[Population, Floats
 
 
 def _curve_scorers(responses: Responses) -> dict[str, Scorer]:
-    """By the next power of a covariate: in the trait's mean, and in each line's offset."""
+    """By the next power of a covariate: in the trait's mean and, under a straight trend, in each line's offset."""
     if responses.covariate is None:
         return {}
     power = responses.covariate.degree + 1
-    return {
-        "curved mean": lambda chunk: chunk.mean_score * chunk.covariate**power,
-        "curved items": lambda chunk: chunk.offset_scores * chunk.covariate**power,
-    }
+    scorers: dict[str, Scorer] = {"curved mean": lambda chunk: chunk.mean_score * chunk.covariate**power}
+    if not responses.covariate.curved:
+        scorers["curved items"] = lambda chunk: chunk.offset_scores * chunk.covariate**power
+    return scorers
 
 
 def _curve_check(tests: Mapping[str, ScoreTest]) -> Check:
     """A curved term is about as precise as the straight trend, so one that is significant also matters."""
-    chance = float(2 * np.nanmin([tests["curved mean"].p_value, tests["curved items"].p_value, 0.5]))
+    chances = [test.p_value for name, test in tests.items() if name not in _RIVALS]
+    chance = float(np.nanmin([*chances, 1 / len(chances)]) * len(chances))
     return Check("curve", chance <= CHECK_LEVEL, chance)

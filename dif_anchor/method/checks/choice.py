@@ -37,12 +37,14 @@ def choose(
     calibration = calibrate(responses, name)
     checks = checks_of(calibration)
     open_to = {"guessing"} if model is None else set()
+    if responses.covariate is not None and not responses.covariate.curved:
+        open_to.add("curve")
     if trait is None and family_of(name).trait == NORMAL.name:
         open_to |= {"floor", "skew"}
     notes = []
     while failed := next((check.name for check in checks if check.failed and check.name in open_to), None):
         open_to.remove(failed)
-        data = calibration.source
+        data = calibration.source.curved() if failed == "curve" else calibration.source
         richer = richer_model(calibration.model, failed)
         try:
             calibration = calibrate(data, richer)

@@ -18,11 +18,16 @@ from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.linear import ERROR_VARIANCE
 from dif_anchor.model.logistic import Logistic
+from dif_anchor.model.quadrature import Quadrature, grid_for
+from dif_anchor.model.traits import flexible_in
 
 # The exact score for guessing, (y - P) / P, is ruled by a few lucky persons. Adding this to P tames it.
 _TYPICAL_GUESSING = 0.1
 _SHAPE_WIDTH = 1.3
 _LEAST_CHANCE = 1e-12
+# Tests need far less accuracy than estimates: nodes up to two posterior SDs apart, and no far tails.
+_COARSENESS = 3.0
+_REACH = 5.5
 _FAR_BELOW = -600.0
 # A covariate is rounded to this many SDs, so that persons can share their items' curves.
 _COVARIATE_STEP = 0.1
@@ -48,6 +53,8 @@ class Evidence:
     scores: Scores
     posterior: Floats
     """Nodes x persons."""
+    above_floor: Floats
+    """Each person's chance of that, if the trait has a floor. All else here is given that."""
 
     @cached_property
     def answered(self) -> Floats:
@@ -216,7 +223,7 @@ class SampleEvidence:
         scores = self.sample.scores
         kind = LinearEvidence if self.layout.family.answers is Answers.CONTINUOUS else Evidence
         for rows, distance, population in self._alike():
-            for chunk in posteriors(population, scores if rows is None else scores[rows], None):
+            for chunk in posteriors(population, scores if rows is None else scores[rows], None, _coarse(population)):
                 yield kind(
                     persons=chunk.persons if rows is None else rows[chunk.persons],
                     covariate=distance,
@@ -228,6 +235,7 @@ class SampleEvidence:
                     reached=chunk.reached[:, 0],
                     scores=np.ascontiguousarray(chunk.scores),
                     posterior=chunk.weights.T,
+                    above_floor=1 - chunk.at_floor,
                 )
 
     def along(self, distance: float) -> Population:
@@ -255,3 +263,12 @@ class SampleEvidence:
             rows = np.flatnonzero(bins == each)
             distance = float(distances[rows].mean())
             yield rows, distance, self.along(distance)
+
+
+def _coarse(population: Population) -> Quadrature | None:
+    """None for a flexible trait, which has its own nodes."""
+    if flexible_in(population.model.further) is not None:
+        return None
+    lines = np.array([population.slopes[:, 0], population.offsets[:, 0]])
+    information = population.model.peak_information(lines).sum()
+    return grid_for(information / _COARSENESS, np.abs(lines[0]).max() / 2, _REACH)

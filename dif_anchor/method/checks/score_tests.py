@@ -75,8 +75,7 @@ def score_tests(
         parts = [scorer(chunk) for scorer in (own, *further.values())]
         rooted = np.sqrt(weights[chunk.persons])
         scores = np.concatenate(parts)
-        if responses.samples[at].weights is not None:
-            scores *= rooted
+        scores *= rooted * chunk.above_floor
         products = products + scores @ scores.T
         totals = totals + scores @ rooted
     n_own = len(parts[0])
@@ -98,7 +97,7 @@ def score_tests(
                 # Each person's efficient score, as it would be if B had been fitted without them.
                 leverage = np.einsum("ip,ip->p", inverse @ of_own, of_own) * weights[chunk.persons]
                 scores /= 1 - leverage.clip(max=_MOST_LEVERAGE)
-            efficient[chunk.persons] = np.concatenate([scores, chunk.mean_score]).T
+            efficient[chunk.persons] = (np.concatenate([scores, chunk.mean_score]) * chunk.above_floor).T
         covariance = design_covariance(efficient, responses, at)
         mean_design_effect = covariance[-1, -1] / (weights @ efficient[:, -1] ** 2)
     design_df = responses.group_df[at] if responses.group_df else None

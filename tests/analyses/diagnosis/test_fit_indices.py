@@ -111,3 +111,20 @@ def test_a_covariate_has_tests_but_no_indices():
     assert diagnosis.fit_indices.loc["scalar", "df"] == 5
     assert has_note(diagnosis, "no fit indices", "covariate")
     assert "scalar against metric" in diagnosis.summary()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "sizes", "plain", "right"),
+    [
+        (misfits.floor, (800, 6), "grm", "grm+floor"),
+        (misfits.skew, (3000, 10), "2pl", "2pl+flexible"),
+        (misfits.guessing, (4000, 10), "2pl", "3pl"),
+    ],
+)
+def test_the_right_model_fits(scenario, sizes, plain, right):
+    responses = scenario(np.random.default_rng(1), *sizes).read()
+    wrong, fitting = (da.diagnose(responses, model=model) for model in (plain, right))
+    p_values = [each.fit_indices.loc["scalar", "statistic_p_value"] for each in (wrong, fitting)]
+    assert p_values[1] > max(p_values[0], 0.05)
+    assert fitting.dependent_pairs.empty
+    assert not fitting.item_fit["misfit"].any()

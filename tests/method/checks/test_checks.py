@@ -7,6 +7,7 @@ import pytest
 import dif_anchor as da
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.checks import checking, evidence
+from dif_anchor.method.checks.thinning import thinned
 from dif_anchor.simulation import misfits
 from dif_anchor.simulation.drawing import (
     TrueContinuousItem,
@@ -141,6 +142,15 @@ def test_the_persons_scores_add_up_to_nothing_at_the_maximum(model, n_categories
     scores = np.hstack([chunk.curve_scores for chunk in source])
     assert np.abs(scores.sum(axis=1)).max() < 0.01
     assert (scores.std(axis=1) > 0.05).all()
+
+
+def test_the_part_of_a_large_sample_does_not_depend_on_the_order():
+    frame = drawn(misfits.skew, 5000, 12).frame
+    plain, turned = (thinned(da.read_responses(each, "group")) for each in (frame, frame.iloc[::-1, ::-1]))
+    assert plain.persons == {"A": 2000, "B": 2000}
+    for one, other in zip(plain.samples, turned.samples, strict=True):
+        assert sorted(one.scores.tolist()) == sorted(other.scores[:, ::-1].tolist())
+    assert failed(da.read_responses(frame, "group")) == ["skew"]
 
 
 def test_checks_run_once_when_first_read_and_then_hold_no_responses(monkeypatch):

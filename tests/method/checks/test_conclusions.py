@@ -75,6 +75,21 @@ def test_link_chooses_what_the_data_need_and_says_why(name, chosen, request):
     assert (linked.model, linked.trait) == chosen
     assert row["mean_difference_lower"] < data.difference < row["mean_difference_upper"]
     assert has_note(linked, "Chose the", "since the checks found")
+    assert not linked.checks["failed"].any()
+
+
+def test_link_bends_a_trend_that_is_curved():
+    responses = misfits.inverted_u(np.random.default_rng(1), 1000, 6).read()
+    assert "--curved" in da.analyze(responses).summary()
+    linked = da.link(responses)
+    assert has_note(linked, "Chose a curved trend")
+    assert not linked.checks["failed"].any()
+    assert linked.fit().record.data.covariate.curved
+
+
+def test_link_takes_continuous_items():
+    frame = misfits.sound(np.random.default_rng(1), 200, 6, n_categories=7).frame
+    assert da.link(da.read_responses(frame, "group", continuous=True)).model == "linear"
 
 
 def test_link_keeps_a_model_that_the_user_named(guessed):
