@@ -349,6 +349,7 @@ class SavedFocalReview(Saved):
     items: list[Count]
     in_anchor: list[bool]
     chances_outside: Vector
+    contested: bool
     gaps: SavedItemGaps
     mantel_haenszel: SavedMantelHaenszel
 

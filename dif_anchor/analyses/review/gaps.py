@@ -13,12 +13,14 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
 from dif_anchor.analyses.review.record import ItemGaps
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.comparison import p_value
 from dif_anchor.model.covariance import Covariance
+from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import NO_ITEM
 from dif_anchor.model.quadrature import grid_for
@@ -160,7 +162,6 @@ def _gap(pair: Pair, equations: Equations, item: int) -> dict[str, float]:
     to_shape = np.vstack([unit[:1] if free_slope else unit[:0], np.diff(unit[1:], axis=0)])
 
     traits, shares = np.sqrt(pair.rows[1, pair.layout.variance]) * _GRID.nodes, np.exp(_GRID.log_weights)
-    gaps = residuals[1:, None] - residuals[0] * traits
     gains = _expected(pair, 1, item, traits) - _expected(pair, 0, item, mean + sd * traits)
     found = {
         "means": mean,
@@ -168,7 +169,7 @@ def _gap(pair: Pair, equations: Equations, item: int) -> dict[str, float]:
         "shifts": shift,
         "shift_errors": np.sqrt(to_shift @ covariance @ to_shift),
         "shift_p_values": _wald(to_shift[None], residuals, covariance, pair.df),
-        "shapes": weights @ np.abs(gaps - weights @ residuals[1:]) @ shares,
+        "shapes": _shape(pair, item, residuals, traits),
         "shape_p_values": _wald(to_shape, residuals, covariance, pair.df),
         "signed_effects": gains @ shares,
         "unsigned_effects": np.abs(gains) @ shares,
@@ -178,6 +179,21 @@ def _gap(pair: Pair, equations: Equations, item: int) -> dict[str, float]:
         found["log_slope_ratios"] = np.log(focal / reference)
         found["log_slope_ratio_errors"] = np.sqrt(covariance[0, 0] / (reference * focal))
     return found
+
+
+def _shape(pair: Pair, item: int, residuals: Floats, traits: Floats) -> float:
+    """The mean absolute deviation of the gap in logits, over the boundaries and the focal group's persons.
+
+    A person counts by p (1 - p) midway between the curves, since a gap does no harm where all answer alike.
+    """
+    layout, focal = pair.layout, pair.rows[1]
+    gaps = residuals[1:, None] - residuals[0] * traits
+    weights = np.broadcast_to(np.exp(_GRID.log_weights), gaps.shape)
+    if layout.family.answers is not Answers.CONTINUOUS:
+        intercepts = focal[layout.intercepts][layout.boundaries(int(pair.items[item]))]
+        midway = pair.slopes[1, item] * traits - intercepts[:, None] + gaps / 2
+        weights = weights * expit(midway) * expit(-midway)
+    return float(np.average(np.abs(gaps - np.average(gaps, weights=weights)), weights=weights))
 
 
 def _expected(pair: Pair, side: int, item: int, traits: Floats) -> Floats:

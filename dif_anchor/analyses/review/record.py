@@ -48,6 +48,8 @@ class FocalReview:
     in_anchor: Flags
     chances_outside: Floats
     """Of the largest set; NaN under the user's anchor."""
+    contested: bool
+    """Whether another set might as well be the largest."""
     gaps: ItemGaps
     mantel_haenszel: MantelHaenszel
 

@@ -17,11 +17,12 @@ from dif_anchor.method.anchoring import choose_anchor
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.model.covariance import Covariance
 from dif_anchor.notes import Note
+from dif_anchor.presentation.document import named
 from dif_anchor.text import listing
 from dif_anchor.threads import one_blas_thread
 
-# If the largest set's items lie outside it with this mean chance, the draws often prefer another set.
-_DOUBTFUL = 0.3
+# A set that gives a clearly different answer contests the largest from this share of its size.
+_RIVAL_SIZE = 2 / 3
 
 
 def review_of(calibration: Calibration, configural: Configural, wanted: Sequence[object], seed: int) -> ReviewRecord:
@@ -68,22 +69,25 @@ def _against_reference(
     df = configural.fit.df_of(group)
     pair = Pair.of(calibration, covariance, group, df)
     if not anchor:
-        in_anchor, outside = _largest_set(configural, group, pair.items, seed)
+        in_anchor, outside, contested = _largest_set(configural, group, pair.items, seed)
     else:
-        in_anchor, outside = np.isin(pair.items, anchor), np.full(len(pair.items), np.nan)
+        in_anchor, outside, contested = np.isin(pair.items, anchor), np.full(len(pair.items), np.nan), False
         if not in_anchor.any():
             raise DifAnchorError("They share no anchor item. Choose another reference with groups= (--groups).")
     by_counts = mantel_haenszel(calibration.responses, group, pair.items, in_anchor, df)
-    return FocalReview(group, pair.items, in_anchor, outside, item_gaps(pair, in_anchor), by_counts)
+    return FocalReview(group, pair.items, in_anchor, outside, contested, item_gaps(pair, in_anchor), by_counts)
 
 
-def _largest_set(configural: Configural, group: int, items: Indices, seed: int) -> tuple[Flags, Floats]:
-    """For these items: whether each is in the set, and the chance that it is not."""
+def _largest_set(configural: Configural, group: int, items: Indices, seed: int) -> tuple[Flags, Floats, bool]:
+    """For these items: whether each is in the set, and the chance that it is not; and whether it is contested."""
     findings = find(configural.calibrations.of(np.array([0, group]), items), seed=seed)
     names = [configural.data.calibrated[item] for item in items]
     sets = dict(zip(findings.items, findings.cells.sets[1].tolist(), strict=True))
     inside = dict(zip(findings.items, findings.cells.in_largest[1].tolist(), strict=True))
-    return np.array([sets.get(name) == 1 for name in names]), 1 - np.array([inside.get(name, np.nan) for name in names])
+    in_set = np.array([sets.get(name) == 1 for name in names])
+    outside = 1 - np.array([inside.get(name, np.nan) for name in names])
+    has_rival = any(own.apart and len(own.items) >= _RIVAL_SIZE * in_set.sum() for own in findings.sets[1:])
+    return in_set, outside, bool(has_rival or outside[in_set].mean() > 0.5)
 
 
 def _own_notes(calibration: Calibration, focal: list[FocalReview]) -> Iterator[str]:
@@ -103,10 +107,9 @@ def _own_notes(calibration: Calibration, focal: list[FocalReview]) -> Iterator[s
             f"In at least one group, abler persons do not score higher on {listing(falling)}. Check the key; a "
             "reverse-keyed item belongs in reverse= (--reverse).",
         )
-    doubtful = [own.group for own in focal if own.chances_outside[own.in_anchor].mean() > _DOUBTFUL]
-    if doubtful:
+    if contested := [named(responses.groups[own.group]) for own in focal if own.contested]:
         yield Note(
             "weak_anchor",
-            f"For {listing(responses.groups[group] for group in doubtful)}, the data leave open which items form the "
+            f"For {listing(contested)}, the data leave open which items form the "
             "largest set. Another set would flag other items: see link(), or name an anchor= (--anchor).",
         )

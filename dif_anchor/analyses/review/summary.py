@@ -25,7 +25,7 @@ def review_blocks(record: ReviewRecord, table: pd.DataFrame) -> list[Block]:
         *([] if flagged.empty else _listed(record, flagged)),
         *_by_domain(table),
         Heading("How were they judged?"),
-        assumption(record),
+        assumption(record, table),
         rule(record),
     ]
 
@@ -51,7 +51,7 @@ def verdict(record: ReviewRecord, table: pd.DataFrame) -> str:
     return sentence
 
 
-def assumption(record: ReviewRecord) -> str:
+def assumption(record: ReviewRecord, table: pd.DataFrame) -> str:
     if record.anchor:
         return (
             f"Each item is judged against your anchor without itself: {', '.join(record.anchor)}. If those items share "
@@ -59,10 +59,12 @@ def assumption(record: ReviewRecord) -> str:
         )
     sizes = sorted({int(own.in_anchor.sum()) for own in record.focal})
     size = counted(sizes[0], "item") if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]} items"
+    mixed = " The set allows each item some DIF, which is taken to cancel out, and so holds flagged items too."
+    mixed *= bool((table["flagged"] & table["in_anchor"]).any())
     groups = "both groups" if len(record.data.groups) == 2 else "the row's group and the reference"
     return (
         f"Each item is judged against the largest set of items that behave alike in {groups} ({size}), without itself. "
-        "That assumes that more items are fair than share any one bias, which no data can show."
+        f"That assumes that more items are fair than share any one bias, which no data can show.{mixed}"
     )
 
 
@@ -98,7 +100,7 @@ def _listed(record: ReviewRecord, flagged: pd.DataFrame) -> list[Block]:
         ("Item", "l"): [row["item"] for row in rows],
         ("Group", "l"): [row["group"] if several else "" for row in rows],
         ("Grade", "l"): [row["grade"] for row in rows],
-        ("Favours", "l"): [row["favours"] for row in rows],
+        ("Favours", "l"): [named(row["favours"]) for row in rows],
         ("Shift", "r"): [with_interval(row, "logit_dif", 5) for row in rows],
         ("Shape", "r"): [number(row["shape_dif"]) * (row["kind"] != "difficulty") for row in rows],
         ("Points", "r"): [number(row["signed_effect"]) for row in rows],

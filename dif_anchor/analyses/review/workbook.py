@@ -80,7 +80,7 @@ def write_workbook(
         if figures:
             _write_curves(book, figures)
         guide = [("Result", text) for text in opening]
-        guide += [("Assumption", summary.assumption(record)), ("Flags", summary.rule(record))]
+        guide += [("Assumption", summary.assumption(record, table)), ("Flags", summary.rule(record))]
         guide += [(column.title, column.meaning) for column in columns if column.meaning]
         _write_guide(book, guide + [("Note", note) for note in record.notes])
     path.write_bytes(packed.getvalue())

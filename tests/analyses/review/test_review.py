@@ -173,6 +173,12 @@ def test_replicate_weights_give_the_errors_of_their_zones(frame):
         assert list(first[column]) == pytest.approx(list(second[column]), rel=0.03)
 
 
+def test_a_rival_of_the_largest_set_is_noted(result):
+    halves = da.review(read(study({"B": dict.fromkeys(range(1, 7), (1,))})), **PLAIN)
+    assert "weak_anchor" in [note.code for note in halves.notes]
+    assert "weak_anchor" not in [note.code for note in result.notes]
+
+
 def test_a_single_anchor_item_is_not_judged_against_itself(frame):
     result = da.review(read(frame), "q12", **PLAIN)
     last = result.items.iloc[-1]
@@ -208,9 +214,9 @@ def test_the_command_writes_a_workbook_in_which_names_stay_text(frame, tmp_path)
     arguments = tmp_path / "data.csv", "--group", "group", "--groups", "A,<r>B</r>", *options
     done = CliRunner().invoke(main, ["review", *map(str, arguments)])
     assert done.exit_code == 0, done.output
-    book = CalamineWorkbook.from_path(tmp_path / "list.xlsx", load_merged_cells=False)
+    book = CalamineWorkbook.from_path(tmp_path / "list.xlsx")
     assert book.sheet_names == ["Items", "Curves", "How to read"]
-    opening, header, worst, *others = book.get_sheet_by_name("Items").to_python()
+    opening, header, worst, *others = book.get_sheet_by_name("Items", load_merged_cells=False).to_python()
     row, saved = dict(zip(header, worst, strict=True)), da.load(tmp_path / "review.json").items.iloc[0]
     assert (opening[0].startswith("3 of 12 items are flagged"), len(others)) == (True, 11)
     assert [row[title] for title in ("Item", "Review?", "Favours")] == ["=SUM(A1)$x$", "yes", "<r>B</r>"]
