@@ -19,6 +19,8 @@ from dif_anchor.fitting.newton import Maximum
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.covariance import root
 from dif_anchor.model.likelihood import Likelihood
+from dif_anchor.model.prior import prior_at
+from dif_anchor.model.slots import parameter_slots
 from dif_anchor.text import counted
 
 if TYPE_CHECKING:
@@ -41,7 +43,8 @@ class SurveyErrors:
         inverse = None if maximum.information is None else maximum.information.inverse
         if inverse is None or vanished(ties.standard(maximum.location)[0][:, self.linked.layout.variance] ** 2).any():
             return self.linked.report(ties, maximum, None)
-        if self.responses.replication is not None:
+        # With guessing, a refit creeps along flat ridges. The sandwich over the replicates is its first Newton step.
+        if self.responses.replication is not None and self.linked.layout.separable:
             return self._replicated(ties, maximum, inverse, self.responses.replication.multiplier)
         standard, jacobian = ties.standard(maximum.location)
         meat = self._meat(standard).transformed(ties.of_curves(jacobian).mT)
@@ -67,25 +70,28 @@ class SurveyErrors:
         informations = np.zeros((len(self.likelihoods), width, width))
         for sample, (likelihood, curves, used) in enumerate(self._with_curves(standard)):
             informations[sample][np.ix_(used, used)] = likelihood(curves, True).information
-        if (prior := self.linked.layout.prior) is not None:
-            informations += prior[1][..., None] * np.eye(width)
+        if (prior := prior_at(self.linked.layout, standard[:, self.linked.layout.curves])) is not None:
+            informations += prior[1].reshape(-1, width, 1) * np.eye(width)
         return informations, _plain_covariance(ties, maximum.location, informations), self._meat(standard)
 
     def _meat(self, standard: Floats) -> Covariance:
         """The covariance of the gradient by each sample's curves."""
         of_persons = self._meat_of_persons(standard)
-        return of_persons if self._meat_of_prior is None else of_persons.plus(self._meat_of_prior)
+        of_prior = self._meat_of_prior(standard)
+        return of_persons if of_prior is None else of_persons.plus(of_prior)
 
-    @cached_property
-    def _meat_of_prior(self) -> Covariance | None:
+    def _meat_of_prior(self, standard: Floats) -> Covariance | None:
         """A prior counts as one more observation. Else a parameter that the answers leave open would seem certain."""
-        if (prior := self.linked.layout.prior) is None:
+        layout = self.linked.layout
+        prior = prior_at(layout, standard[:, layout.curves])
+        if prior is None or not prior[1].any():
             return None
         precisions = prior[1]
-        totals = precisions.sum(axis=0)
-        columns = np.flatnonzero(totals)
-        gradients = np.eye(len(totals))[columns, None] * precisions / np.sqrt(totals[columns, None, None])
-        return Covariance.summed(gradients)
+        slots = parameter_slots(CONFIGURAL, layout)[:, layout.curves]
+        # One observation for each parameter, which the groups that share it divide among them.
+        shares = (slots == np.unique(slots[precisions > 0])[:, None, None]) * precisions
+        gradients = shares / np.sqrt(shares.sum(axis=(1, 2), keepdims=True))
+        return Covariance.summed(gradients.reshape(-1, *layout.by_sample.shape))
 
     def _meat_of_persons(self, standard: Floats) -> Covariance:
         """It is the sum over strata of m / (m - 1) * sum (u - mean u)(u - mean u)', for the m units' gradients u."""
@@ -123,8 +129,8 @@ class SurveyErrors:
             "answer. There its errors use one Newton step from the full sample's estimates in place of a refit."
         )
         covariance = Covariance.summed(np.nan_to_num(deviations) * np.sqrt(multiplier))
-        if self._meat_of_prior is not None:
-            meat = self._meat_of_prior.transformed(ties.of_curves(jacobian).mT)
+        if (meat := self._meat_of_prior(standard)) is not None:
+            meat = meat.transformed(ties.of_curves(jacobian).mT)
             of_prior = self.linked.report(ties, maximum, guide.covariance().around(meat)).factored_covariance
             assert of_prior is not None
             covariance = covariance.plus(of_prior)

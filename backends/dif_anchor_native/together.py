@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 
 import numpy as np
 
-from dif_anchor.arrays import Floats
+from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import Responses
+from dif_anchor.fitting.checks import diverged
 from dif_anchor.fitting.joint import LinkedFitter, Mapper
 from dif_anchor.fitting.newton import Maximum
+from dif_anchor.model.families import GENERALIZED_PARTIAL_CREDIT
+from dif_anchor.model.guessing import Guessing
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Likelihood
-from dif_anchor_native.separate import SAME_PEAK, likelihood_of, seen_scores
+from dif_anchor_native.separate import SAME_PEAK, calibrate_apart, likelihood_of, seen_scores
 from dif_anchor_native.shapes import shaped_starts
 
 
@@ -47,13 +49,24 @@ def calibrate_together(responses: Responses, layout: Layout, mapper: Mapper, ear
     found = Together(responses, layout, mapper, likelihoods)
     if earlier is not None and earlier.parts[0].converged and _alike(earlier.responses, responses):
         return found.searched_from([part.location for part in earlier.parts])
-    candidates = [shaped_starts(seen_scores(responses, position), layout.within(position)) for position in positions]
-    for starts in zip_longest(*candidates):
-        # A sample with no further start of its own keeps its first.
-        found = found.searched_from(
-            [own[0] if start is None else start for start, own in zip(starts, candidates, strict=True)]
-        )
-    return found
+    # The model without guessing is quick, and its search knows about rival traits and routed tests.
+    plain_layout = replace(layout, family=GENERALIZED_PARTIAL_CREDIT)
+    plain = calibrate_apart(responses, plain_layout, mapper, None).maxima(exact=False)
+    starts = [_start(plain[at].location, seen_scores(responses, at), layout.within(at)) for at in positions]
+    if any(diverged(plain[at].location[None], plain_layout.within(at)) for at in positions):
+        # Such an item must be removed first: the limits on guessed curves would only hide it.
+        ends = [np.append(own.location, start[len(own.location) :]) for own, start in zip(plain, starts, strict=True)]
+        return replace(found, parts=[Maximum(end, -np.inf, False, None) for end in ends])
+    return found.searched_from(starts)
+
+
+def _start(plain: Floats, scores: Scores, layout: Layout) -> Floats:
+    """One sample's curves, from its maximum without guessing."""
+    start = layout.typical.copy() if layout.family.trait == "normal" else shaped_starts(scores, layout)[0]
+    kernel = layout.kernel(layout.typical)
+    curves = kernel.like(plain[layout.slopes], plain[layout.intercepts]) if isinstance(kernel, Guessing) else plain
+    start[: len(curves)] = curves
+    return start
 
 
 def _value(parts: Sequence[Maximum[Floats]]) -> float:

@@ -18,9 +18,13 @@ _ROUNDING = 1e-12
 
 def runaway(curves: Floats, layout: Layout) -> bool:
     """Whether any of these rows of curves is past saving."""
+    return diverged(curves / RUNAWAY, layout)
+
+
+def diverged(curves: Floats, layout: Layout) -> bool:
+    """Whether any of these rows of curves is beyond belief."""
     sizes = np.abs(curves)
-    steepest = sizes[:, layout.slopes].max()
-    return bool(steepest > RUNAWAY * MAX_SLOPE or sizes[:, layout.curves].max() > RUNAWAY * MAX_INTERCEPT)
+    return bool(sizes[:, layout.slopes].max() > MAX_SLOPE or sizes[:, layout.curves].max() > MAX_INTERCEPT)
 
 
 def vanished(variances: Floats) -> Flags:

@@ -19,6 +19,7 @@ from dif_anchor.model.covariance import Covariance
 from dif_anchor.model.fit import Fit
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Point
+from dif_anchor.model.prior import log_prior, prior_at
 from dif_anchor.model.scaling import curves_of, directions, facing_of, fit_derivative, fit_from_curves
 
 _NO_SLOPE = 1e-3
@@ -53,7 +54,7 @@ class LinkedFitter:
         if constraints == CONFIGURAL and not (covariance or layout.unit_slopes):
             standard = np.hstack([self._curves, np.tile([0.0, 1.0], (len(self._curves), 1))])
             value, converged = self._separately
-            return fit_from_curves(standard, layout, value - layout.log_prior(standard), converged)
+            return fit_from_curves(standard, layout, value - log_prior(layout, standard), converged)
         ties, maximum = self.solve(constraints, information=covariance)
         inverse = maximum.information.inverse if covariance and maximum.converged and maximum.information else None
         return self.report(ties, maximum, None if inverse is None else inverse.covariance())
@@ -97,7 +98,8 @@ class LinkedFitter:
         objectives = [_Remembered(objective) for objective in self.objectives]
         maximum = self.climb(objectives, ties, start, solver(first.information), True)
         curves = ties.standard(maximum.location)[0][:, self.layout.curves]
-        precisions = np.zeros(curves.shape) if self.layout.prior is None else self.layout.prior[1]
+        prior = prior_at(self.layout, curves)
+        precisions = np.zeros(curves.shape) if prior is None else prior[1]
         parts = []
         for objective, own, of_prior, used in zip(objectives, curves, precisions, self.layout.used, strict=True):
             information = objective.information + np.diag(of_prior[used]) if maximum.converged else None
@@ -128,7 +130,7 @@ class LinkedFitter:
         # Along a covariate a slope cannot pass through 0. One that ends there was on its way, and not at a maximum.
         slopes = standard[:, self.layout.slopes]
         stuck = self.layout.one_sample and (slopes * np.sign(slopes[0])).min() < _NO_SLOPE
-        log_likelihood = maximum.value - self.layout.log_prior(standard)
+        log_likelihood = maximum.value - log_prior(self.layout, standard)
         fit = fit_from_curves(standard, self.layout, log_likelihood, maximum.converged and not stuck)
         if covariance is None:
             return fit
@@ -223,12 +225,12 @@ def _whatever_is_asked(evaluate: Callable[[Floats], Point[Floats]], curves: Floa
 
 def with_prior(point: Point[Floats], curves: Floats, layout: Layout) -> Point[Floats]:
     """Add the layout's prior to a point at these curves, which are one sample's or have a row for each."""
-    if layout.prior is None:
+    rows = curves.reshape(layout.used.shape)
+    if (prior := prior_at(layout, rows)) is None:
         return point
-    centres, precisions = layout.prior
-    rows = curves.reshape(precisions.shape)
+    centres, precisions = prior
     gradient = point.gradient - (precisions * (rows - centres)).reshape(curves.shape)
     information = point.information
     if information is not None:
         information = information + precisions.reshape(curves.shape)[..., None] * np.eye(curves.shape[-1])
-    return Point(point.value + layout.log_prior(rows), gradient, information)
+    return Point(point.value + log_prior(layout, rows), gradient, information)

@@ -28,6 +28,7 @@ from dif_anchor.method.admission import (
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.prior import log_prior_of
 from dif_anchor.model.scaling import oriented
 from dif_anchor.parallel import working_on
 from dif_anchor.text import counted, listing
@@ -131,8 +132,7 @@ class Calibration:
 
     def _beats(self, fit: Fit, other: Fit) -> bool:
         gain = fit.log_likelihood - other.log_likelihood
-        if self.layout.prior is not None:
-            gain += self.layout.log_prior(fit.parameters) - self.layout.log_prior(other.parameters)
+        gain += log_prior_of(fit, self.layout) - log_prior_of(other, self.layout)
         return gain > _LOG_LIKELIHOOD_SLACK
 
     def _forget_covariances(self) -> None:

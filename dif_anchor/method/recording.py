@@ -7,6 +7,7 @@ from dif_anchor.backend import Constraints, Fit
 from dif_anchor.data.responses import Responses, given
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.record import Dataset, Estimates, Provenance
+from dif_anchor.model.prior import log_prior_of
 from dif_anchor.model.slots import count_parameters
 from dif_anchor.text import counted, listing
 from dif_anchor.version import __version__
@@ -97,7 +98,7 @@ def estimates_of(calibration: Calibration, fit: Fit, constraints: Constraints) -
         comparison_df=calibration.responses.comparison_df,
         further={name: values.astype(float) for name, values in fit.further.items()},
         further_errors=layout.further_of(errors),
-        log_prior=layout.log_prior(fit.parameters) + 0.0,
+        log_prior=log_prior_of(fit, layout),
     )
 
 

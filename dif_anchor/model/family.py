@@ -39,6 +39,11 @@ class ParameterBlock:
     odd: bool = False
     """If true, it changes its sign when the trait is turned round."""
 
+    @property
+    def title(self) -> str:
+        """What a table for readers calls it."""
+        return (self.name if self.shown is None else self.shown[0]).replace("_", " ")
+
 
 @dataclass(frozen=True)
 class Family:

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
-from dif_anchor.model.logistic import Logistic, Marginals, PartialCredit
+from dif_anchor.model.logistic import Logistic, PartialCredit
 from dif_anchor.model.quadrature import Quadrature
 
 GUESSING = "guessing_logit"
@@ -85,13 +85,17 @@ class Guessing(Logistic):
         log_joint += grid.log_weights[:, None]
         return log_joint
 
-    def start(self, scores: Scores, covariances: Floats) -> Floats:
-        """Curves for the share who know the answer, (p - c) / (1 - c). At most half the right answers are guesses."""
-        seen = self._marginals(scores)
-        c = np.minimum(self.chances, seen.reached / 2)
-        known = Marginals(seen.below / (1 - c), (seen.above - c) / (1 - c), (seen.reached - c) / (1 - c))
-        curves = self._rough_lines(known, covariances / (1 - self.by_item(c)))
-        return np.concatenate([curves, guessing_logits(c[self.guessable])])
+    def like(self, slopes: Floats, offsets: Floats) -> Floats:
+        """Curves that have the height and the rise of these curves without guessing, at z = 0.
+
+        With P for that height, they have the offset log((P - c) / (1 - P)), and slopes P / (P - c) times as steep.
+        """
+        heights = expit(offsets)
+        # At most half of the right answers start as guesses.
+        c = np.minimum(self.chances, heights / 2)
+        known = 1 - c / heights
+        steeper = slopes / known[self.levels == 1]
+        return np.concatenate([steeper, offsets + np.log(known), guessing_logits(c[self.guessable])])
 
 
 class GuessingWithPartialCredit(Guessing, PartialCredit):

@@ -175,13 +175,6 @@ class Layout:
         precisions[:, ~np.isnan(self.known)] = 0
         return (self.typical, precisions) if precisions.any() else None
 
-    def log_prior(self, rows: Floats) -> float:
-        """Up to a constant; 0 for a family without a prior."""
-        if self.prior is None:
-            return 0.0
-        centres, precisions = self.prior
-        return -float(np.nansum(precisions * (rows[:, self.curves] - centres) ** 2)) / 2
-
 
 def family_along(model: str, covariate: Covariate | None) -> Family:
     """With the further blocks of a curved trend, if the covariate has one."""

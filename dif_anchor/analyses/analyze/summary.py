@@ -102,7 +102,7 @@ def dif_chapter(analysis: Analysis) -> Chapter:
         columns = {"Pseudo log-likelihood": ("log_likelihood", 2), statistic: ("chi2", 1)}
     elif any("design_effect" in test for test in tests):
         columns["Scaled chi2"] = columns.pop("Chi2")
-    shared = [] if analysis.data.layout(analysis.settings.model).prior is None else ["guessing"]
+    shared = [block.title for block in analysis.settings.family.further if block.shared]
     for n_tied, (name, test) in enumerate(zip(named_models(analysis), tests, strict=True)):
         tied = ", ".join([*shared, *("slopes", "intercepts", "error variances")[:n_tied]]) or "nothing"
         cells = (number(test[key], digits) for key, digits in (*columns.values(), ("df", 0)))
