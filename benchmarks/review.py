@@ -45,9 +45,7 @@ def draw_groups(seed, persons, n_shifted, difference):
 
 
 def by_review(frame):
-    return da.review(da.read_responses(frame, "group"), model="2pl", trait="normal").items.sort_values("item")[
-        "flagged"
-    ]
+    return da.review(da.read_responses(frame, "group")).items.sort_values("item")["flagged"]
 
 
 def all_other(frame):
