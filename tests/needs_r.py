@@ -37,7 +37,9 @@ def _trouble():
 
 def rscript(*arguments):
     """Run the R that rpy2 has started, as a program of its own, and return what it prints."""
-    return _output([Path(os.environ["R_HOME"], "bin", "Rscript"), *arguments], os.environ)
+    # Left to itself, reticulate would download a Python of its own.
+    ours = {"RETICULATE_PYTHON": sys.executable, "RETICULATE_USE_MANAGED_VENV": "no"}
+    return _output([Path(os.environ["R_HOME"], "bin", "Rscript"), *arguments], os.environ | ours)
 
 
 def fresh_python(code, **variables):

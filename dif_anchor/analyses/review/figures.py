@@ -41,7 +41,8 @@ def curves_figure(record: ReviewRecord, rows: pd.DataFrame, title: str) -> Figur
         axes = figure.add_subplot(grid[at])
         _draw_item(axes, record, row)
         where = f"{labels[row['group']]}: " * several
-        axes.set_title(f"{names[at]}\n{where}{row['grade']}, shift {row['logit_dif']:+.2f}", size=8, pad=3)
+        size = f"shape {row['shape_dif']:.2f}" if row["kind"] == "shape" else f"shift {row['logit_dif']:+.2f}"
+        axes.set_title(f"{names[at]}\n{where}{row['grade']}, {size}", size=8, pad=3)
         axes.tick_params(labelsize=7, length=2, pad=2)
         if at == 0:
             focal = "The group named" if several else labels[data.groups[1]]
@@ -70,7 +71,7 @@ def _draw_item(axes: Axes, record: ReviewRecord, row: Mapping[Any, Any]) -> None
     axes.locator_params("x", nbins=6, integer=True)
     if not is_continuous(record):
         top = len(layout.boundaries(item))
-        axes.set(ylim=(-0.04 * top, 1.04 * top), yticks=[0, top / 2, top])
+        axes.set(ylim=(-0.04 * top, 1.04 * top), yticks=[0, 0.5, 1] if top == 1 else [0, top])
 
 
 @styled()

@@ -32,7 +32,7 @@ _GRID = grid_for(0, 15, 6.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
+class GroupPair:
     """The reference and a focal group, over the items that both saw. Residuals run over slopes, then intercepts."""
 
     layout: Layout
@@ -100,7 +100,7 @@ class Equations:
     """The reference's, as if no item had DIF. Its own would bias sigma towards 0, as a noisy predictor does."""
 
     @classmethod
-    def at(cls, pair: Pair, anchor: Flags, link: Floats) -> Self:
+    def at(cls, pair: GroupPair, anchor: Flags, link: Floats) -> Self:
         items = np.arange(len(pair.items))
         residuals = pair.residuals(pair.estimates, link)
         with_estimates = pair.residuals(pair.covariance, link)
@@ -113,7 +113,7 @@ class Equations:
         weights = np.hstack([of_items[..., 0].T, of_items[pair.owners, :, 1].T * pair.boundary_weights])
         return cls(link, residuals, covariance, weights, slopes)
 
-    def influence(self, pair: Pair, without: Indices) -> Floats:
+    def influence(self, pair: GroupPair, without: Indices) -> Floats:
         """2 x residuals: the step from this link to the one that solves the equations, some residuals left out."""
         weights = self.weights.copy()
         weights[:, without] = 0
@@ -123,7 +123,7 @@ class Equations:
         return np.asarray(-np.linalg.pinv(weights @ pair.by_link(pair.slopes[0])) @ weights, dtype=float)
 
 
-def item_gaps(pair: Pair, anchor: Flags) -> ItemGaps:
+def item_gaps(pair: GroupPair, anchor: Flags) -> ItemGaps:
     link = np.array([0, np.median(pair.slopes[1, anchor] / pair.slopes[0, anchor])])
     for _ in range(_MOST_ROUNDS):
         equations = Equations.at(pair, anchor, link)
@@ -135,7 +135,7 @@ def item_gaps(pair: Pair, anchor: Flags) -> ItemGaps:
     return ItemGaps(*(np.array([own.get(field.name, np.nan) for own in found]) for field in fields(ItemGaps)))
 
 
-def _gap(pair: Pair, equations: Equations, item: int) -> dict[str, float]:
+def _gap(pair: GroupPair, equations: Equations, item: int) -> dict[str, float]:
     """One item's entries of `ItemGaps`.
 
     With the residuals r_a and r_b, the item is harder by r_b - r_a t at the focal trait t. The shift is taken at the t
@@ -181,7 +181,7 @@ def _gap(pair: Pair, equations: Equations, item: int) -> dict[str, float]:
     return found
 
 
-def _shape(pair: Pair, item: int, residuals: Floats, traits: Floats) -> float:
+def _shape(pair: GroupPair, item: int, residuals: Floats, traits: Floats) -> float:
     """The mean absolute deviation of the gap in logits, over the boundaries and the focal group's persons.
 
     A person counts by p (1 - p) midway between the curves, since a gap does no harm where all answer alike.
@@ -196,7 +196,7 @@ def _shape(pair: Pair, item: int, residuals: Floats, traits: Floats) -> float:
     return float(np.average(np.abs(gaps - np.average(gaps, weights=weights)), weights=weights))
 
 
-def _expected(pair: Pair, side: int, item: int, traits: Floats) -> Floats:
+def _expected(pair: GroupPair, side: int, item: int, traits: Floats) -> Floats:
     return expected_score(pair.layout, pair.rows[side], int(pair.items[item]), traits)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dif_anchor.analyses.review.record import Observed
+from dif_anchor.analyses.review.record import ObservedScores
 from dif_anchor.arrays import Floats
 from dif_anchor.data.responses import given
 from dif_anchor.method.calibration import Calibration
@@ -13,9 +13,9 @@ _EDGES = np.array([-1.5, -0.9, -0.3, 0.3, 0.9, 1.5])
 FEWEST_IN_BAND = 10
 
 
-def observed_in(calibration: Calibration) -> Observed:
+def observed_in(calibration: Calibration) -> ObservedScores:
     by_group = [_of_group(calibration, group) for group in range(len(calibration.responses.samples))]
-    return Observed(*map(np.array, zip(*by_group, strict=True)))
+    return ObservedScores(*map(np.array, zip(*by_group, strict=True)))
 
 
 def _of_group(calibration: Calibration, group: int) -> tuple[Floats, Floats, Floats]:
@@ -28,10 +28,11 @@ def _of_group(calibration: Calibration, group: int) -> tuple[Floats, Floats, Flo
     for chunk in posteriors(population, sample.scores, None):
         nodes, own = chunk.grid.nodes, weights[chunk.persons, None]
         in_band = 1.0 * (np.searchsorted(_EDGES, nodes)[:, None] == np.arange(len(_EDGES) + 1))
-        chances = chunk.weights @ in_band
+        above_floor = chunk.weights * (1 - chunk.at_floor[:, None])
+        chances = above_floor @ in_band
         answered = 1.0 * given(chunk.scores)
         scores = np.where(answered, chunk.scores, 0.0)
-        traits = chunk.weights @ (in_band * nodes[:, None])
+        traits = above_floor @ (in_band * nodes[:, None])
         sums = answered @ chances, answered @ (own * chances), answered @ (own * traits), scores @ (own * chances)
         of_bands[:, population.items] += sums
         overall[:, population.items] += answered @ own[:, 0], scores @ own[:, 0]

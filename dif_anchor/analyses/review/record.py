@@ -55,7 +55,7 @@ class FocalReview:
 
 
 @dataclass(frozen=True, eq=False)
-class Observed:
+class ObservedScores:
     """Groups x items, and for the last two x bands of the group's own trait. NaN where too few answered."""
 
     mean_scores: Floats
@@ -73,7 +73,7 @@ class ReviewRecord:
     anchor: tuple[str, ...]
     """The user's; empty if each group has its largest set."""
     focal: tuple[FocalReview, ...]
-    observed: Observed
+    observed: ObservedScores
     seed: int
     notes: tuple[str, ...]
     checks: Sequence[Check]

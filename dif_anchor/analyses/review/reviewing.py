@@ -7,7 +7,7 @@ import numpy as np
 
 from dif_anchor.analyses.link.configural import Configural
 from dif_anchor.analyses.link.linker import find
-from dif_anchor.analyses.review.gaps import Pair, item_gaps
+from dif_anchor.analyses.review.gaps import GroupPair, item_gaps
 from dif_anchor.analyses.review.mantel_haenszel import mantel_haenszel
 from dif_anchor.analyses.review.observed import observed_in
 from dif_anchor.analyses.review.record import FocalReview, ReviewRecord
@@ -67,7 +67,7 @@ def _against_reference(
     seed: int,
 ) -> FocalReview:
     df = configural.fit.df_of(group)
-    pair = Pair.of(calibration, covariance, group, df)
+    pair = GroupPair.of(calibration, covariance, group, df)
     if not anchor:
         in_anchor, outside, contested = _largest_set(configural, group, pair.items, seed)
     else:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -177,9 +176,9 @@ def test_the_manuals_example_calls_the_package_from_r(csv_file, responses, tmp_p
     page = (ROOT / "docs" / "coming-from-r.md").read_text(encoding="utf-8")
     (example,) = [code for code in re.findall(r"```r\n(.*?)```", page, re.S) if "reticulate" in code]
     csv_file.rename(tmp_path / "data.csv")
-    opening = "given <- commandArgs(TRUE); setwd(given[1]); Sys.setenv(RETICULATE_PYTHON = given[2])"
+    opening = "setwd(commandArgs(TRUE))"
     (tmp_path / "example.R").write_text(f"{opening}\n{example}\ncat('\\n', estimates$mean_difference, scores$wle[1])")
-    printed = rscript(tmp_path / "example.R", tmp_path, sys.executable).split()
+    printed = rscript(tmp_path / "example.R", tmp_path).split()
     result = da.fit_anchored(responses, ["item01", "item02", "item03"])
     expected = result.estimates["mean_difference"].item(), result.scores(responses, "wle")["wle"].iloc[0]
     assert list(map(float, printed[-2:])) == pytest.approx(expected, abs=1e-5)

@@ -177,7 +177,7 @@ def test_a_loaded_fit_scores_one_group_alone_and_a_single_person(method, tmp_pat
     loaded, focal = da.load(tmp_path / "fit.json"), frame[frame["group"] == "B"]
     for part in (focal, focal[:1], focal[5:8]):
         found = [
-            loaded.scores(read({"B": part}, group=None, id="pupil"), method),
+            loaded.scores(read(part, id="pupil"), method),
             loaded.scores(read(part, group=None, id="pupil"), method, group="b"),
         ]
         for own in found:
@@ -209,7 +209,7 @@ def test_linear_scores_are_the_regression_and_bartletts_also_for_new_persons():
         np.nansum(pulls * (values + fit.intercepts[1]), axis=1),
         ~np.isnan(values) @ (pulls * fit.slopes[1]),
     )
-    for responses in (read({"B": new}, group=None), read({"B": new}, group=None, continuous=True)):
+    for responses in (read(new), read(new, continuous=True)):
         found = result.scores(responses, "wle")
         assert list(found["wle"]) == pytest.approx(sums / information, abs=1e-5)
         assert list(found["wle_se"]) == pytest.approx(information**-0.5, abs=1e-5)
