@@ -49,6 +49,7 @@ CODES = {
     # Items and fits
     "item_removed": "An item was removed from all fits.",
     "trait_direction": "Which items the trait rises with, where some run the other way.",
+    "floor_keying": "Items were reversed, so that their lowest score is the answer at the trait's floor.",
     "direction_doubtful": "The sign of every difference rests on which items are reverse-keyed.",
     "item_unclustered": "An item is in no cluster.",
     "thin_link": "Few items or persons connect groups or booklets.",

@@ -117,6 +117,10 @@ class Covariate:
         """What tables call the origin, and the place a step on."""
         return tuple(f"{self.name} = {self.shown(value)}" for value in (self.origin, self.origin + self.step))
 
+    def roughly(self, value: float) -> str:
+        """A place on the covariate, to about a hundredth of its range."""
+        return f"{round(value, 1 - math.floor(math.log10(self.highest - self.lowest))):z.15g}"
+
     def shown(self, value: float) -> str:
         """A value for a label: in full if origin and step are short, as typed ones are, and else rounded."""
         # Enough digits to show the step, however far from 0 the origin lies.
@@ -162,9 +166,7 @@ class Responses:
     def can_curve(self) -> bool:
         """Whether there is a covariate with enough values for a curve, and the user allows one."""
         steps = self.samples[0].covariate
-        return (
-            steps is not None and not self.keep_straight and bool(((steps > steps.min()) & (steps < steps.max())).any())
-        )
+        return steps is not None and not self.keep_straight and len(np.unique(steps)) > 2
 
     def curved(self) -> "Responses":
         """With a curved trend along the covariate."""

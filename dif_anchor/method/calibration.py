@@ -25,11 +25,13 @@ from dif_anchor.method.admission import (
     require_two_units,
     worst_item,
 )
+from dif_anchor.method.floor_keying import turned_to_the_floor
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.prior import log_prior_of
 from dif_anchor.model.scaling import oriented
+from dif_anchor.model.traits import FLOOR
 from dif_anchor.parallel import working_on
 from dif_anchor.text import counted, listing
 
@@ -183,6 +185,8 @@ def calibrate(
     try:
         while True:
             screened = screen(prepared, diverged)
+            if family_of(model).trait == FLOOR.name:
+                screened = turned_to_the_floor(screened)
             if errors:
                 require_two_units(screened.responses)
             layout = Layout.of(screened.responses, model)

@@ -57,6 +57,10 @@ class Dataset:
     scales: tuple[tuple[str, float, float], ...] = ()
     """Under the linear model: each item, and the pooled mean and SD by which it was standardized."""
 
+    @property
+    def curved(self) -> bool:
+        return self.covariate is not None and self.covariate.curved
+
     def layout(self, model: str) -> Layout:
         """Where each parameter stands in the fits of these data, and in their covariances."""
         position_of = {item: position for position, item in enumerate(self.items)}
@@ -76,6 +80,33 @@ class DesignEffects:
     mean: float
     df: float
     denominator_df: float
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """Each group's value of the further block that tells most about its trait's shape: `floor_logit` or `skewness`."""
+
+    block: str
+    values: Floats
+    variances: Floats
+    with_reference: Floats
+    """The covariance with the reference's value."""
+    df: tuple[float, ...]
+    comparison_df: tuple[float, ...]
+    """As `Estimates.group_df` and `Estimates.comparison_df`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The trait's mean x steps along a covariate is slope * x + curvature * x^2. `coefficients` holds those two."""
+
+    coefficients: Floats
+    covariance: Floats
+    df: float | None
+
+    @classmethod
+    def straight(cls, slope: float, se: float, df: float | None) -> Self:
+        return cls(np.array([slope, 0.0]), np.diag([se**2, 0.0]), df)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +142,10 @@ class Estimates:
     """The family's further blocks, by name, and their standard errors; as groups x entries."""
     log_prior: float = 0.0
     """The estimates maximize `log_likelihood` plus this. It is at most 0, and 0 for a model without a prior."""
+    shape: Shape | None = None
+    """Unless the trait is normal."""
+    curve: Curve | None = None
+    """Under a curved trend."""
 
     @property
     def parameters(self) -> Floats:

@@ -7,6 +7,7 @@ from dif_anchor.backend import Constraints, Fit
 from dif_anchor.data.responses import Responses, given
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.record import Dataset, Estimates, Provenance
+from dif_anchor.method.shapes import curve_of, shape_of
 from dif_anchor.model.prior import log_prior_of
 from dif_anchor.model.slots import count_parameters
 from dif_anchor.text import counted, listing
@@ -99,6 +100,8 @@ def estimates_of(calibration: Calibration, fit: Fit, constraints: Constraints) -
         further={name: values.astype(float) for name, values in fit.further.items()},
         further_errors=layout.further_of(errors),
         log_prior=log_prior_of(fit, layout),
+        shape=shape_of(fit, layout, calibration.responses),
+        curve=curve_of(fit, layout, calibration.responses.effective_df()) if layout.curved else None,
     )
 
 

@@ -112,7 +112,7 @@ class Trend:
         """The columns that hold the gap to the boundary below."""
         kernel = self.layout.family.items(self.layout.owners)
         upper = np.flatnonzero(kernel.levels > 1) if isinstance(kernel, Graded) else np.arange(0)
-        return self.layout.intercepts.start + upper
+        return np.asarray(self.layout.intercepts.start + upper, dtype=np.intp)
 
     @cached_property
     def _inverse(self) -> Floats | None:

@@ -10,8 +10,8 @@ import pandas as pd
 from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import comparison, invariance_tests, is_weak, named_models
 from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates
-from dif_anchor.model.families import family_of
 from dif_anchor.model.likelihood import NO_ITEM
+from dif_anchor.presentation.shapes import curvature_columns
 
 
 def frame_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
@@ -26,6 +26,7 @@ def comparison_rows(data: Dataset, anchor: Anchor) -> list[dict[str, Any]]:
         {"group": label, "reference": data.groups[0], "n_items": len(anchor.items)}
         | comparison(anchor.estimates, group)
         | {"weak": is_weak(anchor.estimates)}
+        | (curvature_columns(anchor.estimates.curve if anchor.estimates else None) if data.curved else {})
         for group, label in enumerate(data.groups[1:], 1)
     ]
 
@@ -197,7 +198,7 @@ def parameters_table(data: Dataset, model: str, fits: Mapping[str, Estimates | N
             np.abs(of_intercept - 2 * difficulty * between + difficulty**2 * of_slope) / nonzero**2
         ),
     }
-    for block in family_of(model).further:
+    for block in data.layout(model).family.further:
         # A block with an entry for some or all items. An added last column of NaN stands for the others.
         items = block.items(owners)
         entry_of = np.full(len(data.calibrated), -1)

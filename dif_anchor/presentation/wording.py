@@ -7,6 +7,7 @@ from dif_anchor.method.comparison import QUANTITIES, comparison, is_dependable, 
 from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates, Provenance
 from dif_anchor.method.settings import Criterion, Settings
 from dif_anchor.model.families import family_of
+from dif_anchor.model.traits import FLOOR
 from dif_anchor.presentation.document import (
     Block,
     Chapter,
@@ -36,7 +37,7 @@ def introduction(data: Dataset, model: str, provenance: Provenance) -> Chapter:
     else:
         focal = f"{named(data.groups[1], 'Group')} ({counted(data.persons[1], 'person')})"
         title, who = f"{focal} against the reference group {sizes[0]}", []
-    name = family_of(model).label
+    name = family_of(model).label + " with a curved trend" * data.curved
     design = f" Sample design: {data.design}." if data.design else ""
     lost = [item for item in data.items if item not in data.calibrated]
     removed = f" (after removing {listing(lost)})" if lost else ""
@@ -145,6 +146,14 @@ def direction(data: Dataset, model: str) -> str:
         if family_of(model).unit_slopes
         else f"standard deviations {'at' if data.covariate else 'of'} {reference}"
     )
+    if family_of(model).trait == FLOOR.name:
+        unit += ", among the persons above the floor"
+    if data.covariate and data.curved:
+        return (
+            f"The mean follows a curve, so a mean difference is its slope at {reference} alone: per step of "
+            f"{data.covariate.shown(data.covariate.step)}, in {unit}. Variance ratios are {focal} over {reference}. "
+            "Brackets hold 95% intervals."
+        )
     step = f", which is a step of {data.covariate.shown(data.covariate.step)}" if data.covariate else ""
     return (
         f"Mean differences are {focal} minus {reference}{step}, in {unit}; variance ratios are "

@@ -24,6 +24,7 @@ from dif_anchor.presentation.document import (
     with_error,
 )
 from dif_anchor.presentation.publication import Drawers
+from dif_anchor.presentation.shapes import shape_chapter
 from dif_anchor.presentation.tables import audit_table, cluster_numbers, items_table, parameters_table, persons_table
 from dif_anchor.presentation.wording import comparison_chapter, comparison_grid, introduction, named_anchors
 from dif_anchor.report import methods, opening
@@ -59,6 +60,9 @@ def analysis_page(analysis: Analysis, extras: Extras, notes: Sequence[str], figu
         Section("Data", "What went into the analysis?", data_audit(analysis, described, [*notes, *extras.notes])),
         methods.methods_section(analysis, extras, methods.provenance_facts(analysis, extras)),
     ]
+    if (shape := analysis.models[0].shape) is not None:
+        chapter = shape_chapter(analysis.data, shape)
+        planned.insert(1, Section("Shape", chapter.title, chapter.blocks))
     first = pictures(figures, "trend" if "trend" in figures else "comparison")
     return Page(
         opening.title(analysis.data),

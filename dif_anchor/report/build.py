@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from dif_anchor.analyses.analyze.figures import cluster_figure, group_clusters_figure, trend_figure
+from dif_anchor.analyses.analyze.figures import cluster_figure, group_clusters_figure
 from dif_anchor.analyses.analyze.result import Result
 from dif_anchor.analyses.base import BaseResult
 from dif_anchor.analyses.bootstrap.figure import bootstrap_figure
@@ -19,6 +19,7 @@ from dif_anchor.presentation.document import Heading
 from dif_anchor.presentation.export import with_notes
 from dif_anchor.presentation.figures import curves, forest, standings
 from dif_anchor.presentation.figures.item_pairs import item_pairs_figure
+from dif_anchor.presentation.figures.trend import trend_figure
 from dif_anchor.presentation.publication import Drawers, Publication
 from dif_anchor.presentation.tables import cluster_numbers
 from dif_anchor.presentation.wording import named_anchors
@@ -80,7 +81,7 @@ def _analysis_figures(analysis: Analysis, extras: Extras, cluster: int | None) -
     if analysis.anchors:
         found["comparison"] = partial(_comparison_figure, analysis, extras)
     if analysis.anchors and analysis.data.covariate:
-        found["trend"] = partial(trend_figure, analysis, analysis.data.covariate)
+        found["trend"] = partial(trend_figure, analysis)
     if chosen := _of_cluster(analysis, cluster) if cluster else _default_anchor(analysis, extras):
         found["item_curves"] = partial(curves.item_curves_figure, analysis, chosen)
         found["test_curves"] = partial(curves.total_curves_figure, analysis, chosen)

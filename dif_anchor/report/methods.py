@@ -15,6 +15,8 @@ from dif_anchor.text import counted, listing
 
 DIGEST = "SHA-256 of the responses"
 WORKS = {
+    "Xu & von Davier, 2008": "Xu, X., & von Davier, M. (2008). *Fitting the structured general diagnostic model to "
+    "NAEP data* (Research Report RR-08-27). Educational Testing Service.",
     "Asparouhov & Muthén, 2014": "Asparouhov, T., & Muthén, B. (2014). Multiple-group factor analysis alignment. "
     "*Structural Equation Modeling, 21*(4), 495-508.",
     "Bechger & Maris, 2015": "Bechger, T. M., & Maris, G. (2015). A statistical test for differential item pair "
@@ -59,6 +61,13 @@ _RIVALS = {
 }
 
 
+_SHAPES = {
+    "floor": "Each group had a share of persons at the floor, who give the lowest answer to every item; means and "
+    "variances are those of the others. ",
+    "flexible": "Each group's trait had a log-linear distribution with four moments (Xu & von Davier, 2008). ",
+}
+
+
 def cited_in(text: str) -> list[str]:
     works = WORKS | {family.citation: family.work for family in FAMILIES.values()}
     return sorted(re.sub(r"(?<=\d)-(?=\d)", "\u2013", work) for citation, work in works.items() if citation in text)
@@ -77,6 +86,7 @@ def _calibration(analysis: Analysis, paired: bool) -> str:
             f"with slopes and intercepts that change with {data.covariate.name}, measured from "
             f"{data.covariate.shown(data.covariate.origin)} in steps of {data.covariate.shown(data.covariate.step)}"
         )
+        whom += ", and with a squared term for each intercept and for the trait's mean" * data.curved
     elif paired:
         whom = f"for each group paired with the reference group {data.groups[0]}"
     else:
@@ -86,7 +96,7 @@ def _calibration(analysis: Analysis, paired: bool) -> str:
     how = "by marginal maximum likelihood" if made.exact else "group by group, with ties imposed by minimum distance"
     return (
         f"We calibrated {counted(len(data.calibrated), 'item')} under the {family.description} ({family.citation}) "
-        f"{whom}. "
+        f"{whom}. {_SHAPES.get(family.trait, '')}"
         f"Parameters were estimated {how} in dif-anchor {made.package_version} (backend {made.backend} "
         f"{made.backend_version}{source}), and missing responses were ignored."
     )

@@ -75,6 +75,21 @@ class SavedDesignEffects(Saved):
     denominator_df: Number
 
 
+class SavedShape(Saved):
+    block: Literal["floor_logit", "skewness"]
+    values: Vector
+    variances: Vector
+    with_reference: Vector
+    df: Vector
+    comparison_df: Vector
+
+
+class SavedCurve(Saved):
+    coefficients: Vector
+    covariance: Matrix
+    df: float | None
+
+
 class SavedEstimates(Saved):
     slopes: Matrix
     intercepts: Matrix
@@ -94,6 +109,8 @@ class SavedEstimates(Saved):
     further: dict[str, Matrix] = {}
     further_errors: dict[str, Matrix] = {}
     log_prior: float = 0.0
+    shape: SavedShape | None = None
+    curve: SavedCurve | None = None
 
 
 class SavedCovariance(Saved):
@@ -315,6 +332,8 @@ class SavedLinkRecord(SavedWithNotes):
     testlets: list[tuple[str, str]]
     seed: int
     checks: list[SavedCheck]
+    shape: SavedShape | None = None
+    curves: list[SavedCurve] = []
 
 
 class SavedLinking(Saved):

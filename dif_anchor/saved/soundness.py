@@ -8,7 +8,7 @@ import numpy as np
 from dif_anchor.backend import Covariance
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.defaults import INTERCEPT_RULES
-from dif_anchor.method.record import Analysis, Dataset, Estimates
+from dif_anchor.method.record import Analysis, Curve, Dataset, Estimates, Shape
 from dif_anchor.method.settings import Settings
 
 # No count or estimate comes near this, and below it their squares and products stay finite.
@@ -31,6 +31,10 @@ def _promises(record: object) -> Iterator[tuple[str, object]]:
             yield from _of_data(record)
         case Estimates():
             yield "estimates", _has_matching_shapes(record)
+        case Shape(_, values, variances, with_reference):
+            yield "estimates", values.shape == variances.shape == with_reference.shape and _within(values)
+        case Curve(coefficients, covariance):
+            yield "estimates", coefficients.shape == (2,) and covariance.shape == (2, 2) and _within(coefficients)
         case Covariance(blocks, left, right):
             yield "covariances", blocks.shape == (*left.shape[:2], left.shape[1]) and left.shape == right.shape
 

@@ -1,9 +1,8 @@
-"""The figures of the clusters: for two groups as in the paper, for many groups, and along a covariate."""
+"""The figures of the clusters: for two groups or a covariate as in the paper, and for many groups."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dif_anchor.arrays import Floats
-from dif_anchor.data.responses import Covariate
 from dif_anchor.method.comparison import comparison, is_dependable
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
 from dif_anchor.method.record import Analysis, Estimates
 from dif_anchor.presentation import document
 from dif_anchor.presentation.figures import item_pairs, marks
 from dif_anchor.presentation.figures.item_pairs import Placed, final_clusters, placed_items, slope_clusters
-from dif_anchor.presentation.figures.marks import short_names
 from dif_anchor.presentation.figures.style import FAINT, INK, MUTED, ROW, WIDTH, cluster_style, new_figure, styled
 
 _MOST_COLUMNS, _LONGEST_UPRIGHT = 36, 14
 _REACH = 0.42
 _MOST_WITH_VALUES, _MOST_SIDE_BY_SIDE = 6, 16
-_MOST_BANDS = 6
 
 
 @dataclass(frozen=True)
@@ -211,44 +207,3 @@ def _part_clusters(axes: Axes, placed: Sequence[Placed]) -> None:
     if (count := placed[-1].slope_cluster) < len(placed) and count > 1:
         starts = [members[0].position - 0.5 for _, members in slope_clusters(placed)][1:]
         axes.hlines(starts, 0, 1, transform=axes.get_yaxis_transform(), color=MUTED, linewidth=0.5)
-
-
-@styled()
-def trend_figure(analysis: Analysis, covariate: Covariate) -> Figure:
-    fits = {number: anchor.estimates for number, anchor in enumerate(analysis.anchors, 1)}
-    rows = {number: comparison(fit, 1) for number, fit in fits.items() if is_dependable(fit)}
-    banded, scalar = list(rows)[:_MOST_BANDS], analysis.models[2] if analysis.provenance.exact else None
-    note = (
-        f"Each numbered line takes one cluster as the anchor{'' if scalar is None else ', the dashed one all items'}. "
-        f"All are relative to {analysis.data.groups[0]}, where they meet. The model makes the mean linear and the SD "
-        f"exponential. Bands are 95% intervals{'' if len(banded) == len(rows) else ', drawn for the largest clusters'}."
-        + ("" if len(rows) == len(fits) else " Clusters whose fit failed, or that are too weak to link, are left out.")
-    )
-    figure = new_figure(3.3, f"The trait over {covariate.name} under each cluster", note)
-    means, spreads = marks.panels(figure, 1, 2, width_ratios=(3, 2))
-    values = np.union1d(np.linspace(covariate.lowest, covariate.highest, 31), [covariate.origin])
-    steps = (values - covariate.origin) / covariate.step
-    for axes, quantity in ((means, "mean_difference"), (spreads, "variance_ratio")):
-        curve = partial(_over, steps, quantity)
-        axes.axhline(axes is spreads, color=FAINT, linewidth=0.7)
-        for number, row in rows.items():
-            marks.tag(number, *axes.plot(values, curve(row[quantity]), color=cluster_style(number)[0], linewidth=1.4))
-        axes.plot(values, curve(comparison(scalar, 1)[quantity]), color=INK, linestyle="--", linewidth=1)
-        # The lines set the range; one wide band would flatten them all.
-        axes.margins(0, 0.15)
-        axes.set_ylim(axes.get_ylim())
-        for number in banded:
-            lower, upper = (curve(rows[number][f"{quantity}_{end}"]) for end in ("lower", "upper"))
-            marks.tag(
-                number, axes.fill_between(values, lower, upper, color=cluster_style(number)[0], alpha=0.11, linewidth=0)
-            )
-        marks.name_line_ends(axes, {number: curve(row[quantity])[-1] for number, row in rows.items()})
-        axes.set_xlabel(short_names([covariate.name], 40)[0])
-    means.set(title="Mean", ylabel=f"Difference ({marks.mean_unit(analysis.settings.model)})")
-    spreads.set(title="Standard deviation", ylabel="Ratio")
-    return figure
-
-
-def _over(steps: Floats, quantity: str, per_step: float) -> Floats:
-    """The mean, or the ratio of SDs, so many steps from the origin."""
-    return per_step * steps if quantity == "mean_difference" else np.asarray(per_step ** (steps / 2))

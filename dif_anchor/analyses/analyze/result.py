@@ -21,9 +21,11 @@ from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.record import Analysis, AnchorItems, Provenance
 from dif_anchor.method.settings import AnalysisOptions, ModelOptions, Settings, make_settings, spelled_out
+from dif_anchor.method.shapes import trend_of
 from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import plotted
+from dif_anchor.presentation.shapes import filled, shapes_table, trend_table
 from dif_anchor.presentation.tables import (
     audit_table,
     cluster_tests_table,
@@ -85,6 +87,17 @@ class Result(BaseResult):
     def estimates(self) -> pd.DataFrame:
         """A row per cluster and focal group: the comparison, with errors and 95% intervals."""
         return estimates_table(self.record)
+
+    @property
+    def shapes(self) -> pd.DataFrame:
+        """A row per group: its share at the floor or its skewness, and the difference. Empty for a normal trait."""
+        return shapes_table(self.record.data, self.record.models[0].shape)
+
+    @property
+    def trend(self) -> pd.DataFrame:
+        """With a covariate, a row per cluster and value: the mean there less that at the origin, with its interval."""
+        fits = enumerate((anchor.estimates for anchor in self.record.anchors), 1)
+        return trend_table(self.record.data, "cluster", {number: trend_of(fit) for number, fit in fits if fit})
 
     @property
     def items(self) -> pd.DataFrame:
@@ -217,7 +230,7 @@ class Result(BaseResult):
         return self.record.data.files
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        return {name: getattr(self, name) for name in _TABLES}
+        return {name: getattr(self, name) for name in _TABLES} | filled(shapes=self.shapes, trend=self.trend)
 
     def _views(self) -> dict[str, Any]:
         return {"estimates": self.estimates, "invariance": self.invariance, "items": self.items}

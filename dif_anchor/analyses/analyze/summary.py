@@ -21,6 +21,7 @@ from dif_anchor.presentation.document import (
     number,
     p_text,
 )
+from dif_anchor.presentation.shapes import shape_blocks
 from dif_anchor.presentation.wording import comparison_chapter, criteria, introduction
 from dif_anchor.text import counted
 
@@ -60,8 +61,9 @@ def analysis_blocks(analysis: Analysis) -> list[Block]:
 
 
 def finding_blocks(analysis: Analysis) -> list[Block]:
-    chapters = opening_chapter, dif_chapter, cluster_chapter, comparison_chapter
-    return [block for chapter in chapters for block in chapter(analysis)]
+    shape = shape_blocks(analysis.data, analysis.models[0].shape)
+    chapters = dif_chapter, cluster_chapter, comparison_chapter
+    return [*opening_chapter(analysis), *shape, *(block for chapter in chapters for block in chapter(analysis))]
 
 
 _links: WeakKeyDictionary[Analysis, LinkRecord | str] = WeakKeyDictionary()

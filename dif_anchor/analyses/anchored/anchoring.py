@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,13 +10,16 @@ from dif_anchor.arrays import Floats
 from dif_anchor.backend import Backend, Covariance
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, FitError
+from dif_anchor.method.admission import require_responses
 from dif_anchor.method.anchoring import anchor_constraints, anchored_fit, choose_anchor
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.checks.checking import checks_of
+from dif_anchor.method.checks.choice import Choice, choose
 from dif_anchor.method.notes import calibration_notes, weakness_notes
 from dif_anchor.method.record import Check, Dataset, Estimates, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.method.settings import Settings
+from dif_anchor.model.families import family_of
 from dif_anchor.model.layout import Layout
 from dif_anchor.notes import Note, coded
 from dif_anchor.text import listing
@@ -47,6 +51,19 @@ class Anchoring:
         return not (self.layout.unit_slopes or self.tie_all_slopes)
 
 
+def _calibrated(responses: Responses, model: str, backend: str | Backend) -> Choice:
+    """With a curved trend if the data need one.
+
+    Strong slope DIF outside the anchor bends those items' trends, and straight ones would bias the anchor's.
+    """
+    require_responses(responses)
+    fit = partial(calibrate, backend=backend, configural_errors=False)
+    if responses.can_curve:
+        return choose(responses, model, family_of(model).trait, fit)
+    calibration = fit(responses, model)
+    return Choice(calibration, checks_of(calibration), ())
+
+
 def analyze_anchor(
     responses: Responses,
     anchor: Sequence[object],
@@ -60,7 +77,8 @@ def analyze_anchor(
     model, tie_all_slopes = settings.model, settings.tie_all_slopes
     if free and tie_all_slopes:
         raise DifAnchorError("free= unties slopes, so it cannot go with tie_all_slopes=. Leave one of them out.")
-    calibration = calibrate(responses, model, backend, configural_errors=False)
+    choice = _calibrated(responses, model, backend)
+    calibration = choice.calibration
     chosen = choose_anchor(calibration, anchor, free)
     items, used = chosen.items, calibration.responses
     names = tuple(used.items[item] for item in items)
@@ -75,6 +93,7 @@ def analyze_anchor(
         # An item that some groups lack can still tie the others.
         usable.update(np.flatnonzero(~(calibration.configural.slopes <= 0).any(axis=0)).tolist())
     notes = [
+        *choice.notes,
         *calibration_notes(calibration, usable),
         *coded(fit.notes, "backend"),
         *weakness_notes("The anchor", estimates),
@@ -93,5 +112,5 @@ def analyze_anchor(
         tuple(dict.fromkeys(notes)),
         tuple((used.items[item], used.groups[group]) for item, group in chosen.free),
         tie_all_slopes,
-        checks_of(calibration),
+        choice.checks,
     )

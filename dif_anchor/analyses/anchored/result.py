@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
@@ -20,15 +20,23 @@ from dif_anchor.analyses.anchored.syntax import r_code, r_writers
 from dif_anchor.analyses.base import BaseResult
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
+from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import PathLike, write_folder
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Anchor, AnchorItems
 from dif_anchor.method.settings import ModelOptions, choice, make_settings, spelled_out
+from dif_anchor.method.shapes import trend_of
 from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import table_writers, with_notes
+from dif_anchor.presentation.publication import Drawers, plotted
+from dif_anchor.presentation.shapes import filled, shapes_table, trend_table
 from dif_anchor.presentation.tables import comparison_rows, frame_of, parameters_table
 from dif_anchor.reading.cells import as_list
+from dif_anchor.text import counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +66,16 @@ class AnchoredResult(BaseResult):
     def estimates(self) -> pd.DataFrame:
         """A row per focal group: the comparison, with errors and 95% intervals."""
         return frame_of(comparison_rows(self.record.data, Anchor(self.anchor, self.record.fit)))
+
+    @property
+    def shapes(self) -> pd.DataFrame:
+        """A row per group: its share at the floor or its skewness, and the difference. Empty for a normal trait."""
+        return shapes_table(self.record.data, self.record.fit.shape)
+
+    @property
+    def trend(self) -> pd.DataFrame:
+        """With a covariate, a row per value: the mean there less that at the origin, with its interval."""
+        return trend_table(self.record.data, "anchor", {"chosen": trend_of(self.record.fit)}).drop(columns="anchor")
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -114,6 +132,12 @@ class AnchoredResult(BaseResult):
     def notes(self) -> tuple[str, ...]:
         return (*self.record.notes, *effect_notes(self.record, self.effects))
 
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw the trend over a covariate with its band; with a path, also save it as PNG, PDF or SVG."""
+        if self.record.data.covariate is None:
+            raise DifAnchorError("An anchored fit has a figure only along a covariate. Plot analyze's result.")
+        return plotted(self._trend_figure, path, self._inputs)
+
     def export(self, folder: PathLike, responses: Responses | None = None) -> list[Path]:
         """Write the tables as CSV files and one workbook; given responses, also their scores. Returns the paths."""
         tables = with_notes(self._tables() | {"anchor": pd.DataFrame({"item": self.anchor})}, self.notes)
@@ -125,7 +149,19 @@ class AnchoredResult(BaseResult):
         return write_folder(folder, writers, inputs)
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        return {name: getattr(self, name) for name in ("estimates", "item_dif", "test_dif", "parameters", "checks")}
+        names = "estimates", "item_dif", "test_dif", "parameters", "checks"
+        return {name: getattr(self, name) for name in names} | filled(shapes=self.shapes, trend=self.trend)
+
+    def _figures(self) -> Drawers:
+        return {"trend": self._trend_figure} if self.record.data.covariate else {}
+
+    def _trend_figure(self) -> "Figure":
+        from dif_anchor.presentation.figures.trend import Course, trend_of_courses
+
+        record, label = self.record, f"Anchor of {counted(len(self.anchor), 'item')}"
+        courses = {1: Course.of(record.fit)}
+        lines = "The line takes the anchor as given."
+        return trend_of_courses(record.data, record.model, "the chosen anchor", lines, courses, labels=[label])
 
     @property
     def _inputs(self) -> tuple[Path, ...]:

@@ -10,6 +10,7 @@ from dif_anchor.analyses.anchored.effects import GRADES, MEASURES, Effects
 from dif_anchor.method.comparison import LEVEL, critical_value
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Anchor, Dataset
+from dif_anchor.method.shapes import trend_of
 from dif_anchor.presentation.checks import failures, misfit_blocks
 from dif_anchor.presentation.document import (
     Block,
@@ -22,6 +23,7 @@ from dif_anchor.presentation.document import (
     with_error,
     with_interval,
 )
+from dif_anchor.presentation.shapes import course, curve_blocks, shape_blocks
 from dif_anchor.presentation.tables import frame_of
 from dif_anchor.presentation.wording import comparison_grid, direction, introduction
 from dif_anchor.text import counted, listing
@@ -82,10 +84,20 @@ def anchoring_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
         f"{', '.join(anchoring.anchor)}.",
         *_freed_in_words(anchoring),
         *(["The slopes of all other items are assumed to be alike too."] if anchoring.tie_all_slopes else []),
+        *_course_in_words(anchoring),
         direction(anchoring.data, anchoring.model),
         *comparison_grid({"chosen": Anchor(anchoring.anchor, anchoring.fit)}, anchoring.data),
+        *curve_blocks(anchoring.data, "Anchor", {"chosen": trend_of(anchoring.fit)}),
+        *shape_blocks(anchoring.data, anchoring.fit.shape),
         *effect_blocks(anchoring, effects),
     ]
+
+
+def _course_in_words(anchoring: Anchoring) -> list[str]:
+    curve, covariate = anchoring.fit.curve, anchoring.data.covariate
+    if curve is None or covariate is None or failures(anchoring.checks):
+        return []
+    return [f"Then the mean {course(curve, covariate)}."]
 
 
 def _freed_in_words(anchoring: Anchoring) -> list[str]:

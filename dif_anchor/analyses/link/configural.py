@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 
+from dif_anchor.analyses.link.curves import curves_of_answers
 from dif_anchor.analyses.link.linker import find
 from dif_anchor.analyses.link.points import Calibrations
 from dif_anchor.analyses.link.record import LinkRecord
@@ -65,6 +66,8 @@ class Configural:
             seed=seed,
             notes=tuple(notes),
             checks=self.checks,
+            shape=self.fit.shape,
+            curves=curves_of_answers(findings, self.data, self._layout, self.fit, self.covariance, self._averaging),
         )
 
     @property

@@ -15,6 +15,7 @@ from dif_anchor.method.comparison import critical_value
 from dif_anchor.model.families import family_of
 from dif_anchor.presentation.figures import forest, marks
 from dif_anchor.presentation.figures.style import FAINT, INK, MUTED, PALE, ROW, cluster_style, new_figure, styled
+from dif_anchor.presentation.figures.trend import Course, trend_of_courses
 from dif_anchor.text import counted
 
 _MOST_NAMED_ITEMS = 80
@@ -69,6 +70,17 @@ def answers_figure(record: LinkRecord) -> Figure:
         ]
     intervals = "allow for the doubt about which items belong together"
     return forest.forest_of(record.data, record.model, entries, "The comparison under each assumption", intervals)
+
+
+def trend_figure(record: LinkRecord) -> Figure:
+    answers, trends = record.findings.answers, record.trends
+    courses = {
+        place: Course(trends[answer.assumption], comparison_columns(answer.comparisons[1]))
+        for place, answer in enumerate(answers, 1)
+    }
+    labels = [LABELS[answer.assumption] for answer in answers]
+    lines = "Each line rests on one assumption."
+    return trend_of_courses(record.data, record.model, "each assumption", lines, courses, labels=labels)
 
 
 @styled()

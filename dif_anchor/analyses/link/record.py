@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dif_anchor.arrays import Floats, Indices
-from dif_anchor.method.record import Check, Dataset, Provenance
+from dif_anchor.method.record import Check, Curve, Dataset, Provenance, Shape
 
 LARGEST_SET, CANCELS_OUT, TRUSTED = "largest_set", "cancels_out", "trusted"
 
@@ -81,3 +81,15 @@ class LinkRecord:
     seed: int
     notes: tuple[str, ...]
     checks: Sequence[Check] = ()
+    shape: Shape | None = None
+    curves: tuple[Curve, ...] = ()
+    """Under a curved trend, one for each of the findings' answers."""
+
+    @property
+    def trends(self) -> dict[str, Curve]:
+        """By assumption, the mean along a covariate, curved or straight."""
+        answers = self.findings.answers
+        curves = self.curves or [
+            Curve.straight(each.comparisons[1, 0, 0], each.comparisons[1, 0, 1], None) for each in answers
+        ]
+        return {answer.assumption: curve for answer, curve in zip(answers, curves, strict=True)}

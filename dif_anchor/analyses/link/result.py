@@ -29,6 +29,7 @@ from dif_anchor.model.families import family_of
 from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import Drawers, plotted
+from dif_anchor.presentation.shapes import curvature_columns, shapes_table, trend_table
 from dif_anchor.reading.cells import as_list
 from dif_anchor.reading.names import find_names, matches, named
 from dif_anchor.text import suggestion
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Testlets: TypeAlias = Mapping[str, object] | Iterable[str | Iterable[str]]
-_TABLES = ("estimates", "set_estimates", "cells", "standings", "contrasts", "checks")
+_TABLES = ("estimates", "set_estimates", "cells", "standings", "contrasts", "checks", "shapes", "trend")
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,18 @@ class Linking(BaseResult):
     @property
     def estimates(self) -> pd.DataFrame:
         """A row per assumption and focal group: the comparison with the reference, with errors and 95% intervals."""
-        return tables.estimates_table(self.record.findings)
+        table = tables.estimates_table(self.record.findings)
+        return table.join(pd.DataFrame([curvature_columns(curve) for curve in self.record.curves]))
+
+    @property
+    def shapes(self) -> pd.DataFrame:
+        """A row per group: its share at the floor or its skewness, and the difference. Empty for a normal trait."""
+        return shapes_table(self.record.data, self.record.shape)
+
+    @property
+    def trend(self) -> pd.DataFrame:
+        """With a covariate, a row per assumption and value: the mean there less that at the origin."""
+        return trend_table(self.record.data, "assumption", self.record.trends)
 
     @property
     def sets(self) -> dict[int, tuple[str, ...]]:
@@ -156,7 +168,7 @@ class Linking(BaseResult):
         Args:
             path: Where to save it.
             kind: For two groups or a covariate, "items" (the default) or "answers"; for more groups, "standings"
-                (the default) or "cells".
+                (the default) or "cells". A covariate also has "trend", the default if that is curved.
         """
         known = self._figures()
         if kind is not None and kind not in known:
@@ -171,9 +183,12 @@ class Linking(BaseResult):
         return {name: table for name in _TABLES if len(table := getattr(self, name))}
 
     def _figures(self) -> Drawers:
-        from dif_anchor.analyses.link.figures import FOR_MANY_GROUPS, FOR_TWO_GROUPS
+        from dif_anchor.analyses.link.figures import FOR_MANY_GROUPS, FOR_TWO_GROUPS, trend_figure
 
         drawers = FOR_TWO_GROUPS if len(self.groups) == 2 else FOR_MANY_GROUPS
+        if self.record.data.covariate:
+            trend = {"trend": trend_figure}
+            drawers = trend | drawers if self.record.data.curved else drawers | trend
         return {name: partial(draw, self.record) for name, draw in drawers.items()}
 
     def _views(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from dif_anchor.method.comparison import LEVEL, WEAK_ERROR
 from dif_anchor.model.families import family_of
 from dif_anchor.presentation.checks import misfit_blocks, passed_sentence
 from dif_anchor.presentation.document import Block, Chapter, Grid, items_cell, named, number, with_interval
+from dif_anchor.presentation.shapes import course, curve_blocks, shape_blocks
 from dif_anchor.presentation.wording import WEAK, comparison_cells, direction, introduction
 from dif_anchor.text import counted, listing
 
@@ -23,13 +24,15 @@ _MOST_SHOWN_CELLS = 10
 
 def linking_blocks(record: LinkRecord) -> list[Block]:
     details = cells_chapter if len(record.findings.groups) > 2 else sets_chapter
-    return [*introduction(record.data, record.model, record.provenance), *answer_chapter(record), *details(record)]
+    opening = introduction(record.data, record.model, record.provenance)
+    return [*opening, *answer_chapter(record), *shape_blocks(record.data, record.shape), *details(record)]
 
 
 def answer_chapter(record: LinkRecord, p_value: float = math.nan) -> Chapter:
     """`p_value` is that of a test of invariance that the reader also sees. It then stands in for the link's own."""
     findings = record.findings
     tables = _standings(record) if len(findings.groups) > 2 else _differences(record)
+    tables += curve_blocks(record.data, "Assumption", {LABELS[name]: own for name, own in record.trends.items()})
     if doubts := misfit_blocks(record.checks):
         return Chapter("The answer", [*doubts, *tables])
     answer = verdict(findings, p_value), answer_sentences(record)
@@ -117,6 +120,13 @@ def answer_sentences(record: LinkRecord) -> str:
             f"If in each group {_condition(record, LARGEST_SET)}, the highest mean about the groups' average is that "
             f"of {top}, and the lowest that of {bottom}. {closing}"
         )
+    if data.covariate and data.curved:
+        courses = {name: course(curve, data.covariate) for name, curve in record.trends.items()}
+        main = courses.pop(LARGEST_SET)
+        sentences = [f"If {_condition(record, LARGEST_SET)}, the mean {main}."]
+        for name, own in courses.items():
+            sentences.append(f"If {_condition(record, name)}, it {'does the same' if own == main else own}.")
+        return " ".join([*sentences, closing])
     if data.covariate:
         subject = (
             f"per step of {data.covariate.shown(data.covariate.step)} in {data.covariate.name} the mean changes by"
