@@ -81,7 +81,9 @@ class Linker:
 
     @cached_property
     def shown_sets(self) -> Restaurant:
-        return SHOWN_WITHOUT_DIF if self.p_value > LEVEL else SHOWN_SETS
+        if self.p_value > LEVEL:
+            return SHOWN_WITHOUT_DIF
+        return SHOWN_SETS if self.cells.n_layers == 1 else Restaurant(self.draws.concentration)
 
     @cached_property
     def scatter(self) -> int:

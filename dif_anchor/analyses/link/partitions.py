@@ -31,7 +31,8 @@ _MOST_POLISHING_SWEEPS = 10
 class Restaurant:
     """The prior of a partition: an item joins a set of n with weight n - discount, or opens one of its own."""
 
-    concentration: float
+    concentration: float | Floats
+    """One for all rows, or for `weights` one per row."""
     discount: float = 0.0
 
     def weights(self, sizes: Floats) -> Floats:

@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import gammaln
 
 from dif_anchor.analyses.link.partitions import (
     COUNT,
@@ -31,14 +32,14 @@ from dif_anchor.analyses.link.partitions import (
 from dif_anchor.analyses.link.points import Points, median_polish
 from dif_anchor.arrays import Flags, Floats, Indices
 
-LINK_SD = np.array([0.3, 0.6])
+LINK_SD = np.array([0.3, 0.7])
 """The prior SDs of a set's link about its group's median."""
 LEAST_ERROR = np.array([0.025, 0.05])
 """A cell's error counts as at least this, so that huge samples do not split at differences that matter to nobody."""
 SCATTER_SHAPE = np.array([0.4, 1.0])
 NO_SCATTER_WEIGHT = 0.6
-DRAWN_SETS = Restaurant(3.5)
-"""The intervals allow for many sets: what passes unseen is more often a further set than none."""
+DRAWN_SETS = Restaurant(3.0, 0.15)
+"""Two groups' intervals allow for many sets, as a set can pass unseen. More groups tell their own concentration."""
 SHOWN_SETS = Restaurant(1.0)
 """A set that is shown needs more evidence."""
 SHOWN_WITHOUT_DIF = Restaurant(0.05)
@@ -46,6 +47,7 @@ SHOWN_WITHOUT_DIF = Restaurant(0.05)
 
 _SCATTERS = np.array([0, 0.1, 0.2, 0.3, 0.45, 0.7])
 _FINE_SCATTERS = np.array([0, 0.05, 0.075, 0.1, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3, 0.35, 0.45, 0.55, 0.7])
+_CONCENTRATIONS = np.geomspace(0.25, 8, 11)
 _ALTERNATIONS = 3
 _FITTING_ROUNDS = 20
 _RIDGE = 1e-9
@@ -168,6 +170,8 @@ class Draws:
     """Terms x slots x draws x layers."""
     scatters: Indices
     """Each draw's place among `Cells.scatters`."""
+    concentration: float
+    """The median of those drawn."""
 
     def sums_of(self, slots: Indices) -> Floats:
         """Terms x draws x layers, of one set in each draw and layer."""
@@ -213,18 +217,21 @@ def misfit(cells: Cells, items: Flags) -> tuple[float, int]:
 def draw(cells: Cells, rng: np.random.Generator) -> Draws:
     """Collapsed Gibbs draws of the partitions, with the item effects and the scatter drawn between the sweeps."""
     effort = Effort.of(cells.n_layers)
-    labels, scatters = _Filter.run(cells, DRAWN_SETS, effort.particles, rng).starts(effort.chains, rng)
+    prior = DRAWN_SETS if cells.n_layers == 1 else SHOWN_SETS
+    labels, scatters = _Filter.run(cells, prior, effort.particles, rng).starts(effort.chains, rng)
     residuals = np.repeat(cells.points[:, :, None], effort.chains, axis=2)
-    terms, kept = cells.terms(scatters, residuals), []
+    terms, kept, concentrations = cells.terms(scatters, residuals), [], []
     for sweep in range(effort.burn_in + effort.kept):
         partitions = Partitions.of(terms, labels)
         for item in np.flatnonzero(~cells.trusted).tolist():
             partitions.take_out(item)
-            partitions.put_in(item, _choose(_chances(partitions, item, DRAWN_SETS)[0], rng))
+            partitions.put_in(item, _choose(_chances(partitions, item, prior)[0], rng))
         labels = partitions.labels
         if sweep >= effort.burn_in:
             kept.append((labels, partitions.sums, scatters))
+            concentrations.append(prior.concentration)
         if cells.n_layers > 1:
+            prior = _next_prior(cells, partitions, rng)
             residuals = _without_item_effects(cells, partitions, residuals, rng)
         scatters, terms = _next_scatters(cells, scatters, residuals, labels, rng)
     n_slots = max(sums.shape[1] for _, sums, _ in kept)
@@ -233,6 +240,7 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
         np.hstack([each for each, _, _ in kept]).reshape(len(labels), -1, cells.n_layers),
         all_sums.reshape(len(all_sums), n_slots, -1, cells.n_layers),
         np.concatenate([each for _, _, each in kept]),
+        float(np.median(concentrations)),
     )
 
 
@@ -311,6 +319,15 @@ class _Filter:
             labels[item] = slots[particles]
             particles = parents[particles]
         return labels, scatters
+
+
+def _next_prior(cells: Cells, partitions: Partitions, rng: np.random.Generator) -> Restaurant:
+    """Each chain's concentration a, whose chance is a^sets x the product over groups of Gamma(a) / Gamma(a + items)."""
+    n_sets = (partitions.sizes > 0).sum(axis=0).reshape(-1, cells.n_layers).sum(axis=1)
+    grid = _CONCENTRATIONS[:, None]
+    logs = np.log(grid) * n_sets + (gammaln(grid) - gammaln(grid + cells.present.sum(axis=0))).sum(axis=1)[:, None]
+    drawn = _CONCENTRATIONS[(logs + rng.gumbel(size=logs.shape)).argmax(axis=0)]
+    return Restaurant(np.repeat(drawn, cells.n_layers))
 
 
 def _next_scatters(
