@@ -14,6 +14,7 @@ import dif_anchor as da
 from benchmarks.evidence import arguments, publish, table
 from benchmarks.link_data import PATTERNS, ManyGroups, TwoGroups
 from dif_anchor.analyses.link.summary import depends_on_anchor
+from dif_anchor.method.calibration import calibrate
 from dif_anchor.simulation import Design, generate
 
 # The priors were tuned on other seeds.
@@ -59,7 +60,7 @@ def run(condition, part, row, n, **options):
     return [answers(*draw, condition.difference, **options) for draw in draws]
 
 
-def patterns(n=200, n_trusting=100):
+def patterns(n=120, n_trusting=40):
     ways = ["largest_set", "cancels_out", "true anchor", *RIVALS]
     rows, trusting = [], []
     for row, pattern in enumerate(PATTERNS):
@@ -74,7 +75,7 @@ def patterns(n=200, n_trusting=100):
     publish("link-trusted", f"{n_trusting} data sets a row.\n\n{table(header, trusting)}")
 
 
-def sizes(n=50):
+def sizes(n=30):
     designs = {
         "250 per group": {"persons": (250, 250)},
         "5,000 per group": {"persons": (5000, 5000)},
@@ -92,7 +93,7 @@ def sizes(n=50):
     publish("link-sizes", f"{n} data sets a row.\n\n{table(header, rows)}")
 
 
-def paper(n=4):
+def paper(n=2):
     """Four sets of six, so no set is the largest, and only `trusted` has a true assumption."""
     ways, rows, signs = ["largest_set", "trusted", "one item", "largest_cluster", "forward"], [], (-1, 1)
     for row, (a, b) in enumerate(product((0.05, 0.2, 0.5), (0.1, 0.5, 0.8))):
@@ -108,7 +109,7 @@ def paper(n=4):
     publish("link-paper", f"A row pools its 8 conditions, with {n} data sets of each.\n\n{table(header, rows)}")
 
 
-def no_dif(n=200):
+def no_dif(n=120):
     """With groups 0.1 SD apart, where verdicts of significance differ most from anchor to anchor."""
     designs = {
         "1,000 per group": {},
@@ -140,12 +141,13 @@ function(slopes, intercepts) {
     fit <- quiet(sirt::invariance.alignment(lambda = slopes, nu = -intercepts, ...))
     c(fit$pars$alpha0, fit$pars$psi0)
   }
-  long <- data.frame(study = c(row(slopes)), item = c(col(slopes)), a = c(slopes), b = c(intercepts / slopes))
+  padded <- function(numbers) sprintf("n%03d", numbers)
+  long <- data.frame(study = padded(row(slopes)), item = padded(col(slopes)), a = c(slopes), b = c(intercepts / slopes))
   haberman <- function(power) {
     fit <- quiet(sirt::linking.haberman.lq(long, pow = power))
     c(fit$transf.personpars$B_theta, fit$transf.personpars$A_theta)
   }
-  c(aligned(), aligned(meth = 2), aligned(meth = 2, align.pow = c(0.1, 0.1)), haberman(0.5), haberman(0.1))
+  c(aligned(meth = 2), haberman(0.5), haberman(0.1))
 }
 """
 
@@ -162,9 +164,7 @@ def sirt_means(calibrations):
     return (means - means.mean(axis=1, keepdims=True)) / np.exp(np.log(sds).mean(axis=1, keepdims=True))
 
 
-def groups(n=8):
-    from dif_anchor.method.calibration import calibrate
-
+def groups(n=4):
     conditions = {
         "None": ManyGroups(),
         "30% of cells": ManyGroups(0.3),
@@ -189,7 +189,9 @@ def groups(n=8):
         shifted, apart = np.hstack(marked)
         hits = f"{apart[shifted].mean():.0%}" if shifted.any() else "none"
         shown = cells(found, ["largest_set", "cancels_out"])
-        rows.append((name, *shown, f"{errors[:3].min():.3f}", f"{errors[3:].min():.3f}", hits, f"{apart[~shifted].mean():.1%}"))
+        rows.append(
+            (name, *shown, f"{errors[0]:.3f}", f"{errors[1:].min():.3f}", hits, f"{apart[~shifted].mean():.1%}")
+        )
     header = "DIF", "`largest_set`", "`cancels_out`", "Alignment", "Haberman", "Shifted cells found", "Others marked"
     publish("link-groups", f"{n} data sets a row, and {3 * n} in the last.\n\n{table(header, rows)}")
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from dif_anchor.arrays import Flags
 from dif_anchor.data.responses import NO_RESPONSE, Responses, given
+from dif_anchor.data.screening import constant_items
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 

@@ -30,13 +30,13 @@ def too_small(scores: Sequence[Scores]) -> Flags:
     small = (sizes < SMALL_GROUP) & (2 * sizes < second)
     if not small.any():
         return np.zeros(len(scores), dtype=bool)
-    constant = np.array([_constant(own) for own in scores])
+    constant = np.array([constant_items(own) for own in scores])
     spoils = (constant & ~constant[~small].any(axis=0)).any(axis=1)
     found: Flags = small & ((sizes < _TINY_GROUP) | (10 * sizes < second) | spoils)
     return found
 
 
-def _constant(scores: Scores) -> Flags:
+def constant_items(scores: Scores) -> Flags:
     """The items that were answered, and by everybody alike."""
     if scores.dtype.kind == "f":
         same: Flags = np.fmax.reduce(scores, initial=-np.inf) == np.fmin.reduce(scores, initial=np.inf)
@@ -156,7 +156,7 @@ def _refuse_costly_groups(responses: Responses, diverged: Collection[str]) -> No
 def _without_information(responses: Responses) -> dict[str, str]:
     removed: dict[str, str] = {}
     for sample in responses.samples:
-        for item in np.flatnonzero(_constant(sample.scores)):
+        for item in np.flatnonzero(constant_items(sample.scores)):
             removed.setdefault(responses.items[item], f"all who answered it in {sample.label} gave the same answer")
     for item in np.flatnonzero(~responses.seen.any(axis=0)):
         removed[responses.items[item]] = f"nobody in {listing(responses.persons, 4)} answered it"

@@ -11,11 +11,12 @@ from dif_anchor.arrays import Floats
 from dif_anchor.backend import CONFIGURAL, Backend, Constraints, Fit, Fitter, get_backend
 from dif_anchor.backend.contract import Forerunner, Resumable
 from dif_anchor.backend.registry import gives_errors, require_constraints, require_support
+from dif_anchor.data.broken_cells import without_cells, without_constant_cells
 from dif_anchor.data.responses import Responses
 from dif_anchor.data.screening import Screened, screen
 from dif_anchor.data.standardizing import pooled_scales, standardized
 from dif_anchor.errors import DifAnchorError, FitError
-from dif_anchor.fitting.checks import check_maximum, check_shape
+from dif_anchor.fitting.checks import check_maximum, check_shape, divergence
 from dif_anchor.method.admission import (
     require_groups,
     require_responses,
@@ -39,6 +40,7 @@ from dif_anchor.text import counted, listing
 _LOG_LIKELIHOOD_SLACK = 0.01
 # Of larger covariances only the latest is kept, or memory would grow with the number of clusters.
 _SMALL_COVARIANCE = 100_000
+_DIVERGED = "the estimates diverge there, as when a score follows from other items' or few persons answered"
 
 
 @dataclass(eq=False)
@@ -166,17 +168,22 @@ def calibrate(
     errors: bool = True,
     configural_errors: bool = True,
     near: Calibration | None = None,
+    by_cell: bool = False,
 ) -> Calibration:
     """Fit the configural model, removing items that diverge, the worst first.
 
     Without `configural_errors`, only later fits carry a covariance.
     `near` is a calibration of similar data, with the same model and backend, whose work may be reused.
+    `by_cell` removes an item from only the groups in which it is constant or diverges, if two others keep it.
     """
     require_responses(responses)
     require_groups(responses)
     estimator = get_backend(backend)
     errors = errors and gives_errors(estimator, responses)
     require_suitable_items(responses, model)
+    by_cell = by_cell and len(responses.samples) > 2
+    if by_cell:
+        responses = without_constant_cells(responses)
     scales = pooled_scales(responses) if family_of(model).answers is Answers.CONTINUOUS else ()
     prepared = standardized(responses, scales) if scales else responses
     require_room(prepared)
@@ -200,13 +207,26 @@ def calibrate(
                 check_maximum(fit, layout, errors and configural_errors)
                 fit = _as_configural(fit, layout)
                 return Calibration(responses, screened, model, layout, estimator, fitter, fit, errors, scales)
-            diverged |= worst
+            if by_cell and (spared := _without_diverged_cells(prepared, screened, fit, layout, worst)) is not prepared:
+                responses = without_cells(responses, ~spared.seen, _DIVERGED)
+                prepared = spared
+            else:
+                diverged |= worst
     except FitError as error:
         sizes = listing(f"{label} has {counted(size, 'person')}" for label, size in responses.persons.items())
         raise DifAnchorError(
             f"The backend {estimator.name!r} could not calibrate the groups: {error}. "
             f"Check that the items measure one trait and that the groups are large enough ({sizes})."
         ) from error
+
+
+def _without_diverged_cells(
+    responses: Responses, screened: Screened, fit: Fit, layout: Layout, items: Collection[str]
+) -> Responses:
+    cells = np.zeros(responses.seen.shape, dtype=bool)
+    for item in items:
+        cells[:, responses.items.index(item)] = divergence(fit, layout)[:, screened.responses.items.index(item)] > 1
+    return without_cells(responses, cells, _DIVERGED)
 
 
 def _as_configural(fit: Fit, layout: Layout) -> Fit:

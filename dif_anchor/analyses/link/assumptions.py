@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from dif_anchor.analyses.link.partitions import COUNT
 from dif_anchor.analyses.link.points import Points
@@ -107,13 +108,15 @@ class Scale:
     weights: Floats
     """Of the groups in the common slopes, the reference first."""
     unit_slopes: bool
+    log_sd: tuple[float, float] = (0.0, 0.0)
+    """As in `Points`."""
 
     def comparisons(self, links: Links) -> Floats:
         """Groups x `QUANTITIES` x 4, against the reference."""
         both = np.concatenate([links.estimate[None], links.draws])
         log_sds, means = both[..., 0], self._means(both, both[:, :1, 0])
         differences, log_ratios = means - means[:, :1], 2 * (log_sds - log_sds[:, :1])
-        base = np.exp(2 * log_sds[:, :1]) if self.unit_slopes else 1
+        base = self._reference_variances(both) if self.unit_slopes else 1
         standardized = differences / np.sqrt(base * (1 + np.exp(log_ratios)) / 2)
         df = np.minimum(links.df, links.df[0])
         ratios = _summarised(log_ratios, df)
@@ -134,22 +137,35 @@ class Scale:
         """Draws x groups, in the SD of a group with these log SDs."""
         if self.unit_slopes:
             return links[..., 1].copy()
+        return np.asarray(links[..., 1] * np.exp(self._average_log_sds(links) - log_sds), dtype=float)
+
+    def _average_log_sds(self, links: Floats) -> Floats:
         known = np.isfinite(links[0, :, 0])
-        common = np.average(links[:, known, 0], axis=1, weights=self.weights[known], keepdims=True)
-        return np.asarray(links[..., 1] * np.exp(common - log_sds), dtype=float)
+        return np.asarray(np.average(links[:, known, 0], axis=1, weights=self.weights[known], keepdims=True))
+
+    def _reference_variances(self, links: Floats) -> Floats:
+        """An average by precision is uncorrelated with the differences, so its error is drawn on its own."""
+        average, se = self.log_sd
+        errors = np.random.default_rng(0).normal(0, se, (len(links), 1))
+        errors[0] = 0
+        return np.asarray(np.exp(2 * (average + errors + links[:, :1, 0] - self._average_log_sds(links))), dtype=float)
 
 
 def _stretch(df: Floats) -> Floats:
     """How much wider than a normal interval one on these degrees of freedom is."""
-    return np.array([critical_value(each) / critical_value(None) for each in df])
+    return np.asarray(stdtrit(df, 1 - LEVEL / 2) / critical_value(None), dtype=float)
 
 
 def _summarised(values: Floats, df: Floats) -> Floats:
-    """Columns x 4, from a first row of estimates and further rows of draws."""
+    """Columns x 4, from a first row of estimates and further rows of draws.
+
+    The error is that of a normal with the same interval. The draws' SD would hang on a few from some far set.
+    """
     estimates, draws = values[0], np.sort(values[1:].T, axis=1)
     tail = round(LEVEL / 2 * draws.shape[1])
-    lower, upper = (estimates + _stretch(df) * (draws[:, end] - estimates) for end in (tail, -1 - tail))
-    return np.column_stack([estimates, draws.std(axis=1), lower, upper])
+    ends = draws[:, tail], draws[:, -1 - tail]
+    lower, upper = (estimates + _stretch(df) * (end - estimates) for end in ends)
+    return np.column_stack([estimates, (ends[1] - ends[0]) / (2 * critical_value(None)), lower, upper])
 
 
 def _ranks(means: Floats, df: Floats) -> Floats:

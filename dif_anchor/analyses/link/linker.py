@@ -83,7 +83,7 @@ class Linker:
     def shown_sets(self) -> Restaurant:
         if self.p_value > LEVEL:
             return SHOWN_WITHOUT_DIF
-        return SHOWN_SETS if self.cells.n_layers == 1 else Restaurant(self.draws.concentration)
+        return Restaurant(self.draws.concentration) if self.cells.many else SHOWN_SETS
 
     @cached_property
     def scatter(self) -> int:
@@ -96,22 +96,32 @@ class Linker:
 
     @cached_property
     def mode(self) -> Mode:
-        return mode_of(self.cells, self.scatter, self.shown_sets)
+        return mode_of(self.cells, self.scatter, self.shown_sets, self.draws.residuals)
 
     @cached_property
     def largest(self) -> Indices:
         return largest_slots(self.draws, self._random(1))
 
     @cached_property
+    def in_largest(self) -> Floats:
+        """Items x layers."""
+        return np.asarray((self.draws.labels == self.largest).mean(axis=1), dtype=float)
+
+    @cached_property
     def scale(self) -> Scale:
-        return Scale(self.points.weights[self.given_order], self.points.unit_slopes)
+        return Scale(self.points.weights[self.given_order], self.points.unit_slopes, self.points.log_sd)
 
     @cached_property
     def numbers(self) -> Indices:
-        """Items x layers: each cell's set in the mode, from 1 by falling size and then by first item; 0 if empty."""
+        """Items x layers: each cell's set in the mode, from 1 by falling size; 0 in an empty cell.
+
+        Of sets of one size, that comes first which is the largest in most draws, and then that with the first item.
+        """
         present, labels = self.cells.present, self.mode.labels
         members = (labels == np.arange(self.mode.sums.shape[1])[:, None, None]) & present
-        order = np.argsort(members.argmax(axis=1) - members.sum(axis=1) * len(labels), axis=0, kind="stable")
+        sizes = members.sum(axis=1)
+        mostly_largest = (members * self.in_largest).sum(axis=1) > sizes / 2
+        order = np.lexsort((members.argmax(axis=1), ~mostly_largest, -sizes), axis=0)
         return np.asarray((np.take_along_axis(order.argsort(axis=0), labels, axis=0) + 1) * present, dtype=np.intp)
 
     def largest_set_links(self) -> Links:
@@ -204,14 +214,13 @@ class Linker:
         errors = np.sqrt(np.einsum("licc->cil", points.own).clip(0))
         # At the group's own mean, a cell's logit is its location less the link, times the common slope.
         slopes = points.slopes[:, None]
-        in_largest = (self.draws.labels == self.largest).mean(axis=1)
 
         def table(values: Floats, *, signed: bool = False, known: bool = True) -> Floats:
             return self._by_group(np.where(cells.present & known, values, np.nan), signed=signed)
 
         return CellFindings(
             sets=self._by_group(self.numbers.astype(float)).astype(np.intp),
-            in_largest=table(in_largest),
+            in_largest=table(self.in_largest),
             slope_dif=table(gaps[0] * (not points.unit_slopes), signed=True),
             slope_dif_se=table(errors[0], known=points.errors_known and not points.unit_slopes),
             logit_dif=table(-gaps[1] * slopes, signed=True),

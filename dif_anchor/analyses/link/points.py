@@ -74,6 +74,8 @@ class Points:
     """Each item's common slope."""
     weights: Floats
     """Each group's weight in the common slopes."""
+    log_sd: tuple[float, float]
+    """With unit slopes, the groups' log SDs averaged by these weights, and its error; links hold only differences."""
     df: Floats
     """Of each layer's errors; infinite without a sample design."""
     unit_slopes: bool
@@ -113,7 +115,8 @@ def points_of(calibrations: Calibrations) -> Points:
         covariance = Covariance.apart(np.zeros((n_groups, 2 * n_items, 2 * n_items)))
     # A small group's slopes would bring their noise into every group's points, so precise groups weigh more.
     variances = np.where(present, np.diagonal(covariance.within, axis1=1, axis2=2)[:, :n_items], np.nan)
-    weights = 1 / np.maximum(np.nanmedian(variances, axis=1), _LEAST_VARIANCE)
+    typical_variances = np.maximum(np.nanmedian(variances, axis=1), _LEAST_VARIANCE)
+    weights = 1 / typical_variances
     weights /= weights.sum()
     shares = present * weights[:, None] / (weights @ present)
     typical = median_polish(log_slopes)[0]
@@ -132,8 +135,9 @@ def points_of(calibrations: Calibrations) -> Points:
     df = df.min(keepdims=True) if n_groups == 2 else df
     # The inverse of a 2 x 2 covariance from df degrees of freedom is too large by df / (df - 3), and would split sets.
     own *= (1 + 3 / np.maximum(df - 3, 1))[:, None, None, None]
+    log_sd = float(weights @ np.nanmean(log_slopes, axis=1)), float(np.sqrt(weights**2 @ typical_variances))
     known = calibrations.covariance is not None
-    return Points(values, own, shared, slopes, weights, df, calibrations.unit_slopes, known, calibrations.span)
+    return Points(values, own, shared, slopes, weights, log_sd, df, calibrations.unit_slopes, known, calibrations.span)
 
 
 def _jacobians(locations: Floats, slopes: Floats, shares: Floats, present: Flags) -> Floats:

@@ -16,6 +16,7 @@ from dif_anchor.analyses.link.configural import Configural
 from dif_anchor.analyses.link.record import LinkRecord
 from dif_anchor.analyses.link.summary import linking_blocks
 from dif_anchor.backend import CONFIGURAL, Backend
+from dif_anchor.data.broken_cells import without_cells
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.files import PathLike
@@ -23,7 +24,7 @@ from dif_anchor.method.admission import require_responses
 from dif_anchor.method.calibration import Calibration, calibrate
 from dif_anchor.method.checks.choice import choose
 from dif_anchor.method.notes import calibration_notes
-from dif_anchor.method.record import AnchorItems, Provenance
+from dif_anchor.method.record import AnchorItems, Dataset, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.model.families import family_of
 from dif_anchor.presentation.checks import checks_table
@@ -151,6 +152,7 @@ class Linking(BaseResult):
         require_responses(responses)
         if responses.covariate and self.record.data.covariate and self.record.data.covariate.curved:
             responses = responses.curved()
+        responses = _as_linked(responses, self.record.data)
         findings, uneven = self.record.findings, set(self.record.uneven)
         tied = (findings.cells.sets == 1) & [[(i, g) not in uneven for i in findings.items] for g in findings.groups]
         shared = tied.sum(axis=0) > 1
@@ -201,6 +203,19 @@ class Linking(BaseResult):
         return linking_blocks(self.record)
 
 
+def _as_linked(responses: Responses, data: Dataset) -> Responses:
+    """Without the cells that the link left out as broken, for which a fit would remove the whole item."""
+    if set(responses.persons) != set(data.samples) or not set(data.calibrated) <= set(responses.items):
+        raise DifAnchorError(
+            "These responses have other groups or items than those that were linked. Give the same data."
+        )
+    if len(data.samples) < 3:
+        return responses
+    answered = pd.DataFrame(data.answered, index=list(data.samples), columns=list(data.items))
+    empty = answered.reindex(index=list(responses.groups), columns=list(responses.items)).to_numpy() == 0
+    return without_cells(responses, empty, "the link did so")
+
+
 def link(
     source: Responses,
     trust: str | Iterable[str] | None = None,
@@ -240,7 +255,7 @@ def calibrated(
     responses: Responses, model: str | None, trait: str | None, backend: str | Backend
 ) -> tuple[Calibration, Configural]:
     """Each group on its own. What is None is chosen from the data."""
-    choice = choose(responses, model, trait, partial(calibrate, backend=backend))
+    choice = choose(responses, model, trait, partial(calibrate, backend=backend, by_cell=True))
     calibration = choice.calibration
     fit = calibration.configural
     return calibration, Configural(

@@ -2,8 +2,9 @@
 
     point of item i in group g = item effect i + link of the set that holds i in g + error,
 
-where the error's covariance is the cell's own B plus the scatter's diag((tau / 2.5)^2, tau^2). Two groups have
-one layer of points, and no item effects.
+where the error's covariance is the cell's own B plus the scatter's diag((shape tau)^2, (tau a / a_i)^2), with a_i the
+item's slope and a their geometric mean: the scatter is alike in logits. Two groups have one layer of points, and no
+item effects.
 
 Hundreds of short chains run side by side. They need next to no burn-in, because they start from a particle filter
 that seats the items one by one under every scatter, and so weighs modes between which a chain would seldom move.
@@ -32,22 +33,23 @@ from dif_anchor.analyses.link.partitions import (
 from dif_anchor.analyses.link.points import Points, median_polish
 from dif_anchor.arrays import Flags, Floats, Indices
 
-LINK_SD = np.array([0.3, 0.7])
-"""The prior SDs of a set's link about its group's median."""
+LINK_SD = 0.7
+"""The prior SD of a set's location about its group's median."""
+SHAPE = 0.4
+"""How large DIF in log slopes is beside DIF in location, in sets and in scatter alike. Many groups tell their own."""
 LEAST_ERROR = np.array([0.025, 0.05])
 """A cell's error counts as at least this, so that huge samples do not split at differences that matter to nobody."""
-SCATTER_SHAPE = np.array([0.4, 1.0])
 NO_SCATTER_WEIGHT = 0.6
-DRAWN_SETS = Restaurant(3.0, 0.15)
-"""Two groups' intervals allow for many sets, as a set can pass unseen. More groups tell their own concentration."""
 SHOWN_SETS = Restaurant(1.0)
-"""A set that is shown needs more evidence."""
+"""A set that is shown needs more evidence than one that the intervals allow for."""
 SHOWN_WITHOUT_DIF = Restaurant(0.05)
 """And far more where the test of all items finds no DIF."""
 
 _SCATTERS = np.array([0, 0.1, 0.2, 0.3, 0.45, 0.7])
 _FINE_SCATTERS = np.array([0, 0.05, 0.075, 0.1, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3, 0.35, 0.45, 0.55, 0.7])
+_LEAST_SHAPE, _MOST_SHAPE = 0.2, 1.0
 _CONCENTRATIONS = np.geomspace(0.25, 8, 11)
+_MANY_GROUPS = 8
 _ALTERNATIONS = 3
 _FITTING_ROUNDS = 20
 _RIDGE = 1e-9
@@ -67,7 +69,7 @@ class Effort:
         if n_layers == 1:
             return cls(chains=256, burn_in=2, kept=12, particles=384)
         chains = max(12, 240 // n_layers)
-        return cls(chains=chains, burn_in=20, kept=max(60, 1200 // chains), particles=max(chains, 32))
+        return cls(chains=chains, burn_in=20, kept=max(60, 1200 // chains), particles=max(chains, 16))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +85,8 @@ class Cells:
     scatters: Floats
     log_priors: Floats
     """Of the scatters."""
+    reaches: Floats
+    """How far the scatter moves each item's location, as a multiple of its SD."""
     unit_slopes: bool
     trusted: Flags
     """The items that stay together, and have no scatter."""
@@ -90,10 +94,12 @@ class Cells:
     @classmethod
     def of(cls, points: Points) -> Self:
         n_layers, n_items = points.present.shape
-        values, units = points.values, LINK_SD * points.span
+        values = points.values
         if n_layers > 1:
             values = values - median_polish(values)[1]
         centres = np.nanmedian(values, axis=1)
+        shape = _shape_of(values - centres[:, None], points) if n_layers >= _MANY_GROUPS else SHAPE
+        units = np.array([shape, 1]) * LINK_SD * points.span
         own = np.where(points.present[..., None, None], points.own, 1.0 * np.eye(2))
         variances = np.maximum(np.einsum("licc->lic", own), (LEAST_ERROR * points.span) ** 2) / units**2
         # Short of a perfect correlation, which very few sampling units can give.
@@ -111,6 +117,7 @@ class Cells:
             units=units,
             scatters=scatters[first:],
             log_priors=np.log(priors[first:]),
+            reaches=np.exp(np.log(points.slopes).mean()) / points.slopes,
             unit_slopes=points.unit_slopes,
             trusted=np.zeros(n_items, dtype=bool),
         )
@@ -122,11 +129,25 @@ class Cells:
     def n_layers(self) -> int:
         return int(self.present.shape[1])
 
+    @property
+    def many(self) -> bool:
+        """Whether there are groups enough to tell how many sets a group tends to have."""
+        return self.n_layers >= _MANY_GROUPS
+
+    @property
+    def prior(self) -> Restaurant:
+        """Of the drawn sets. It allows for many, since a set can pass unseen; many groups only start from it.
+
+        In a short test, or without slopes, that would let a set of like items fall apart until another is the largest.
+        """
+        length = min(float(self.present.sum(axis=0).mean()) / 24, 1)
+        return Restaurant(3 * length * (0.5 if self.unit_slopes else 1), 0.15)
+
     @cached_property
     def precisions(self) -> Floats:
         """3 x items x scatters x layers. With unit slopes, the first coordinate has none."""
-        variances = (SCATTER_SHAPE / LINK_SD) ** 2
-        added = np.einsum("c,i,s->cis", [variances[0], 0, variances[1]], ~self.trusted, self.scatters**2)
+        per_item = np.stack([np.ones(len(self.reaches)), np.zeros(len(self.reaches)), self.reaches**2]) * ~self.trusted
+        added = per_item[..., None] * (self.scatters / LINK_SD) ** 2
         precisions = inverse(self.errors[:, :, None] + added[..., None]) * self.present[:, None]
         precisions[:2] *= not self.unit_slopes
         return precisions
@@ -162,6 +183,13 @@ class Cells:
         return means, np.moveaxis(covariances, 0, -1) * self.units[[0, 0, 1]] * self.units[[0, 1, 1]]
 
 
+def _shape_of(residuals: Floats, points: Points) -> float:
+    """From the variance of the cells beyond their errors, in log slopes and in location."""
+    excess = np.nanmean(residuals**2 - np.einsum("licc->lic", points.own), axis=(0, 1))
+    of_slopes, of_locations = np.maximum(excess, LEAST_ERROR**2)
+    return float(np.clip(np.sqrt(of_slopes / of_locations), _LEAST_SHAPE, _MOST_SHAPE))
+
+
 @dataclass(frozen=True, eq=False)
 class Draws:
     labels: Indices
@@ -172,6 +200,8 @@ class Draws:
     """Each draw's place among `Cells.scatters`."""
     concentration: float
     """The median of those drawn."""
+    residuals: Floats
+    """The points less the mean of the item effects drawn."""
 
     def sums_of(self, slots: Indices) -> Floats:
         """Terms x draws x layers, of one set in each draw and layer."""
@@ -188,9 +218,9 @@ class Mode:
     sums: Floats
 
 
-def mode_of(cells: Cells, scatter: int, prior: Restaurant) -> Mode:
-    """Nothing in it is drawn at random. With many groups, it takes turns with the best item effects."""
-    scatters, residuals = np.array([scatter]), cells.points[:, :, None]
+def mode_of(cells: Cells, scatter: int, prior: Restaurant, residuals: Floats) -> Mode:
+    """Searched for without chance. With many groups it takes turns with the item effects, from those in `residuals`."""
+    scatters, residuals = np.array([scatter]), residuals[:, :, None]
     for _ in range(1 if cells.n_layers == 1 else _ALTERNATIONS):
         terms = cells.terms(scatters, residuals)
         partitions = Partitions.of(terms, most_probable(residuals[:, :, 0], terms, prior))
@@ -217,10 +247,11 @@ def misfit(cells: Cells, items: Flags) -> tuple[float, int]:
 def draw(cells: Cells, rng: np.random.Generator) -> Draws:
     """Collapsed Gibbs draws of the partitions, with the item effects and the scatter drawn between the sweeps."""
     effort = Effort.of(cells.n_layers)
-    prior = DRAWN_SETS if cells.n_layers == 1 else SHOWN_SETS
+    prior = cells.prior
     labels, scatters = _Filter.run(cells, prior, effort.particles, rng).starts(effort.chains, rng)
     residuals = np.repeat(cells.points[:, :, None], effort.chains, axis=2)
-    terms, kept, concentrations = cells.terms(scatters, residuals), [], []
+    terms = cells.terms(scatters, residuals)
+    kept, concentrations, centred = [], [], []
     for sweep in range(effort.burn_in + effort.kept):
         partitions = Partitions.of(terms, labels)
         for item in np.flatnonzero(~cells.trusted).tolist():
@@ -230,8 +261,10 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
         if sweep >= effort.burn_in:
             kept.append((labels, partitions.sums, scatters))
             concentrations.append(prior.concentration)
-        if cells.n_layers > 1:
+            centred.append(residuals.mean(axis=2))
+        if cells.many:
             prior = _next_prior(cells, partitions, rng)
+        if cells.n_layers > 1:
             residuals = _without_item_effects(cells, partitions, residuals, rng)
         scatters, terms = _next_scatters(cells, scatters, residuals, labels, rng)
     n_slots = max(sums.shape[1] for _, sums, _ in kept)
@@ -241,6 +274,7 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
         all_sums.reshape(len(all_sums), n_slots, -1, cells.n_layers),
         np.concatenate([each for _, _, each in kept]),
         float(np.median(concentrations)),
+        np.mean(centred, axis=0) if cells.n_layers > 1 else cells.points,
     )
 
 
@@ -322,10 +356,11 @@ class _Filter:
 
 
 def _next_prior(cells: Cells, partitions: Partitions, rng: np.random.Generator) -> Restaurant:
-    """Each chain's concentration a, whose chance is a^sets x the product over groups of Gamma(a) / Gamma(a + items)."""
+    """Each chain's concentration a, whose likelihood is a^sets x the product of Gamma(a) / Gamma(a + items)."""
     n_sets = (partitions.sizes > 0).sum(axis=0).reshape(-1, cells.n_layers).sum(axis=1)
     grid = _CONCENTRATIONS[:, None]
-    logs = np.log(grid) * n_sets + (gammaln(grid) - gammaln(grid + cells.present.sum(axis=0))).sum(axis=1)[:, None]
+    alike = (gammaln(grid) - gammaln(grid + cells.present.sum(axis=0))).sum(axis=1)
+    logs = np.log(grid) * n_sets + alike[:, None]
     drawn = _CONCENTRATIONS[(logs + rng.gumbel(size=logs.shape)).argmax(axis=0)]
     return Restaurant(np.repeat(drawn, cells.n_layers))
 

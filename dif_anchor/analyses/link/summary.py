@@ -76,7 +76,7 @@ def _form(findings: Findings) -> Iterator[str]:
     else:
         apart, cells = numbers > 1, np.count_nonzero(numbers)
         form = (
-            f"Of the {cells:,} group-by-item cells, {apart.sum():,} in {counted(apart.any(axis=1).sum(), 'group')} "
+            f"Of the {cells:,} group-by-item cells, {apart.sum():,} in {counted(int(apart.any(axis=1).sum()), 'group')} "
             f"{'lies' if apart.sum() == 1 else 'lie'} outside their group's largest set"
         )
     yield f"{form}; within the sets, DIF is scattered with {scatter}." if findings.scatter else f"{form}."
@@ -208,7 +208,10 @@ def cells_chapter(record: LinkRecord) -> Chapter:
     if not len(apart):
         return Chapter("Which items stand apart?", ["None: in every group, all items form one set."])
     shown = apart[np.argsort(-np.abs(cells.logit_dif[cells.sets > 1]))][:_MOST_SHOWN_CELLS]
-    measures = {"Harder by (logits)": cells.logit_dif, "Log slope ratio": cells.slope_dif}
+    measures = {
+        f"Harder by ({family_of(record.model).intercept_unit})": cells.logit_dif,
+        "Log slope ratio": cells.slope_dif,
+    }
     if family_of(record.model).unit_slopes:
         del measures["Log slope ratio"]
     measures["Chance of being in the largest set"] = cells.in_largest

@@ -197,6 +197,7 @@ def test_the_command_mirrors_the_call(csv_file, frame, tmp_path):
     assert text.stdout.strip() == expected.summary(notes=False)
     assert "<svg" in (tmp_path / "forest.svg").read_text()
     assert CliRunner().invoke(main, [*arguments, "--json"]).stdout == expected.to_json()
-    refused = CliRunner().invoke(main, [*arguments, "--plot", str(csv_file)])
+    assert CliRunner().invoke(main, [*arguments, "--plot", str(csv_file)]).exit_code == 2
+    refused = CliRunner().invoke(main, [*arguments, "--save", str(csv_file)])
     assert refused.exit_code == 2
     assert "will not be overwritten" in refused.stderr
