@@ -196,8 +196,14 @@ class Linker:
     def _sets(self) -> Iterator[ItemSet]:
         numbers, names = self.numbers[:, 0], np.array(self.calibrations.items, dtype=object)
         slots = [self.mode.labels[numbers == number, 0][0] for number in range(1, numbers.max() + 1)]
-        means, covariances = self.cells.links(self.mode.sums[:, slots])
-        gaps, variances = means[:, 0, 1] - means[0, 0, 1], covariances[:, 0, 2] + covariances[0, 0, 2]
+        links, covariances = self.cells.links(self.mode.sums[:, slots])
+        # A set's mean in the reference's SD is location x exp(power x log SD); its error, by the delta method.
+        power = 0 if self.points.unit_slopes else self.scale.weights[1] * (1 if self.given_order[0] == 0 else -1)
+        factors = np.exp(power * links[:, 0, 0])
+        means = links[:, 0, 1] * factors
+        products = np.column_stack([(power * means) ** 2, 2 * power * means * factors, factors**2])
+        of_means = (products * covariances[:, 0]).sum(axis=1)
+        gaps, variances = means - means[0], of_means + of_means[0]
         # The search has picked these sets out of all items, so the level is shared among them.
         apart = np.abs(gaps) > critical_value(None, LEVEL / len(numbers)) * np.sqrt(variances)
         for number, is_apart in enumerate(apart.tolist(), 1):

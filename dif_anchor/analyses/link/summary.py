@@ -90,8 +90,12 @@ def _dependence(findings: Findings) -> str:
             f"From the largest sets to the mean over all items, a group's mean moves by up to {number(moves.max())} "
             f"({named(findings.groups[moves.argmax()])})."
         )
-    if not depends_on_anchor(findings, 0):
-        return "The sets do not clearly differ in the mean difference that they imply."
+    if not depends_on_anchor(findings, p_value=0):
+        ratios = [each.comparison[1, 0] for each in findings.sets]
+        spread = f"; their variance ratios run from {number(min(ratios))} to {number(max(ratios))}"
+        return (
+            f"The sets do not clearly differ in the mean difference that they imply{spread * (np.ptp(ratios) > 0.1)}."
+        )
     if len(findings.sets) == 1:
         return "So the difference depends on the anchor if that is short; the intervals below allow for the scatter."
     parts = [f"{number(each.comparison[0, 0])} ({counted(len(each.items), 'item')})" for each in findings.sets]

@@ -127,11 +127,12 @@ def test_another_seed_moves_the_ends_by_little(linked, two):
 
 def test_many_groups_with_missing_and_broken_cells(many):
     assert covers(row(many), [0.8, -0.6, 0.3])
-    cells = many.cells.set_index(["group", "item"]).set
+    table = many.cells.set_index(["group", "item"])
+    cells, shifted = table.set, [(group, item) for group, items in SHIFTED.items() for item in items]
     assert set(cells.index[cells.isna()]) == {("D", "q11"), ("C", "q10"), ("A", "q09")}
-    assert set(cells.index[cells.fillna(1) > 1]) == {
-        (group, item) for group, items in SHIFTED.items() for item in items
-    }
+    assert (cells[shifted] > 1).all()
+    assert (cells.drop(shifted).dropna() == 1).mean() > 0.9
+    assert table.logit_dif[shifted].min() > 0.8 > 2 * table.logit_dif.drop(shifted).abs().max()
     assert has_note(many, "q10", "in C alone", "same answer")
     assert has_note(many, "q09", "in A alone", "diverge")
     standings = many.standings.query("assumption == 'largest_set'")

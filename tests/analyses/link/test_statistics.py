@@ -172,3 +172,12 @@ def test_groups_that_nothing_connects_are_refused():
     given.intercepts[:2, :4] = given.intercepts[2:, 4:] = np.nan
     with pytest.raises(DifAnchorError, match="connects g0 and g1 with g2 and g3"):
         find(given)
+
+
+def test_a_set_is_apart_only_if_it_implies_another_mean():
+    shifts = np.zeros((2, 20))
+    shifts[1, :3] = 1
+    given = exact(np.array([0, 1.5]), np.ones(2), shifts, own=0.002)
+    # Steeper at the same intercepts: another variance ratio, and another location, but the same mean.
+    given.log_slopes[1, 3:8] += 0.7
+    assert [(len(each.items), each.apart) for each in find(given).sets] == [(12, False), (5, False), (3, True)]
