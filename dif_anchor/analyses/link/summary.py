@@ -92,10 +92,10 @@ def _dependence(findings: Findings) -> str:
         )
     if not depends_on_anchor(findings, p_value=0):
         ratios = [each.comparison[1, 0] for each in findings.sets]
-        spread = f"; their variance ratios run from {number(min(ratios))} to {number(max(ratios))}"
-        return (
-            f"The sets do not clearly differ in the mean difference that they imply{spread * (np.ptp(ratios) > 0.1)}."
-        )
+        alike = "The sets do not clearly differ in the mean difference that they imply"
+        if max(ratios) > 1.1 * min(ratios):
+            return f"{alike}; their variance ratios run from {number(min(ratios))} to {number(max(ratios))}."
+        return f"{alike}."
     if len(findings.sets) == 1:
         return "So the difference depends on the anchor if that is short; the intervals below allow for the scatter."
     parts = [f"{number(each.comparison[0, 0])} ({counted(len(each.items), 'item')})" for each in findings.sets]

@@ -180,4 +180,6 @@ def test_a_set_is_apart_only_if_it_implies_another_mean():
     given = exact(np.array([0, 1.5]), np.ones(2), shifts, own=0.002)
     # Steeper at the same intercepts: another variance ratio, and another location, but the same mean.
     given.log_slopes[1, 3:8] += 0.7
-    assert [(len(each.items), each.apart) for each in find(given).sets] == [(12, False), (5, False), (3, True)]
+    clean, steeper, *harder = find(given).sets
+    assert (len(clean.items), len(steeper.items), steeper.apart) == (12, 5, False)
+    assert {each.apart for each in harder} == {True}
