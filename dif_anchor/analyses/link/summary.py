@@ -75,8 +75,9 @@ def _form(findings: Findings) -> Iterator[str]:
         form = f"The items form {len(sizes)} sets that each behave alike, of {listing(sizes, len(sizes))} items"
     else:
         apart, cells = numbers > 1, np.count_nonzero(numbers)
+        groups = counted(int(apart.any(axis=1).sum()), "group")
         form = (
-            f"Of the {cells:,} group-by-item cells, {apart.sum():,} in {counted(int(apart.any(axis=1).sum()), 'group')} "
+            f"Of the {cells:,} group-by-item cells, {apart.sum():,} in {groups} "
             f"{'lies' if apart.sum() == 1 else 'lie'} outside their group's largest set"
         )
     yield f"{form}; within the sets, DIF is scattered with {scatter}." if findings.scatter else f"{form}."
