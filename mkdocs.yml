@@ -46,6 +46,7 @@ nav:
   - Home: index.md
   - Tasks:
       - compare.md
+      - link.md
       - many-groups.md
       - review.md
       - report.md

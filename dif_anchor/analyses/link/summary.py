@@ -200,7 +200,9 @@ def _standings(record: LinkRecord) -> list[Block]:
 def sets_chapter(record: LinkRecord) -> Chapter:
     sets = list(enumerate(record.findings.sets, 1))
     members = Grid(("Set", "Items"), [(str(place), items_cell(*each.items)) for place, each in sets], "rl")
-    blocks: list[Block] = [members, "A shift that all items share cannot be seen."]
+    blocks: list[Block] = [
+        f"All {len(record.findings.items)} linked items form one set. A shift that they all share cannot be seen."
+    ]
     if len(sets) > 1:
         rows = [_row(f"set {place}", len(each.items), each.comparison) for place, each in sets]
         blocks = [members, *_comparison_grid("Anchor", rows)]
