@@ -75,7 +75,7 @@ def patterns(n=120, n_trusting=40):
     publish("link-trusted", f"{n_trusting} data sets a row.\n\n{table(header, trusting)}")
 
 
-def sizes(n=30):
+def sizes(n=25):
     designs = {
         "250 per group": {"persons": (250, 250)},
         "5,000 per group": {"persons": (5000, 5000)},
