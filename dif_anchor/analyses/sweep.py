@@ -16,7 +16,7 @@ from dif_anchor.data.responses import Responses
 from dif_anchor.errors import NotFoundError
 from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
-from dif_anchor.method.defaults import SWEEP_INTERCEPT_THRESHOLDS, SWEEP_SLOPE_THRESHOLDS
+from dif_anchor.method.defaults import SWEEP_SLOPE_THRESHOLDS
 from dif_anchor.method.record import Analysis, Anchor, Margin, SlopeCluster
 from dif_anchor.method.settings import (
     THRESHOLD_DIGITS,
@@ -201,13 +201,18 @@ class SweepResult(BaseResult, Mapping[Pair, Result]):
 def sweep(
     responses: Responses,
     slope_thresholds: Iterable[float] = SWEEP_SLOPE_THRESHOLDS,
-    intercept_thresholds: Iterable[float] = SWEEP_INTERCEPT_THRESHOLDS,
+    intercept_thresholds: Iterable[float] | None = None,
     *,
     backend: str | Backend = "native",
     **options: Unpack[RuleOptions],
 ) -> SweepResult:
-    """`analyze` at every pair of thresholds, making each distinct fit only once."""
+    """`analyze` at every pair of thresholds, making each distinct fit only once.
+
+    The default intercept thresholds are 0.2, 0.4, 0.6 and 0.8, and under the linear model half of those.
+    """
     settings = make_settings(**options)
+    if intercept_thresholds is None:
+        intercept_thresholds = settings.usual_intercept_thresholds
     slopes, intercepts = threshold_grid(slope_thresholds, intercept_thresholds)
     analyzer = Analyzer(calibrate(responses, settings.model, backend))
     return SweepResult({pair: analyzer.analyze(_at(settings, pair)) for pair in product(slopes, intercepts)})

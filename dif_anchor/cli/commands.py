@@ -50,8 +50,7 @@ def review(**settings: Any) -> None:
 @options.listed(
     "--intercept-thresholds",
     click.FLOAT,
-    default=[",".join(map(str, SWEEP_INTERCEPT_THRESHOLDS))],
-    show_default=True,
+    help=f"[default: {','.join(map(str, SWEEP_INTERCEPT_THRESHOLDS))}; half of those under the linear model]",
 )
 @options.together(options.rule, options.model, options.backend)
 @delivery.declared()

@@ -12,7 +12,13 @@ from dif_anchor.method import defaults
 
 SHAPES = "The shape of each group's trait: normal, floor (some give the lowest answer to everything) or flexible."
 model = together(
-    click.option("--model", default="2pl", show_default=True, metavar="NAME", help="The item model."),
+    click.option(
+        "--model",
+        default="2pl",
+        show_default=True,
+        metavar="NAME",
+        help="The item model: 2pl, rasch, 3pl, grm, gpcm, pcm or linear.",
+    ),
     click.option("--trait", metavar="SHAPE", help=f"{SHAPES}  [default: normal]"),
 )
 tie_all_slopes = click.option("--tie-all-slopes", is_flag=True, help="Tie every item's slope, not only the anchor's.")
@@ -36,7 +42,8 @@ criteria = together(
     click.option(
         "--intercept-threshold",
         type=float,
-        help=f"Widest range of intercept DIF in a cluster, in logits.  [default: {defaults.INTERCEPT_THRESHOLD}]",
+        help="Widest range of intercept DIF in a cluster.  "
+        f"[default: {defaults.INTERCEPT_THRESHOLD} logits; under the linear model half of that, in item SDs]",
     ),
     click.option("--n-slope-clusters", type=int, help="A number of slope clusters, in place of their threshold."),
     click.option(

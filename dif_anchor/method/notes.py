@@ -14,6 +14,9 @@ from dif_anchor.method.comparison import WEAK_ERROR, is_weak
 from dif_anchor.method.defaults import RULES_WITH_TIED_ITEM
 from dif_anchor.method.record import Estimates
 from dif_anchor.method.settings import Settings
+from dif_anchor.model.guessing import GUESSING
+from dif_anchor.model.prior import FARTHEST_GUESSED, STEEPEST_GUESSED, beyond_limits
+from dif_anchor.model.scaling import curves_of
 from dif_anchor.notes import Note, coded
 from dif_anchor.text import listing
 
@@ -112,10 +115,44 @@ def calibration_notes(calibration: Calibration, usable: Collection[int] = ()) ->
         *_by_reason("item_removed", _REMOVED, calibration.screened.removed),
         *_by_reason("item_unclustered", _UNCLUSTERED, unfit),
         *_direction_notes(calibration),
+        *_model_notes(calibration),
         *calibration.screened.notes,
         *coded(calibration.configural.notes, "backend"),
     ]
     return [*notes, *_few_persons(responses), *_few_units(calibration), *_backend_notes(calibration)]
+
+
+def _model_notes(calibration: Calibration) -> Iterator[Note]:
+    """What the item model did to the answers, and where its configural estimates are out of the ordinary."""
+    responses, layout, fit = calibration.responses, calibration.layout, calibration.configural
+    if calibration.scales:
+        done = "Standardized" if calibration.source.continuous else "Took the codes as numbers, and standardized"
+        yield Note("items_standardized", f"{done} the items over all persons, so intercepts are in item SDs.")
+    if responses.guessing and GUESSING not in layout.further:
+        yield Note("option_unused", "guessing= (--guessing) had no effect: only the model '3pl' allows for guessing.")
+    if not layout.further:
+        return
+
+    def where(flags: Flags, columns: slice) -> str:
+        groups, entries = flags.nonzero()
+        cells = sorted(set(zip(layout.items[columns][entries].tolist(), groups.tolist(), strict=True)))
+        return listing(f"{responses.items[item]} in {responses.groups[group]}" for item, group in cells)
+
+    if held := where(beyond_limits(layout, curves_of(fit, layout)), layout.curves):
+        yield Note(
+            "curve_held",
+            f"The answers make {held} nearly a step, or a mere guess. Slopes beyond {STEEPEST_GUESSED:g} and "
+            f"intercepts beyond {FARTHEST_GUESSED:g} are held back, so those estimates are bounds. Look for an item "
+            "that repeats another, or fix its chance of guessing with guessing= (--guessing).",
+        )
+    for name in layout.family.residual_blocks:
+        if negative := where(fit.further[name] < 0, layout.further[name]):
+            yield Note(
+                "negative_variance",
+                f"The error variance is negative for {negative} (a Heywood case). That happens by chance in small "
+                "groups, or when items share more than the trait. The estimates are not bounded, and persons' scores "
+                "take such an item as nearly free of error.",
+            )
 
 
 def _few_persons(responses: Responses) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, TypeVar, Unpack, cast, get_args
 import numpy as np
 
 from dif_anchor.errors import DifAnchorError, KeywordError, is_number, is_whole
-from dif_anchor.method.defaults import INTERCEPT_RULES, INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
+from dif_anchor.method.defaults import INTERCEPT_RULES, INTERCEPT_THRESHOLD, SLOPE_THRESHOLD, SWEEP_INTERCEPT_THRESHOLDS
 from dif_anchor.model.families import family_of, model_name
 from dif_anchor.model.family import Family
 from dif_anchor.reading.cells import as_list
@@ -53,6 +53,11 @@ class Settings:
     @property
     def tests_clusters(self) -> bool:
         return self.slopes.significance is not None or self.intercepts.significance is not None
+
+    @property
+    def usual_intercept_thresholds(self) -> tuple[float, ...]:
+        """What a sweep tries unless told otherwise."""
+        return tuple(each * self.family.intercept_scale for each in SWEEP_INTERCEPT_THRESHOLDS)
 
     def tied_among(self, items: Sequence[str]) -> tuple[str, ...]:
         """The items that `tied_items` stands for, which may hold patterns or another letter case."""

@@ -250,7 +250,7 @@ class _Work:
                 return [fit_anchored(responses, items, **tying) for items in self.anchors[:most]]
             case "sweep":
                 slopes = _with(defaults.SWEEP_SLOPE_THRESHOLDS, settings.slopes.threshold)
-                intercepts = _with(defaults.SWEEP_INTERCEPT_THRESHOLDS, settings.intercepts.threshold)
+                intercepts = _with(settings.usual_intercept_thresholds, settings.intercepts.threshold)
                 unused = [defaults.SLOPE_THRESHOLD]
                 return sweep(responses, slopes if settings.has_slope_step else unused, intercepts, **rule)
             case "bootstrap":

@@ -108,6 +108,7 @@ class Effects:
     df: Indices
     p_values: Floats
     totals: tuple[TotalEffect, ...]
+    intercept_scale: float
 
     @property
     def p_adjusted(self) -> Floats:
@@ -115,7 +116,7 @@ class Effects:
 
     @property
     def grades(self) -> list[str]:
-        return graded(np.abs(self.values[MEASURES.index("logit_dif")]), self.p_adjusted)
+        return graded(np.abs(self.values[MEASURES.index("logit_dif")]) / self.intercept_scale, self.p_adjusted)
 
 
 def graded(sizes: Floats, p_adjusted: Floats) -> list[str]:
@@ -149,8 +150,9 @@ def effects_of(anchoring: Anchoring, adjustment: str) -> Effects:
         None if fit.design_df is None else np.array([fit.df_of(group) for group in groups.tolist()], dtype=float)
     )
     chances = p_values(chi2, df, design_df)
+    scale = layout.family.intercept_scale
     of_tests = tuple(totals[rows] for rows in with_reference)
-    return Effects(adjustment, groups, references, items, values, errors, unsigned, chi2, df, chances, of_tests)
+    return Effects(adjustment, groups, references, items, values, errors, unsigned, chi2, df, chances, of_tests, scale)
 
 
 def effect_notes(anchoring: Anchoring, effects: Effects) -> list[str]:

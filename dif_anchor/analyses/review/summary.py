@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dif_anchor.analyses.review.record import ReviewRecord
-from dif_anchor.analyses.review.tables import NEITHER, grade_counts, grade_limits, is_continuous
+from dif_anchor.analyses.review.tables import NEITHER, grade_counts, grade_limits
 from dif_anchor.presentation.checks import misfit_blocks
 from dif_anchor.presentation.document import Block, Grid, Heading, named, number, with_interval
 from dif_anchor.presentation.wording import introduction
@@ -31,7 +31,7 @@ def review_blocks(record: ReviewRecord, table: pd.DataFrame) -> list[Block]:
 
 
 def unit(record: ReviewRecord) -> str:
-    return "item SDs" if is_continuous(record) else "logits"
+    return record.layout.family.intercept_unit
 
 
 def verdict(record: ReviewRecord, table: pd.DataFrame) -> str:

@@ -13,7 +13,6 @@ from dif_anchor.model.family import Answers
 
 NEITHER = "neither"
 _KINDS = np.array(["", "difficulty", "shape", "both"], dtype=object)
-_ITEM_SDS_PER_LOGIT = 0.5
 """A standardised item varies about half as much as the logistic variable behind a binary one."""
 _COLUMNS = (
     *("item", "group", "reference", "domain", "flagged", "grade", "kind", "favours"),
@@ -34,7 +33,7 @@ def grade_limits(record: ReviewRecord) -> list[float]:
 
 
 def _per_logit(record: ReviewRecord) -> float:
-    return _ITEM_SDS_PER_LOGIT if is_continuous(record) else 1.0
+    return record.layout.family.intercept_scale
 
 
 def items_table(record: ReviewRecord) -> pd.DataFrame:

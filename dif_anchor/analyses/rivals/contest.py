@@ -97,7 +97,7 @@ def require_scope(responses: Responses, model: str) -> None:
         )
     if family_of(model).answers is not Answers.BINARY:
         raise DifAnchorError(
-            f"The rival anchor methods take binary items, and do not cover {model!r}, a model for ordered items. "
+            f"The rival anchor methods take binary items, and do not cover the model {model!r}. "
             "Choose model '2pl' or 'rasch' (--model)."
         )
 

@@ -24,6 +24,7 @@ from dif_anchor.presentation.figures.style import FAINT, INK, MUTED, cluster_sty
 _DASHES: tuple[Any, ...] = ((0, (3.5, 1.6)), (0, (1, 1.3)), (0, (5, 1.3, 1, 1.3)))
 _COLUMNS, _LETTERS = 5, 20
 _MOST_GAPS = 9
+_ITEM_SDS = 3
 
 
 class Chosen(NamedTuple):
@@ -50,7 +51,8 @@ def item_curves_figure(analysis: Analysis, chosen: Chosen) -> Figure:
     trait = _trait(chosen.fit)
     scores = expected_scores(chosen.fit, data.layout(analysis.settings.model), trait)
     note = (
-        f"Expected item score against the trait ({marks.mean_unit(analysis.settings.model)}). The anchor's items are "
+        f"Expected {'standardized answer' if data.scales else 'item score'} against the trait "
+        f"({marks.mean_unit(analysis.settings.model)}). The anchor's items are "
         "tinted, and their curves coincide by assumption. A gap between curves is DIF relative to that anchor."
     )
     rows = math.ceil(len(data.calibrated) / _COLUMNS)
@@ -59,12 +61,15 @@ def item_curves_figure(analysis: Analysis, chosen: Chosen) -> Figure:
     lines = 1 + any("\n" in name for name in names)
     figure = new_figure(0.45 + (0.95 + 0.13 * lines) * rows, f"{title}: {marks.compared(data)}", note)
     grid = marks.plain_grid(figure, rows, _COLUMNS, lines)
-    tops = np.bincount(data.owners)
+    ends = np.column_stack([np.zeros(len(names)), np.bincount(data.owners)])
+    if data.scales:
+        ends[:] = -_ITEM_SDS, _ITEM_SDS
     for at, name in enumerate(names):
         axes = figure.add_subplot(grid[at])
         tied = data.calibrated[at] in chosen.anchor.items
         keys = _draw_groups(axes, trait, scores[:, at], analysis, chosen.colour)
-        axes.set(xlim=trait[[0, -1]], ylim=(-0.04 * tops[at], 1.04 * tops[at]), yticks=[0, tops[at]])
+        margin = 0.04 * np.ptp(ends[at])
+        axes.set(xlim=trait[[0, -1]], ylim=(ends[at, 0] - margin, ends[at, 1] + margin), yticks=ends[at])
         axes.set_title(name, pad=3, size=8, weight="bold" if tied else "normal")
         axes.set_facecolor((chosen.colour, 0.1) if tied else "none")
         axes.locator_params("x", nbins=4, integer=True)
@@ -100,7 +105,7 @@ def total_curves_figure(analysis: Analysis, chosen: Chosen) -> Figure:
     which = "each cluster" if len(analysis.anchors) <= _MOST_GAPS else f"the {_MOST_GAPS} largest clusters"
     gaps.set_title(f"Gap under {which}" if single else "Gap")
     for axes in (curves, gaps):
-        axes.set(xlabel=f"Trait ({marks.mean_unit(model)})", ylabel="Score points")
+        axes.set(xlabel=f"Trait ({marks.mean_unit(model)})", ylabel="Item SDs" if data.scales else "Score points")
     return figure
 
 
