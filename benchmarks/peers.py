@@ -1,16 +1,12 @@
 """The other programs' anchored fits. Each gives processor seconds and its own log-likelihood, or why it has none."""
 
-import os
-import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from mirt.multigroup import fit_multigroup
 
-from benchmarks.timing import timed
+from benchmarks.timing import RSCRIPT, timed
 
-RSCRIPT = shutil.which("Rscript", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}") or "Rscript"
 PATIENCE = 30
 _LARGEST_FOR_R = 2_000_000
 

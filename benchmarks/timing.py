@@ -1,10 +1,14 @@
 """Timing calls and commands."""
 
+import os
+import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import median
 
+RSCRIPT = shutil.which("Rscript", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}") or "Rscript"
 # A fresh parent, because a child's peak memory starts from that of the process that it was forked from.
 _MEASURE = (
     "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, capture_output=True);"
