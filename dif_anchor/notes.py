@@ -48,6 +48,9 @@ CODES = {
     "replicates_unused": "The replicate weights were not used.",
     # Items and fits
     "item_removed": "An item was removed from all fits.",
+    "items_standardized": "Under the linear model, the items were standardized.",
+    "negative_variance": "An item's error variance is estimated below 0.",
+    "curve_held": "Under the 3PL, an item's slope or intercept was kept from running away.",
     "trait_direction": "Which items the trait rises with, where some run the other way.",
     "floor_keying": "Items were reversed, so that their lowest score is the answer at the trait's floor.",
     "direction_doubtful": "The sign of every difference rests on which items are reverse-keyed.",

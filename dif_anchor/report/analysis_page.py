@@ -113,10 +113,11 @@ def item_details(analysis: Analysis, figures: Drawers) -> Iterator[Part]:
     meaning = f"The relative DIF {which} against {named(data.groups[0])}. Only distances between items count."
     yield Fold("Each item's clusters and relative DIF", [Aside(meaning), items_grid(analysis)])
     scale = "a mean of 0" if analysis.settings.family.unit_slopes else "a mean of 0 and an SD of 1"
+    curve = "expected standardized answer" if data.scales else "logit"
     reading = (
-        f"From the configural model, in which every group has {scale}: these are not on a common scale. The logit is "
-        "slope \u00d7 trait \u2212 intercept, and the difficulty is intercept / slope. Parentheses hold standard "
-        "errors."
+        f"From the configural model, in which every group has {scale}: these are not on a common scale. "
+        f"The {curve} is slope \u00d7 trait \u2212 intercept, and the difficulty is intercept / slope. "
+        "Parentheses hold standard errors."
     )
     yield Fold("Item parameters in each group", [Aside(reading), parameters_grid(analysis)])
 
@@ -226,9 +227,11 @@ def parameters_grid(analysis: Analysis) -> Grid:
     if table["boundary"].max() > 1:
         columns["Boundary"] = list(table["boundary"].astype(str))
     quantities = ("slope", "intercept", "difficulty")[analysis.settings.family.unit_slopes :]
-    for name in quantities:
-        columns[name.capitalize()] = list(map(with_error, table[name], table[f"{name}_se"]))
-    return _grid(columns, numeric=("Slope", "Intercept", "Difficulty"))
+    further = (block.title.replace(" ", "_") for block in analysis.settings.family.further)
+    headers = {name: name.replace("_", " ").capitalize() for name in (*quantities, *further) if name in table}
+    for name, header in headers.items():
+        columns[header] = list(map(with_error, table[name], table[f"{name}_se"]))
+    return _grid(columns, numeric=tuple(headers.values()))
 
 
 def notes_parts(notes: Sequence[str]) -> list[Part]:

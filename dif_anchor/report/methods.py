@@ -3,10 +3,13 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
+
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Analysis
 from dif_anchor.method.settings import Criterion
 from dif_anchor.model.families import FAMILIES
+from dif_anchor.model.guessing import GUESSING
 from dif_anchor.presentation.document import Bullets, Heading, named
 from dif_anchor.presentation.wording import criteria
 from dif_anchor.report.extras import Extras
@@ -75,7 +78,13 @@ def cited_in(text: str) -> list[str]:
 
 def methods_paragraphs(analysis: Analysis, extras: Extras, *, paired: bool = False) -> list[str]:
     """On the analysis itself and, if there are any, on the further ones."""
-    sentences = [_calibration(analysis, paired), *_testing(analysis), *_clustering(analysis), *_comparing(analysis)]
+    sentences = [
+        _calibration(analysis, paired),
+        *_particulars(analysis),
+        *_testing(analysis),
+        *_clustering(analysis),
+        *_comparing(analysis),
+    ]
     return [" ".join(each) for each in (sentences, _further(analysis, extras)) if each]
 
 
@@ -102,11 +111,38 @@ def _calibration(analysis: Analysis, paired: bool) -> str:
     )
 
 
+def _particulars(analysis: Analysis) -> list[str]:
+    """What a reader needs beyond the item model's name."""
+    data, layout = analysis.data, analysis.data.layout(analysis.settings.model)
+    if data.scales:
+        return [
+            "Items were standardized over the pooled sample, error variances were free in each group, and standard "
+            "errors are sandwich estimates."
+        ]
+    if (columns := layout.further.get(GUESSING)) is None:
+        return []
+    (block,) = (each for each in layout.family.further if each.name == GUESSING)
+    fixed = ~np.isnan(layout.known[columns])
+    ways = [f"fixed in advance for {counted(int(fixed.sum()), 'item')}"] if fixed.any() else []
+    if not fixed.all():
+        ways.append(
+            f"estimated {'for the others ' * len(ways)}under a normal prior on its logit (mean {block.typical:.2f}, "
+            f"SD {block.prior_sd:g}), which also entered the tests"
+        )
+    ordered = " Ordered items followed the generalized partial credit model (Muraki, 1992)."
+    return [
+        f"Each binary item had one guessing parameter for all groups, {listing(ways)}."
+        + ordered * (len(data.owners) > len(data.calibrated))
+    ]
+
+
 def _testing(analysis: Analysis) -> list[str]:
     if analysis.data.design:
         corrected = any(model and model.design_effects for model in analysis.models)
         kind = "likelihood-ratio test with Rao and Scott's (1984) second-order correction" if corrected else "Wald test"
         test = f"a {kind}, which allows for the sample design ({analysis.data.design}),"
+    elif analysis.settings.family.sandwich:
+        test = "a likelihood-ratio test, scaled and adjusted to allow for answers that are not normal,"
     else:
         test = "a likelihood-ratio test" if analysis.provenance.exact else "an approximate test"
     return [f"Measurement invariance was examined by {test} of the scalar against the configural model."]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dif_anchor.analyses.anchored.anchoring import Anchoring
-from dif_anchor.analyses.anchored.effects import GRADES, MEASURES, Effects
+from dif_anchor.analyses.anchored.effects import GRADE_LIMITS, GRADES, MEASURES, Effects
 from dif_anchor.method.comparison import LEVEL, critical_value
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Anchor, Dataset
@@ -115,21 +115,28 @@ def effect_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
     elsewhere = bool(effects.references.any())
     against = "in the group under Against" if elsewhere else f"{reference}, the reference"
     focal = "in the row's group" if several else f"{where} {named(data.groups[1])}"
+    family = anchoring.layout.family
+    unit = family.intercept_unit
+    small, moderate, large = (limit * family.intercept_scale for limit in GRADE_LIMITS)
     return [
         heading,
         _verdict(table, anchoring, effects.adjustment),
         *_item_grid(
-            table.rename(columns={"reference": "against"}), ["item", "group", "against"][: 1 + several + elsewhere]
+            table.rename(columns={"reference": "against"}),
+            ["item", "group", "against"][: 1 + several + elsewhere],
+            unit,
         ),
-        f"Positive logits mean that the item is harder for persons {focal} than for equally able ones {against}. "
-        "Significant DIF is graded by logits alone, whatever the slope: small from 0.4, moderate from 0.6, large "
-        "from 1. "
-        f"The signed effect is the average gain of persons {focal}, in score points; in the unsigned one, gains and "
-        "losses do not cancel. Parentheses hold standard errors.",
+        f"Positive {unit} mean that the item {'gets lower answers from' if data.scales else 'is harder for'} persons "
+        f"{focal} than {'from' if data.scales else 'for'} equally able ones {against}. Significant DIF is graded by "
+        f"{unit} alone, whatever the slope: small from {small:g}, moderate from {moderate:g}, large from {large:g}. "
+        f"The signed effect is the average gain of persons {focal}, in {unit if data.scales else 'score points'}; in "
+        "the unsigned one, gains and losses do not cancel. Parentheses hold standard errors.",
         Heading("What does that do to the total score?"),
         f"The expected total of persons {focal}, minus that of equally able ones {reference}. Items can cancel each "
         "other in the signed and the unsigned effect, but not in the last column. Brackets hold 95% intervals.",
-        _total_grid(total_dif_table(anchoring, effects).query("n_items > 0")),
+        _total_grid(
+            total_dif_table(anchoring, effects).query("n_items > 0"), "Items" if data.scales else "Highest score"
+        ),
     ]
 
 
@@ -151,9 +158,9 @@ def _verdict(table: pd.DataFrame, anchoring: Anchoring, adjustment: str) -> str:
     )
 
 
-def _item_grid(table: pd.DataFrame, labels: list[str]) -> list[Block]:
+def _item_grid(table: pd.DataFrame, labels: list[str], unit: str) -> list[Block]:
     columns = {"Log slope ratio": "slope_dif"} if table["slope_dif"].notna().any() else {}
-    columns["Logits"] = "logit_dif"
+    columns[unit[0].upper() + unit[1:]] = "logit_dif"
     rows = [
         (
             items_cell(row["item"]),
@@ -172,9 +179,9 @@ def _item_grid(table: pd.DataFrame, labels: list[str]) -> list[Block]:
     return [grid, rest] if len(table) > MAX_ROWS else [grid]
 
 
-def _total_grid(table: pd.DataFrame) -> Grid:
+def _total_grid(table: pd.DataFrame, size: str) -> Grid:
     rows = []
     for row in table.to_dict("records"):
         unsigned = number(row["unsigned_effect"]), number(row["unsigned_item_sum"])
         rows.append((row["group"], str(row["max_score"]), with_interval(row, "signed_effect"), *unsigned))
-    return Grid(("Group", "Highest score", "Signed", "Unsigned", "Sum of unsigned item effects"), rows, "lrrrr")
+    return Grid(("Group", size, "Signed", "Unsigned", "Sum of unsigned item effects"), rows, "lrrrr")
