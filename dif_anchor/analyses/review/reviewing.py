@@ -1,7 +1,6 @@
 """From responses to the record of a review: each focal group's anchor, and all that is measured against it."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
 
 import numpy as np
 
@@ -101,10 +100,11 @@ def _own_notes(calibration: Calibration, focal: list[FocalReview]) -> Iterator[s
         )
     if alone := sorted({item for own in focal for item in own.items[np.isnan(own.gaps.shifts)].tolist()}):
         yield Note("item_untested", f"{listing(names[alone])} cannot be judged, since the anchor holds no other item.")
-    if falling := list(compress(names, (calibration.configural.slopes <= 0).any(axis=0))):
+    falling = np.argwhere(calibration.configural.slopes.T <= 0)
+    if cells := [f"{names[item]} in {named(responses.groups[group])}" for item, group in falling]:
         yield Note(
             "key_doubtful",
-            f"In at least one group, abler persons do not score higher on {listing(falling)}. Check the key; a "
+            f"Abler persons do not score higher on {listing(cells, 20)}. Check the key; a "
             "reverse-keyed item belongs in reverse= (--reverse).",
         )
     if contested := [named(responses.groups[own.group]) for own in focal if own.contested]:
