@@ -38,7 +38,7 @@ _fit = click.argument("fit", metavar="FIT.json")
 def score(fit: str, as_group: str | None, method: str, n: int | None, seed: int, out: str, **settings: Any) -> None:
     """Score persons, old or new, under what `anchor --save` wrote."""
     from dif_anchor.analyses.anchored.persons import Persons, with_row_numbers
-    from dif_anchor.presentation.export import table_writers
+    from dif_anchor.presentation.export import write_long_csv
     from dif_anchor.reading.background import read_background
 
     plain, categorical = settings.pop("condition") or [], settings.pop("categorical") or []
@@ -54,12 +54,15 @@ def score(fit: str, as_group: str | None, method: str, n: int | None, seed: int,
     persons = Persons.of(record, responses, as_group)
     table, notes = persons.scores(method), responses.notes
     if n is not None:
-        condition = read_background(source, keywords, plain, categorical, responses) if plain or categorical else None
+        condition = None
+        if plain or categorical:
+            condition, of_codes = read_background(source, keywords, plain, categorical, responses)
+            notes = (*notes, *of_codes)
         values = persons.plausible_values(n, condition, seed)
         table = table.assign(**{name: values[name].to_numpy() for name in values.columns[-n:]})
         notes = (*notes, *values.attrs["notes"])
     with replacing(out, inputs) as draft:
-        table_writers({"scores": with_row_numbers(table)})["scores.csv"](draft)
+        write_long_csv(with_row_numbers(table), draft)
     rows = [(str(label), f"{size:,}", number(own)) for label, size, own in persons.reliability([method]).itertuples()]
     say(str(Summary.of([Grid(("Group", "Persons scored", f"Reliability of the {method.upper()}"), rows, "lrr")])))
     remark(f"Wrote the scores to {out}.")

@@ -49,6 +49,17 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
     guarded.to_csv(path, index=False, header=list(map(_inert, table.columns)), encoding="utf-8")
 
 
+def write_long_csv(table: pd.DataFrame, path: Path) -> None:
+    """For a row per person, where pandas would take ten times as long. All text is quoted."""
+    import pyarrow
+    from pyarrow.csv import write_csv
+
+    flat = _flat(table)
+    columns = (_for_csv(cells) for _, cells in flat.items())
+    typed = [cells if pd.api.types.is_numeric_dtype(cells) else cells.astype("string") for cells in columns]
+    write_csv(pyarrow.table(typed, list(map(_inert, flat.columns))), path)
+
+
 def _for_csv(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     if pd.api.types.is_bool_dtype(cells):
         # R reads pandas' own True and False as text.

@@ -100,11 +100,11 @@ def assign_values(table: Table, column: int, rules: Rules) -> Grouping:
     refuse_cells(table, column, rows, ~absent & ~np.isfinite(values), rule)
     if absent.all():
         raise DifAnchorError(f"No row has a value of {name!r}. Check covariate= (--covariate).")
-    coded, notes = _shared_codes(values, rules.missing, name)
+    coded, notes = shared_codes(values, rules.missing, name)
     return Grouping((EVERYBODY,), np.where(absent | coded, NO_GROUP, 0), notes, f"a value of {name}")
 
 
-def _shared_codes(values: Floats, missing: frozenset[Value], name: str) -> tuple[Flags, tuple[str, ...]]:
+def shared_codes(values: Floats, missing: frozenset[Value], name: str) -> tuple[Flags, tuple[str, ...]]:
     """A code for all columns counts here only if it cannot be a value: 9 is also an age."""
     coded = np.isin(values, [code for code in missing if isinstance(code, int | float)])
     if not coded.any():
@@ -127,7 +127,7 @@ def _shared_codes(values: Floats, missing: frozenset[Value], name: str) -> tuple
             Note(
                 "covariate_code_kept",
                 f"Kept {_tally(values[inside])} in {name}, although missing= names it, because other values lie on "
-                f"both sides. To drop those rows, add {_how_to_declare(name, f'{values[inside][0]:g}')}.",
+                f"both sides. To read it as a gap, add {_how_to_declare(name, f'{values[inside][0]:g}')}.",
             )
         )
     return outside, tuple(notes)

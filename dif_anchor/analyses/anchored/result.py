@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -28,7 +28,7 @@ from dif_anchor.method.settings import ModelOptions, choice, make_settings, spel
 from dif_anchor.method.shapes import trend_of
 from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
-from dif_anchor.presentation.export import table_writers, with_notes
+from dif_anchor.presentation.export import table_writers, with_notes, write_long_csv
 from dif_anchor.presentation.publication import Drawers, plotted
 from dif_anchor.presentation.shapes import filled, shapes_table, trend_table
 from dif_anchor.presentation.tables import comparison_rows, frame_of, parameters_table
@@ -145,7 +145,7 @@ class AnchoredResult(BaseResult):
         if responses is not None:
             scores, inputs = self.scores(responses), (*inputs, *responses.files)
             # Persons stay out of the workbook, which is built in memory and is what people pass on.
-            writers["scores.csv"] = table_writers({"scores": with_row_numbers(scores)})["scores.csv"]
+            writers["scores.csv"] = partial(write_long_csv, with_row_numbers(scores))
         return write_folder(folder, writers, inputs)
 
     def _tables(self) -> dict[str, pd.DataFrame]:

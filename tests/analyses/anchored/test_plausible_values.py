@@ -177,6 +177,9 @@ def test_the_command_gives_what_the_calls_give(frame, fit, tmp_path):
     assert list(written["wle"]) == pytest.approx(list(fit.scores(read(frame), "wle")["wle"]))
     expected = fit.plausible_values(read(frame), 3, frame[["x", "region"]].astype({"region": str}), 4)
     assert list(written["pv3"]) == pytest.approx(list(expected["pv3"]))
+    frame.assign(x=frame["x"].mask(frame.index < 7, -99)).to_csv(tmp_path / "data.csv", index=False)
+    for code in ("-99", "x=-99"):
+        assert "x (7 persons)" in run("--missing", code, *drawing, "--out", tmp_path / "scores.csv").stderr
     for options, complaint in [
         (("--out", tmp_path / "data.csv"), "holds the responses"),
         (("--condition", "x", "--out", tmp_path / "x.csv"), "Add --plausible-values"),
