@@ -23,7 +23,7 @@ def test_anchor_writes_its_tables_and_scores(csv_file, responses, tmp_path):
     assert list(scores["eap"]) == pytest.approx(list(result.scores(responses)["eap"]))
     assert list(items["p_adjusted"]) == pytest.approx(list(result.item_dif["p_adjusted"]))
     sheets = CalamineWorkbook.from_path(tmp_path / "out" / "tables.xlsx").sheet_names
-    assert sheets == ["estimates", "item_dif", "test_dif", "parameters", "anchor", "notes"]
+    assert sheets == ["estimates", "item_dif", "test_dif", "parameters", "checks", "anchor", "notes"]
 
 
 def test_diagnose_prints_and_writes_the_same(csv_file, responses, tmp_path):

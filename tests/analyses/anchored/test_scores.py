@@ -155,7 +155,7 @@ def test_wles_solve_warms_equation_also_for_perfect_scores_and_single_answers(mo
 
 def test_along_a_covariate_each_person_has_curves_of_their_own():
     frame = three_sets_over_age(1500, 1)
-    responses = da.read_responses(frame, covariate="age")
+    responses = da.read_responses(frame, covariate="age", curved=False)
     result = da.fit_anchored(responses, responses.items[:4])
     scores, fit = result.scores(responses, "wle"), result.record.fit
     shares = responses.shares(responses.samples[0])
