@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import dif_anchor as da
+from dif_anchor.simulation import misfits
 from dif_anchor.simulation.scenarios import THREE_SETS, three_sets_over_age
 from tests.support import Meddling, partition
 
@@ -65,3 +66,27 @@ def test_what_cannot_take_a_covariate_is_refused_by_name():
         da.analyze(responses, model="3pl")
     with pytest.raises(da.DifAnchorError, match="'floor' cannot be used with a covariate"):
         da.analyze(responses, trait="floor")
+
+
+@pytest.mark.parametrize("model", ["grm", "gpcm", "pcm", "linear"])
+def test_with_ratings_too_zeros_and_ones_give_the_two_group_result(model):
+    frame = misfits.sound(np.random.default_rng(0), 600, 6, 4, n_dif=2).frame
+    by_group = da.read_responses(frame, "group")
+    by_value = da.read_responses(frame, covariate=1 * (frame["group"] == "B"), origin=0, step=1, items="q*")
+    groups, trend = (da.analyze(responses, model=model) for responses in (by_group, by_value))
+    assert trend.clusters == groups.clusters
+    # A sandwich counts n / (n - 1) within each sample, which a small p-value magnifies.
+    tests = [each.invariance.drop(columns=["p_value"] * (model == "linear")) for each in (trend, groups)]
+    for tables in ((trend.estimates, groups.estimates), tests):
+        pd.testing.assert_frame_equal(*(table.select_dtypes("number") for table in tables), rtol=2e-3)
+    for method in ("eap", "wle"):
+        found = (da.fit_anchored(own, "q0[3-6]", model=model).scores(own, method) for own in (by_group, by_value))
+        np.testing.assert_allclose(*(scores.filter(like=method) for scores in found), atol=1e-3)
+
+
+@pytest.mark.parametrize("model", ["grm", "linear"])
+def test_the_true_trend_of_ratings_is_recovered(model):
+    responses = misfits.straight(np.random.default_rng(1), 2500, 8, 5).read()
+    for found in (da.link(responses, model=model), da.fit_anchored(responses, "q0[1-4]", model=model)):
+        row = found.estimates.iloc[0]
+        assert abs(row["mean_difference"] - misfits.DIFFERENCE) < 3 * row["mean_difference_se"] < 0.12
