@@ -96,7 +96,8 @@ def test_a_flexible_trait_takes_up_skew_that_would_pass_for_dif():
     assert da.analyze(responses).invariance.loc["scalar", "p_value"] < 0.001
     result = da.analyze(responses, trait="flexible")
     assert result.invariance.loc["scalar", "p_value"] > 0.05
-    assert near(result.shapes[:1], "skewness", 0) and result.shapes["difference_lower"][1] > 0.5
+    assert near(result.shapes[:1], "skewness", 0)
+    assert result.shapes["difference_lower"][1] > 0.5
     anchored = da.fit_anchored(responses, "q*", trait="flexible")
     assert list(anchored.scores(responses).groupby("group")["eap"].mean()) == pytest.approx(
         anchored.record.fit.means, abs=2e-3
@@ -144,7 +145,8 @@ def test_an_inverted_u_is_shown_as_one(model, n_categories, tmp_path):
     result = da.analyze(responses, model=model)
     assert result.invariance.loc["scalar", "p_value"] > 0.05
     for each in (result, result.link(), da.fit_anchored(responses, "q*", model=model)):
-        assert near(each.estimates[:1], "mean_difference", 0) and near(each.estimates[:1], "curvature", -0.3)
+        assert near(each.estimates[:1], "mean_difference", 0)
+        assert near(each.estimates[:1], "curvature", -0.3)
         trend = each.trend[:21].query("value != 0")
         assert near(trend, "mean", -0.3 * trend["value"] ** 2)
         assert "the mean rises to a peak near x = " in said(each)
