@@ -1,6 +1,5 @@
 """Data that a 2PL or graded model with a normal trait does not fit, each with the truth and the model that does."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +15,7 @@ DIFFERENCE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Drawn:
-    """A user's table, with a column `group` or else `x`; and the true difference, in the reference's SDs."""
+    """A user's table, with a column `group` or else `x`; and the true difference, or the trend's slope at 0."""
 
     frame: pd.DataFrame
     difference: float
@@ -79,22 +78,20 @@ def scales(
     return Drawn(as_frame(scores).assign(group=np.repeat(["A", "B"], persons)), DIFFERENCE)
 
 
-def _along(
-    rng: np.random.Generator, x: Floats, items: list[TrueItem], trend: Callable[[Floats], Floats | float]
-) -> Drawn:
-    frame = as_frame(answer(rng, items, trend(x) + rng.normal(size=len(x)))).assign(x=x)
-    return Drawn(frame, float(np.diff(np.asarray(trend(np.array([0.0, 1.0]))))[0]))
+def _along(rng: np.random.Generator, x: Floats, items: list[TrueItem], slope: float, bend: float = 0.0) -> Drawn:
+    frame = as_frame(answer(rng, items, slope * x + bend * x**2 + rng.normal(size=len(x))))
+    return Drawn(frame.assign(x=x), slope)
 
 
 def straight(rng: np.random.Generator, persons: int, n_items: int, n_categories: int = 2) -> Drawn:
     """The model holds along a covariate."""
-    return _along(rng, rng.normal(size=persons), _spread_out(rng, n_items, n_categories), lambda x: DIFFERENCE * x)
+    return _along(rng, rng.normal(size=persons), _spread_out(rng, n_items, n_categories), DIFFERENCE)
 
 
 def inverted_u(rng: np.random.Generator, persons: int, n_items: int, n_categories: int = 2) -> Drawn:
-    """The trait's mean peaks in the middle of a covariate."""
-    x = rng.uniform(-2, 2, persons)
-    return _along(rng, x, _spread_out(rng, n_items, n_categories), lambda x: -0.3 * x**2)
+    """The trait's mean peaks at a covariate's origin, which lies below its middle."""
+    x = rng.uniform(-1.5, 2.5, persons)
+    return _along(rng, x, _spread_out(rng, n_items, n_categories), 0.0, bend=-0.3)
 
 
 def slope_dif(rng: np.random.Generator, persons: int, n_items: int, n_categories: int = 2) -> Drawn:
@@ -102,4 +99,4 @@ def slope_dif(rng: np.random.Generator, persons: int, n_items: int, n_categories
     x = rng.normal(size=persons)
     items = _spread_out(rng, n_items, n_categories)
     steeper = [item.with_dif(log_slope=0.4 * x * (at >= n_items * 2 / 3)) for at, item in enumerate(items)]
-    return _along(rng, x, steeper, lambda x: DIFFERENCE * x)
+    return _along(rng, x, steeper, DIFFERENCE)

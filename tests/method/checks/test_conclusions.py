@@ -84,6 +84,7 @@ def test_link_bends_a_trend_that_is_curved():
     linked = da.link(responses)
     assert has_note(linked, "Chose a curved trend")
     assert not linked.checks["failed"].any()
+    assert abs(linked.estimates.loc[0, "mean_difference"]) < 0.15
     assert linked.fit().record.data.covariate.curved
 
 
