@@ -124,7 +124,7 @@ def _effect_outcomes(rng, schools, persons=1000):
 def checks(data_sets=200):
     """In group A the model holds. In B, 40% of the persons repeat their answer to one item in the next."""
     lines = []
-    sizes = (100, 30), (250, 30), (1000, 30), (1000, 12), (1000, 6)
+    sizes = (100, 30), (250, 30), (1000, 30), (1000, 12), (1000, 6), (250, 6)
     for persons, n_items, model in (*((*size, "2pl") for size in sizes), (1000, 6, "rasch")):
         rows = []
         for seed in range(data_sets):
@@ -135,9 +135,10 @@ def checks(data_sets=200):
             found = da.diagnose(as_responses([Sample("A", sound), Sample("B", flawed)]), model=model)
             fit, pairs = found.item_fit, found.dependent_pairs
             hit = (pairs["group"] == "B") & (pairs["item"] == "q00") & (pairs["other_item"] == "q01")
-            rows.append((fit["misfit"][fit["group"] == "A"].any(), (pairs["group"] == "A").any(), hit.any()))
+            others = (pairs["group"] == "B") & ~hit
+            rows.append((fit["misfit"][fit["group"] == "A"].any(), (pairs["group"] == "A").any(), hit.any(), others.any()))
         lines.append((f"{persons:,}", n_items, f"`{model}`", *shares(rows)))
-    header = "Persons per group", "Items", "Model", "False misfit", "False pair", "True pair found"
+    header = "Persons per group", "Items", "Model", "False misfit", "False pair", "True pair found", "Another found"
     publish("checks", table(header, lines))
 
 
