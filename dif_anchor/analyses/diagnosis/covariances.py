@@ -37,7 +37,7 @@ class ContinuousAnswers:
 
     @property
     def too_large(self) -> bool:
-        return self.patterns.size * self.patterns.shape[1] > MAX_CELLS
+        return bool(self.patterns.size * self.patterns.shape[1] > MAX_CELLS)
 
     @cached_property
     def met(self) -> Flags:
