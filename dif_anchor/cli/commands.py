@@ -109,7 +109,7 @@ def bootstrap(**settings: Any) -> None:
     "--q3-threshold",
     default=defaults.Q3_THRESHOLD,
     show_default=True,
-    help="How far above the group's average a dependent pair's Q3 lies.",
+    help="How strongly a dependent pair's residuals correlate.",
 )
 @options.together(options.model, options.backend)
 @delivery.declared(out="all tables")
