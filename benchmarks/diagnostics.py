@@ -136,7 +136,9 @@ def checks(data_sets=200):
             fit, pairs = found.item_fit, found.dependent_pairs
             hit = (pairs["group"] == "B") & (pairs["item"] == "q00") & (pairs["other_item"] == "q01")
             others = (pairs["group"] == "B") & ~hit
-            rows.append((fit["misfit"][fit["group"] == "A"].any(), (pairs["group"] == "A").any(), hit.any(), others.any()))
+            rows.append(
+                (fit["misfit"][fit["group"] == "A"].any(), (pairs["group"] == "A").any(), hit.any(), others.any())
+            )
         lines.append((f"{persons:,}", n_items, f"`{model}`", *shares(rows)))
     header = "Persons per group", "Items", "Model", "False misfit", "False pair", "True pair found", "Another found"
     publish("checks", table(header, lines))

@@ -37,7 +37,7 @@ def choose(
     calibration = calibrate(responses, name)
     checks = checks_of(calibration)
     open_to = {"guessing"} if model is None else set()
-    if responses.covariate is not None and not responses.covariate.curved:
+    if responses.can_curve and responses.covariate is not None and not responses.covariate.curved:
         open_to.add("curve")
     if trait is None and family_of(name).trait == NORMAL.name:
         open_to |= {"floor", "skew"}
