@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from dif_anchor.analyses.rivals.result import RivalsResult, compare_anchors
     from dif_anchor.analyses.sweep import SweepResult, sweep
     from dif_anchor.analyses.validation.result import ValidationResult, validate
+    from dif_anchor.data.parameters import Parameters
     from dif_anchor.data.responses import Responses
+    from dif_anchor.reading.parameters.read import read_parameters
     from dif_anchor.reading.read import read_responses
 
 __all__ = [
@@ -29,6 +31,7 @@ __all__ = [
     "DifAnchorError",
     "Linking",
     "PairsResult",
+    "Parameters",
     "Responses",
     "Result",
     "Review",
@@ -45,6 +48,7 @@ __all__ = [
     "link",
     "load",
     "pool",
+    "read_parameters",
     "read_responses",
     "review",
     "sweep",
@@ -53,6 +57,8 @@ __all__ = [
 
 _HOMES = {
     "data.responses": ("Responses",),
+    "data.parameters": ("Parameters",),
+    "reading.parameters.read": ("read_parameters",),
     "reading.read": ("read_responses",),
     "analyses.anchored.result": ("AnchoredResult", "fit_anchored"),
     "analyses.anchored.pooling": ("pool",),

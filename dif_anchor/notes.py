@@ -74,6 +74,9 @@ CODES = {
     "item_unlinked": "An item was left out of the link, in some groups or in all.",
     "uneven_shifts": "An ordered item's category boundaries shift by different amounts.",
     "trust_doubtful": "The trusted items disagree, or a group has none of them.",
+    "parameters_read": "How a table of item parameters was understood.",
+    "errors_implied": "What was assumed where a table's standard errors say too little.",
+    "bank_items": "Which items the bank lacks, or has otherwise than the responses.",
     # Scores
     "conditioned": "The background variables that plausible values are conditioned on.",
     "background_gaps": "Gaps in background variables were taken as a category.",

@@ -6,7 +6,7 @@ from pathlib import Path
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.reading.formats.delimited import read_delimited, read_fixed
 from dif_anchor.reading.formats.parquet import read_parquet
-from dif_anchor.reading.formats.r_data import read_r
+from dif_anchor.reading.formats.r_data import R_ENDINGS, read_r
 from dif_anchor.reading.formats.statistical import read_statistical
 from dif_anchor.reading.formats.workbook import read_workbook
 from dif_anchor.reading.table import Request, Table
@@ -15,7 +15,7 @@ _READERS: dict[str, Callable[[Path, Request], Table]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
     **dict.fromkeys((".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"), read_statistical),
-    **dict.fromkeys((".rdata", ".rda", ".rds"), read_r),
+    **dict.fromkeys(R_ENDINGS, read_r),
 }
 _ARCHIVES = {".zip", ".gz", ".bz2", ".xz", ".7z"}
 

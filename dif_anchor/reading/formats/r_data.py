@@ -21,6 +21,7 @@ from dif_anchor.reading.formats.opening import choose_sheet, reading
 from dif_anchor.reading.formats.statistical import labels_by_code, mark_missing, with_tags
 from dif_anchor.reading.table import Request, Table, column_name, numbered, unbundled
 
+R_ENDINGS = (".rdata", ".rda", ".rds")
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _ATOMIC = ("LGL", "INT", "REAL", "STR")
 
@@ -104,6 +105,29 @@ def read_r(path: Path, request: Request) -> Table:
             raise DifAnchorError(
                 f"{path} holds text in an encoding that it does not state. Name it with encoding= (--encoding)."
             ) from error
+
+
+def labelled_frames(path: Path, encoding: str | None) -> dict[str, pd.DataFrame]:
+    """Every table and named vector of a small file, whole and with its row names. A vector is a table of one row."""
+    with reading(path, "an R data file"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        frames = dict(_labelled(_parse(path, encoding), ""))
+    if not frames:
+        raise DifAnchorError(f"{path} holds no table. Of a model that mirt fitted, save coef() or mod2values().")
+    return frames
+
+
+def _labelled(content: _RObject, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    if content.inherits("data.frame") or content.is_matrix:
+        rows = content.attributes["dimnames"].parts()[0][1] if "dimnames" in content.attributes else None
+        rows = rows or content.attributes.get("row.names")
+        frame = pd.DataFrame({column.name: _values(column) for column in _columns(content)})
+        yield name, frame.set_axis(list(rows.vector)) if rows and rows.kind == "STR" else frame
+    elif content.kind == "REAL" and content.attribute("names"):
+        yield name, pd.DataFrame([content.vector], columns=content.attribute("names"))
+    else:
+        for part, inner in content.parts():
+            yield from _labelled(inner, f"{name}${part}" if name else part)
 
 
 def _read(path: Path, request: Request) -> Table:

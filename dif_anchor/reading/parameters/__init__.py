@@ -1,0 +1,1 @@
+"""Tables of item parameters, tidy or as other programs write them, into one `Parameters`."""
