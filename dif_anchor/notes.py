@@ -73,6 +73,7 @@ CODES = {
     "model_chosen": "Which item model was chosen from the data, and why.",
     "item_unlinked": "An item was left out of the link, in some groups or in all.",
     "uneven_shifts": "An ordered item's category boundaries shift by different amounts.",
+    "links_implied": "Some pairs of groups in a chain share items, but needed no link of their own.",
     "trust_doubtful": "The trusted items disagree, or a group has none of them.",
     "parameters_read": "How a table of item parameters was understood.",
     "errors_implied": "What was assumed where a table's standard errors say too little.",

@@ -13,8 +13,8 @@ from dif_anchor.analyses.analyze.noise import noise_check
 from dif_anchor.analyses.analyze.result import Result
 from dif_anchor.analyses.analyze.summary import link_of, scalar_p_value
 from dif_anchor.analyses.base import BaseResult
-from dif_anchor.analyses.link.record import CANCELS_OUT, LARGEST_SET
-from dif_anchor.analyses.link.summary import LABELS, depends_on_anchor, mean_difference
+from dif_anchor.analyses.link.record import CANCELS_OUT, LABELS, LARGEST_SET
+from dif_anchor.analyses.link.summary import depends_on_anchor, mean_difference
 from dif_anchor.backend import Backend, get_backend
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.data.survey import replicate_rank

@@ -27,6 +27,7 @@ from dif_anchor.method.admission import (
     worst_item,
 )
 from dif_anchor.method.floor_keying import turned_to_the_floor
+from dif_anchor.method.packing import PackedFitter, narrowest_fitter
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
@@ -169,12 +170,14 @@ def calibrate(
     configural_errors: bool = True,
     near: Calibration | None = None,
     by_cell: bool = False,
+    packed: bool = False,
 ) -> Calibration:
     """Fit the configural model, removing items that diverge, the worst first.
 
     Without `configural_errors`, only later fits carry a covariance.
     `near` is a calibration of similar data, with the same model and backend, whose work may be reused.
     `by_cell` removes an item from only the groups in which it is constant or diverges, if two others keep it.
+    `packed` is for callers who need no further fit: a `PackedFitter` may then hold the covariance.
     """
     require_responses(responses)
     require_groups(responses)
@@ -186,7 +189,8 @@ def calibrate(
         responses = without_constant_cells(responses)
     scales = pooled_scales(responses) if family_of(model).answers is Answers.CONTINUOUS else ()
     prepared = standardized(responses, scales) if scales else responses
-    require_room(prepared)
+    if not packed:
+        require_room(prepared)
     require_support(estimator, responses, model)
     diverged: dict[str, str] = {}
     try:
@@ -199,12 +203,17 @@ def calibrate(
             layout = Layout.of(screened.responses, model)
             if near is not None and isinstance(near.fitter, Forerunner):
                 fitter = near.fitter.prepare_near(screened.responses)
+            elif packed:
+                fitter = narrowest_fitter(estimator, screened.responses, layout)
             else:
                 fitter = estimator.prepare(screened.responses, model)
             fit = _estimate(estimator, fitter, layout, CONFIGURAL, errors and configural_errors)
             if not (worst := worst_item(fit, layout, screened.responses)):
                 require_trait(fit, responses)
-                check_maximum(fit, layout, errors and configural_errors)
+                if isinstance(fitter, PackedFitter):
+                    fitter.check(errors and configural_errors)
+                else:
+                    check_maximum(fit, layout, errors and configural_errors)
                 fit = _as_configural(fit, layout)
                 return Calibration(responses, screened, model, layout, estimator, fitter, fit, errors, scales)
             if by_cell and (spared := _without_diverged_cells(prepared, screened, fit, layout, worst)) is not prepared:

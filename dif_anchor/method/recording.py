@@ -65,9 +65,8 @@ def _design_in_words(responses: Responses) -> str:
 def estimates_of(calibration: Calibration, fit: Fit, constraints: Constraints) -> Estimates:
     layout = calibration.layout
     covariance = fit.factored_covariance
-    within = (
-        np.full((len(layout.used), layout.width, layout.width), np.nan) if covariance is None else covariance.within
-    )
+    unknown = np.broadcast_to(np.nan, (len(layout.used), layout.width, layout.width))
+    within = unknown if covariance is None else covariance.within
     columns = np.arange(layout.width)
     items = _blocks(within, np.column_stack([columns[layout.slopes][layout.owners], columns[layout.intercepts]]))
     items[~layout.used[:, layout.intercepts]] = np.nan

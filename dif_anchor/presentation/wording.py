@@ -174,3 +174,7 @@ def comparison_cells(row: Mapping[str, float]) -> list[str]:
 
 def _estimate_cell(row: Mapping[str, float], quantity: str, weak: bool = False) -> str:
     return "failed" if math.isnan(row[quantity]) else with_interval(row, quantity, 5, weak=weak)
+
+
+def p_in_words(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"

@@ -312,6 +312,31 @@ class SavedCellFindings(Saved):
     logit_dif_se: Matrix
 
 
+class SavedChainLink(Saved):
+    groups: list[str]
+    items: list[str]
+    answers: list[SavedAnswer]
+    sets: list[SavedItemSet]
+    cells: SavedCellFindings
+    scatter: float
+    p_value: Number
+
+
+class SavedClosure(Saved):
+    assumption: str
+    mean_gaps: Matrix
+    log_sd_gaps: Matrix
+    p_values: Vector
+    p_value: Number
+    further_sd: float
+
+
+class SavedChain(Saved):
+    links: list[SavedChainLink]
+    loops: list[list[str]]
+    closures: list[SavedClosure]
+
+
 class SavedFindings(SavedWithNotes):
     groups: list[str]
     items: list[str]
@@ -321,6 +346,7 @@ class SavedFindings(SavedWithNotes):
     scatter: float
     p_value: Number
     trusted: list[str]
+    chain: SavedChain | None
 
 
 class SavedLinkRecord(SavedWithNotes):

@@ -14,7 +14,7 @@ from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.method.comparison import LEVEL, critical_value
 from dif_anchor.model.covariance import root
 
-_N_DRAWS = 12_000
+N_DRAWS = 12_000
 _MOST_DRAWN_CONTRASTS = 6_000_000
 
 
@@ -39,6 +39,18 @@ class Links:
         return Links(self.estimate[groups], self.draws[:, groups], self.df[groups])
 
 
+@dataclass(frozen=True, eq=False)
+class Assumed:
+    """The links under one assumption, and the items that they rest on."""
+
+    name: str
+    links: Links
+    members: Floats
+    """Items x layers: the chance that a cell is among those items."""
+    n_items: Floats | Indices
+    """Of each layer."""
+
+
 def largest_slots(draws: Draws, rng: np.random.Generator) -> Indices:
     """Draws x layers. Of sets of one size, chance picks one."""
     sizes = draws.sums[COUNT]
@@ -55,9 +67,11 @@ def overlapping_slots(draws: Draws, members: Flags) -> Indices:
 def link_of_sets(points: Points, cells: Cells, sums: Floats, rng: np.random.Generator) -> Links:
     """Of one set in each draw and layer, given by its sums. Its own error is drawn, and the shared one added."""
     means, covariances = cells.links(sums)
-    repeats = math.ceil(_N_DRAWS / 2 / len(means))
+    repeats = math.ceil(N_DRAWS / 2 / len(means))
     own = correlated(np.moveaxis(covariances, -1, 0), rng.standard_normal((2, repeats, *means.shape[:2])))
-    errors = np.moveaxis(own, 0, -1) + _normal(points.shared, repeats * len(means), rng).reshape(repeats, *means.shape)
+    errors = np.moveaxis(own, 0, -1) + normal_draws(points.shared, repeats * len(means), rng).reshape(
+        repeats, *means.shape
+    )
     draws = np.concatenate([means + errors, means - errors]).reshape(-1, *means.shape[1:])
     if cells.n_layers > 1:
         # Links and item effects drift together from draw to draw, which no comparison sees.
@@ -90,14 +104,14 @@ def link_of_all_items(points: Points, testlets: Indices, rng: np.random.Generato
     # The items cannot agree better than their own errors let them, though a few testlets can by chance.
     own = np.einsum("li,licc->lc", present, points.own) / present.sum(axis=1, keepdims=True) ** 2
     linking += np.diag(np.maximum(own.ravel() * (1 - (n_layers > 1) / n_layers) - np.diag(linking), 0))
-    errors = _normal(linking + points.shared, _N_DRAWS // 2, rng).reshape(-1, n_layers, 2)
+    errors = normal_draws(linking + points.shared, N_DRAWS // 2, rng).reshape(-1, n_layers, 2)
     # Satterthwaite's degrees of freedom, for the means.
     parts = np.maximum([np.diag(linking)[1::2], np.diag(points.shared)[1::2]], 1e-12)
     df = parts.sum(axis=0) ** 2 / (parts[0] ** 2 / (n_testlets - 1) + parts[1] ** 2 / points.df)
     return Links.of_layers(estimate, estimate + np.concatenate([errors, -errors]), df)
 
 
-def _normal(covariance: Floats, n: int, rng: np.random.Generator) -> Floats:
+def normal_draws(covariance: Floats, n: int, rng: np.random.Generator) -> Floats:
     return rng.standard_normal((n, len(covariance))) @ root(covariance)
 
 
@@ -119,17 +133,17 @@ class Scale:
         base = self._reference_variances(both) if self.unit_slopes else 1
         standardized = differences / np.sqrt(base * (1 + np.exp(log_ratios)) / 2)
         df = np.minimum(links.df, links.df[0])
-        ratios = _summarised(log_ratios, df)
+        ratios = summarised(log_ratios, df)
         ratios[:, [0, 2, 3]] = np.exp(ratios[:, [0, 2, 3]].clip(-300, 300))
         ratios[:, 1] *= ratios[:, 0]
-        return np.stack([_summarised(differences, df), ratios, _summarised(standardized, df)], axis=1)
+        return np.stack([summarised(differences, df), ratios, summarised(standardized, df)], axis=1)
 
     def answer(self, assumption: str, links: Links, n_items: Indices) -> Answer:
         both = np.concatenate([links.estimate[None], links.draws])
         known = np.isfinite(links.estimate[:, 1])
         means = self._means(both, both[:, known, 0].mean(axis=1, keepdims=True))
         means -= means[:, known].mean(axis=1, keepdims=True)
-        standings = _summarised(means, links.df)
+        standings = summarised(means, links.df)
         ranks = np.where(known[:, None], _ranks(means, links.df), np.nan)
         return Answer(assumption, n_items, self.comparisons(links), standings, ranks, _contrasts(means, links.df))
 
@@ -151,12 +165,12 @@ class Scale:
         return np.asarray(np.exp(2 * (average + errors + links[:, :1, 0] - self._average_log_sds(links))), dtype=float)
 
 
-def _stretch(df: Floats) -> Floats:
+def stretch(df: Floats) -> Floats:
     """How much wider than a normal interval one on these degrees of freedom is."""
     return np.asarray(stdtrit(df, 1 - LEVEL / 2) / critical_value(None), dtype=float)
 
 
-def _summarised(values: Floats, df: Floats) -> Floats:
+def summarised(values: Floats, df: Floats) -> Floats:
     """Columns x 4, from a first row of estimates and further rows of draws.
 
     The error is that of a normal with the same interval. The draws' SD would hang on a few from some far set.
@@ -164,15 +178,15 @@ def _summarised(values: Floats, df: Floats) -> Floats:
     estimates, draws = values[0], np.sort(values[1:].T, axis=1)
     tail = round(LEVEL / 2 * draws.shape[1])
     ends = draws[:, tail], draws[:, -1 - tail]
-    lower, upper = (estimates + _stretch(df) * (end - estimates) for end in ends)
+    lower, upper = (estimates + stretch(df) * (end - estimates) for end in ends)
     return np.column_stack([estimates, (ends[1] - ends[0]) / (2 * critical_value(None)), lower, upper])
 
 
 def _ranks(means: Floats, df: Floats) -> Floats:
-    stretched = means[0] + _stretch(df) * (means - means[0])
+    stretched = means[0] + stretch(df) * (means - means[0])
     ranks = np.empty(means.shape)
     np.put_along_axis(ranks, np.argsort(-stretched, axis=1), np.arange(1.0, means.shape[1] + 1), axis=1)
-    return np.column_stack([ranks[0], _summarised(ranks, np.full(len(df), np.inf))[:, 2:].round()])
+    return np.column_stack([ranks[0], summarised(ranks, np.full(len(df), np.inf))[:, 2:].round()])
 
 
 def _contrasts(means: Floats, df: Floats) -> Floats:
@@ -181,7 +195,7 @@ def _contrasts(means: Floats, df: Floats) -> Floats:
     means = means[:: math.ceil(len(means) * n_groups**2 / 2 / _MOST_DRAWN_CONTRASTS)]
     contrasts = np.zeros((n_groups, n_groups, 4))
     for group in range(1, n_groups):
-        row = _summarised(means[:, group, None] - means[:, :group], np.minimum(df[:group], df[group]))
+        row = summarised(means[:, group, None] - means[:, :group], np.minimum(df[:group], df[group]))
         contrasts[group, :group] = row
         contrasts[:group, group] = row[:, [0, 1, 3, 2]] * [-1, 1, -1, -1]
     return contrasts

@@ -8,13 +8,14 @@ from itertools import compress
 import numpy as np
 
 from dif_anchor.analyses.link.curves import curves_of_answers
-from dif_anchor.analyses.link.linker import find
+from dif_anchor.analyses.link.finding import find
 from dif_anchor.analyses.link.points import Calibrations
 from dif_anchor.analyses.link.record import LinkRecord
 from dif_anchor.arrays import Flags, Floats
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.comparison import LEVEL, adjusted, p_values
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD
+from dif_anchor.method.packing import Packing
 from dif_anchor.method.posterior import implied_boundary_weights
 from dif_anchor.method.record import Analysis, Check, Dataset, Estimates, Provenance
 from dif_anchor.method.relative_dif import uneven_size
@@ -44,6 +45,8 @@ class Configural:
     covariance: Covariance | None
     notes: tuple[str, ...]
     checks: Sequence[Check] = ()
+    packing: Packing | None = None
+    """Where the parameters stand in `covariance`, if not as in the layout."""
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Configural":
@@ -78,17 +81,21 @@ class Configural:
     @cached_property
     def calibrations(self) -> Calibrations:
         layout, usable, n_groups = self._layout, self._usable, len(self.data.groups)
-        rows, items = np.nan_to_num(self.fit.parameters), np.arange(layout.n_items)
-        jacobians = np.zeros((len(rows), 2 * layout.n_items, layout.width))
-        jacobians[:, layout.n_items :, layout.intercepts] = self._averaging
+        rows, slots, columns = np.nan_to_num(self.fit.parameters), self._packing.slots, self._packing.columns
+        n_slots = int(slots.max()) + 1
+        jacobians = np.zeros((len(rows), 2 * n_slots, columns.max() + 1))
+        groups, boundaries = np.nonzero(layout.used[:, layout.intercepts])
+        owners, intercepts = layout.owners[boundaries], columns[layout.intercepts][boundaries]
+        jacobians[groups, n_slots + slots[owners], intercepts] = self._averaging[owners, boundaries]
+        groups, items = np.nonzero(layout.seen)
         if layout.unit_slopes:
             variances = rows[:, layout.variance, None]
             log_slopes = np.log(variances) / 2
-            jacobians[:, items, layout.variance] = 1 / (2 * variances)
+            jacobians[groups, slots[items], columns[layout.variance]] = 1 / (2 * variances[groups, 0])
         else:
             slopes = np.where(rows[:, layout.slopes] > 0, rows[:, layout.slopes], 1)
             log_slopes = np.log(slopes)
-            jacobians[:, items, layout.slopes.start + items] = 1 / slopes
+            jacobians[groups, slots[items], columns[layout.slopes][items]] = 1 / slopes[groups, items]
         covariance = None
         if self.covariance is not None:
             whole = self.covariance.transformed(jacobians)
@@ -102,11 +109,16 @@ class Configural:
             unit_slopes=layout.unit_slopes,
             df=self._df,
             span=self._span(covariance),
+            slots=slots,
         )
 
     @cached_property
     def _layout(self) -> Layout:
         return self.data.layout(self.model)
+
+    @cached_property
+    def _packing(self) -> Packing:
+        return self.packing or Packing.plain(self._layout)
 
     @cached_property
     def _averaging(self) -> Floats:
@@ -122,7 +134,7 @@ class Configural:
         slopes = np.nan_to_num(self.fit.slopes)
         usable = slopes > _CLEAR_SLOPE
         if self.covariance is not None:
-            variances = self.covariance.within.diagonal(0, 1, 2)[:, self._layout.slopes]
+            variances = self.covariance.within.diagonal(0, 1, 2)[:, self._packing.columns[self._layout.slopes]]
             usable &= slopes**2 > _CLEAR_ERRORS**2 * variances
         return usable[: len(self.data.groups)]
 
@@ -163,7 +175,8 @@ class Configural:
         df = min(self._df, default=None)
         for item in np.flatnonzero((np.bincount(layout.owners) > 1) & (self._usable.sum(axis=0) > 1)).tolist():
             groups, boundaries = np.flatnonzero(self._usable[:, item]), layout.boundaries(item)
-            columns, steps = layout.intercepts.start + boundaries, np.diff(np.eye(len(boundaries)), axis=0)
+            columns = self._packing.columns[layout.intercepts][boundaries]
+            steps = np.diff(np.eye(len(boundaries)), axis=0)
             intercepts = self.fit.intercepts[np.ix_(groups, boundaries)]
             own = self.covariance.within[np.ix_(groups, columns, columns)]
             if len(groups) == 2:

@@ -7,8 +7,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dif_anchor.analyses.link.record import LARGEST_SET, LinkRecord
-from dif_anchor.analyses.link.summary import LABELS
+from dif_anchor.analyses.link.record import LABELS, LARGEST_SET, LinkRecord
 from dif_anchor.analyses.link.tables import comparison_columns
 from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import critical_value

@@ -1,7 +1,7 @@
 """From separate calibrations to the findings. It needs no responses, and knows no item model."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from dif_anchor.analyses.link.assumptions import (
+    Assumed,
     Links,
     Scale,
     largest_slots,
@@ -36,15 +37,6 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.comparison import LEVEL, critical_value
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
-from dif_anchor.threads import one_blas_thread
-
-
-def find(
-    calibrations: Calibrations, trust: Collection[str] = (), testlets: Mapping[str, str] | None = None, seed: int = 0
-) -> Findings:
-    """The sets, and the answer under each assumption. The first group is the reference."""
-    with one_blas_thread():
-        return Linker.of(calibrations, seed).findings(trust, testlets or {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,27 +120,29 @@ class Linker:
         """In the caller's order of groups, as all that follows."""
         return self._links(self.cells, self.draws.sums_of(self.largest))
 
-    def findings(self, trust: Collection[str], testlets: Mapping[str, str]) -> Findings:
+    def assumed(self, trust: Collection[str], testlets: Mapping[str, str]) -> list[Assumed]:
         items, present = self.calibrations.items, self.cells.present
         all_items = link_of_all_items(self.points, _testlet_numbers(items, testlets), self._random(3))
-        answers = [
-            self._answer(LARGEST_SET, self.largest_set_links(), (self.numbers == 1).sum(axis=0)),
-            self._answer(CANCELS_OUT, all_items.reordered(self.given_order), present.sum(axis=0)),
+        trusted = np.isin(items, list(trust))
+        return [
+            Assumed(LARGEST_SET, self.largest_set_links(), self.in_largest, (self.numbers == 1).sum(axis=0)),
+            Assumed(CANCELS_OUT, all_items.reordered(self.given_order), present * 1.0, present.sum(axis=0)),
+            *([self._trusting(trusted)] if trusted.any() else []),
         ]
-        trusted, notes = np.isin(items, list(trust)), []
-        if trusted.any():
-            answers.append(self._trusting(trusted))
-            notes = list(self._doubts_about(trusted))
+
+    def findings(self, assumed: Sequence[Assumed], trust: Collection[str]) -> Findings:
+        items = self.calibrations.items
+        trusted = np.isin(items, list(trust))
         return Findings(
             groups=tuple(self.calibrations.groups[group] for group in self.given_order),
             items=items,
-            answers=tuple(answers),
+            answers=tuple(map(self.answer, assumed)),
             sets=tuple(self._sets()) if self.cells.n_layers == 1 else (),
             cells=self._cell_findings(),
             scatter=float(self.cells.scatters[self.scatter] * self.points.span),
             p_value=self.p_value,
             trusted=tuple(item for item in items if item in trust),
-            notes=tuple(notes),
+            notes=tuple(self._doubts_about(trusted)) if trusted.any() else (),
         )
 
     def _random(self, purpose: int) -> np.random.Generator:
@@ -165,15 +159,17 @@ class Linker:
             rows = np.concatenate([-rows if signed else rows, rows])
         return rows[self.given_order]
 
-    def _answer(self, assumption: str, links: Links, n_items: Floats | Indices) -> Answer:
-        return self.scale.answer(assumption, links, self._by_group(n_items.astype(float)).astype(np.intp))
+    def answer(self, assumed: Assumed) -> Answer:
+        n_items = self._by_group(assumed.n_items.astype(float)).astype(np.intp)
+        return self.scale.answer(assumed.name, assumed.links, n_items)
 
-    def _trusting(self, trusted: Flags) -> Answer:
+    def _trusting(self, trusted: Flags) -> Assumed:
         cells = self.cells.trusting(trusted)
         draws = draw(cells, self._random(4))
         # The trusted items share one slot in every draw.
         sums = np.where(cells.present[trusted].any(axis=0), draws.sums_of(draws.labels[trusted.argmax()]), 0)
-        return self._answer(TRUSTED, self._links(cells, sums), np.median(sums[COUNT], axis=0).round())
+        members = (draws.labels == draws.labels[trusted.argmax()]).mean(axis=1)
+        return Assumed(TRUSTED, self._links(cells, sums), members, np.median(sums[COUNT], axis=0).round())
 
     def _doubts_about(self, trusted: Flags) -> Iterator[str]:
         groups = np.array(self.calibrations.groups)

@@ -6,7 +6,7 @@ Without DIF that is a point of the item plus a point of the group, the group's l
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,27 +36,46 @@ class Calibrations:
     """Under a sample design, the degrees of freedom of each group's errors."""
     span: float = 1.0
     """How much of a contrast between two groups the rows lie apart. Only a covariate's step makes it other than 1."""
+    slots: Indices | None = None
+    """Each item's place in `covariance`, if items that no group has together share one, to keep it small."""
 
     @property
     def present(self) -> Flags:
         return np.asarray(np.isfinite(self.log_slopes) & np.isfinite(self.intercepts), dtype=bool)
 
+    def places_of(self, items: Indices) -> Indices:
+        """Where `covariance` holds these items' log slopes, and then their intercepts."""
+        slots = np.arange(len(self.items)) if self.slots is None else self.slots
+        return np.concatenate([slots[items], slots.max() + 1 + slots[items]])
+
+    def of_groups(self, groups: Indices) -> "Calibrations":
+        """Some of the groups, in the given order."""
+        covariance = self.covariance
+        return replace(
+            self,
+            groups=tuple(self.groups[group] for group in groups),
+            log_slopes=self.log_slopes[groups],
+            intercepts=self.intercepts[groups],
+            covariance=covariance
+            and Covariance(covariance.blocks[groups], covariance.left[groups], covariance.right[groups]),
+            df=self.df and tuple(self.df[group] for group in groups),
+        )
+
     def of(self, groups: Indices, items: Indices) -> "Calibrations":
         """Some of the groups and items, in the given order."""
-        covariance = self.covariance
+        some = self.of_groups(groups)
+        covariance = some.covariance
         if covariance is not None:
-            kept = np.concatenate([items, len(self.items) + items])
-            left, right = (factor[groups][:, kept] for factor in (covariance.left, covariance.right))
-            covariance = Covariance(covariance.blocks[np.ix_(groups, kept, kept)], left, right)
-        return Calibrations(
-            tuple(self.groups[group] for group in groups),
-            tuple(self.items[item] for item in items),
-            self.log_slopes[np.ix_(groups, items)],
-            self.intercepts[np.ix_(groups, items)],
-            covariance,
-            self.unit_slopes,
-            self.df and tuple(self.df[group] for group in groups),
-            self.span,
+            kept = self.places_of(items)
+            blocks = covariance.blocks[:, kept[:, None], kept]
+            covariance = Covariance(blocks, covariance.left[:, kept], covariance.right[:, kept])
+        return replace(
+            some,
+            items=tuple(self.items[item] for item in items),
+            log_slopes=some.log_slopes[:, items],
+            intercepts=some.intercepts[:, items],
+            covariance=covariance,
+            slots=None,
         )
 
 
@@ -81,6 +100,8 @@ class Points:
     unit_slopes: bool
     errors_known: bool
     span: float
+    jacobians: Floats
+    """Of each group's points, by its log slopes and intercepts."""
 
     @property
     def present(self) -> Flags:
@@ -137,7 +158,9 @@ def points_of(calibrations: Calibrations) -> Points:
     own *= (1 + 3 / np.maximum(df - 3, 1))[:, None, None, None]
     log_sd = float(weights @ np.nanmean(log_slopes, axis=1)), float(np.sqrt(weights**2 @ typical_variances))
     known = calibrations.covariance is not None
-    return Points(values, own, shared, slopes, weights, log_sd, df, calibrations.unit_slopes, known, calibrations.span)
+    return Points(
+        values, own, shared, slopes, weights, log_sd, df, calibrations.unit_slopes, known, calibrations.span, jacobians
+    )
 
 
 def _jacobians(locations: Floats, slopes: Floats, shares: Floats, present: Flags) -> Floats:

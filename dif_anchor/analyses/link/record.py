@@ -7,6 +7,7 @@ from dif_anchor.arrays import Floats, Indices
 from dif_anchor.method.record import Check, Curve, Dataset, Provenance, Shape
 
 LARGEST_SET, CANCELS_OUT, TRUSTED = "largest_set", "cancels_out", "trusted"
+LABELS = {LARGEST_SET: "Largest set", CANCELS_OUT: "DIF cancels out", TRUSTED: "Trusted items"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,51 @@ class CellFindings:
 
 
 @dataclass(frozen=True, eq=False)
+class ChainLink:
+    """Two groups of a chain, in the order of their names, on their shared items. The rest is as in `Findings`."""
+
+    groups: tuple[str, ...]
+    items: tuple[str, ...]
+    answers: tuple[Answer, ...]
+    sets: tuple[ItemSet, ...]
+    cells: CellFindings
+    scatter: float
+    p_value: float
+
+    @property
+    def name(self) -> str:
+        return " to ".join(self.groups)
+
+    def under(self, assumption: str) -> Answer:
+        """In a link without any trusted item, the largest set stands in for them."""
+        return next((answer for answer in self.answers if answer.assumption == assumption), self.answers[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Closure:
+    """Whether a chain's links add up to 0 around its loops, under one assumption."""
+
+    assumption: str
+    mean_gaps: Floats
+    log_sd_gaps: Floats
+    """Both are loops x 4."""
+    p_values: Floats
+    p_value: float
+    """Of all loops together; NaN if there are none."""
+    further_sd: float
+    """The error that was added to the mean of each link on a loop, since the loops do not close."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    links: tuple[ChainLink, ...]
+    loops: tuple[tuple[str, ...], ...]
+    """The groups around each loop."""
+    closures: tuple[Closure, ...]
+    """One for each assumption; none without loops."""
+
+
+@dataclass(frozen=True, eq=False)
 class Findings:
     groups: tuple[str, ...]
     """The reference first."""
@@ -63,6 +109,8 @@ class Findings:
     """Of the test that all items behave alike; NaN if their errors are unknown."""
     trusted: tuple[str, ...]
     notes: tuple[str, ...]
+    chain: Chain | None = None
+    """None if all groups were linked at once."""
 
     def under(self, assumption: str) -> Answer:
         return next(answer for answer in self.answers if answer.assumption == assumption)

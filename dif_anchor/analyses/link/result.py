@@ -12,6 +12,7 @@ import pandas as pd
 from dif_anchor.analyses.anchored.result import AnchoredResult, fit_anchored
 from dif_anchor.analyses.base import BaseResult
 from dif_anchor.analyses.link import tables
+from dif_anchor.analyses.link.chains import tables as chain_tables
 from dif_anchor.analyses.link.configural import Configural
 from dif_anchor.analyses.link.record import LinkRecord
 from dif_anchor.analyses.link.summary import linking_blocks
@@ -24,6 +25,7 @@ from dif_anchor.method.admission import require_responses
 from dif_anchor.method.calibration import Calibration, calibrate
 from dif_anchor.method.checks.choice import choose
 from dif_anchor.method.notes import calibration_notes
+from dif_anchor.method.packing import PackedFitter
 from dif_anchor.method.record import AnchorItems, Dataset, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.model.families import family_of
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
 
 Testlets: TypeAlias = Mapping[str, object] | Iterable[str | Iterable[str]]
 _TABLES = ("estimates", "set_estimates", "cells", "standings", "contrasts", "checks", "shapes", "trend")
+_CHAIN_TABLES = ("links", "link_items", "loops")
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,21 @@ class Linking(BaseResult):
         return tables.contrasts_table(self.record.findings)
 
     @property
+    def links(self) -> pd.DataFrame:
+        """For a chain, a row per link and assumption: `group` against `reference`, from those two alone."""
+        return chain_tables.links_table(self.record.findings.chain)
+
+    @property
+    def link_items(self) -> pd.DataFrame:
+        """For a chain, a row per link and item: its set in that link, and its DIF against the largest."""
+        return chain_tables.link_items_table(self.record.findings.chain)
+
+    @property
+    def loops(self) -> pd.DataFrame:
+        """For a chain, a row per assumption and loop: by how much its links miss adding up to 0."""
+        return chain_tables.loops_table(self.record.findings.chain)
+
+    @property
     def groups(self) -> tuple[str, ...]:
         """The groups' labels, the reference first."""
         return self.record.findings.groups
@@ -170,7 +188,8 @@ class Linking(BaseResult):
         Args:
             path: Where to save it.
             kind: For two groups or a covariate, "items" (the default) or "answers"; for more groups, "standings"
-                (the default) or "cells". A covariate also has "trend", the default if that is curved.
+                (the default) or "cells". A covariate also has "trend", the default if that is curved. A chain
+                also has "links", its default.
         """
         known = self._figures()
         if kind is not None and kind not in known:
@@ -182,12 +201,15 @@ class Linking(BaseResult):
         return self.record.data.files
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        return {name: table for name in _TABLES if len(table := getattr(self, name))}
+        return {name: table for name in (*_TABLES, *_CHAIN_TABLES) if len(table := getattr(self, name))}
 
     def _figures(self) -> Drawers:
+        from dif_anchor.analyses.link.chains.figure import links_figure
         from dif_anchor.analyses.link.figures import FOR_MANY_GROUPS, FOR_TWO_GROUPS, trend_figure
 
         drawers = FOR_TWO_GROUPS if len(self.groups) == 2 else FOR_MANY_GROUPS
+        if self.record.findings.chain:
+            drawers = {"links": links_figure} | drawers
         if self.record.data.covariate:
             trend = {"trend": trend_figure}
             drawers = trend | drawers if self.record.data.curved else drawers | trend
@@ -239,7 +261,7 @@ def link(
         backend: The estimator, by name or as an instance.
     """
     require_responses(source)
-    _, configural = calibrated(source, model, trait, backend)
+    _, configural = calibrated(source, model, trait, backend, packed=True)
     return linking_of(configural, trust, testlets, seed, Origin(source, backend))
 
 
@@ -252,20 +274,22 @@ def linking_of(
 
 
 def calibrated(
-    responses: Responses, model: str | None, trait: str | None, backend: str | Backend
+    responses: Responses, model: str | None, trait: str | None, backend: str | Backend, *, packed: bool = False
 ) -> tuple[Calibration, Configural]:
     """Each group on its own. What is None is chosen from the data."""
-    choice = choose(responses, model, trait, partial(calibrate, backend=backend, by_cell=True))
+    choice = choose(responses, model, trait, partial(calibrate, backend=backend, by_cell=True, packed=packed))
     calibration = choice.calibration
     fit = calibration.configural
+    narrow = calibration.fitter if isinstance(calibration.fitter, PackedFitter) else None
     return calibration, Configural(
         calibration.model,
         provenance_of(calibration),
         dataset_of(calibration),
         estimates_of(calibration, fit, CONFIGURAL),
-        fit.factored_covariance,
+        narrow.covariance if narrow else fit.factored_covariance,
         (*choice.notes, *calibration_notes(calibration)),
         choice.checks,
+        narrow.packing if narrow else None,
     )
 
 

@@ -1,11 +1,12 @@
 """What linking says: whether there is DIF, what form it takes, and the difference under each assumption."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from dif_anchor.analyses.link.record import CANCELS_OUT, LARGEST_SET, TRUSTED, Answer, Findings, LinkRecord
+from dif_anchor.analyses.link.chains import summary as chains
+from dif_anchor.analyses.link.record import CANCELS_OUT, LABELS, LARGEST_SET, TRUSTED, Answer, Findings, LinkRecord
 from dif_anchor.analyses.link.tables import comparison_columns, with_endings
 from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import LEVEL, WEAK_ERROR
@@ -13,29 +14,35 @@ from dif_anchor.model.families import family_of
 from dif_anchor.presentation.checks import misfit_blocks, passed_sentence
 from dif_anchor.presentation.document import Block, Chapter, Grid, items_cell, named, number, with_interval
 from dif_anchor.presentation.shapes import course, curve_blocks, shape_blocks
-from dif_anchor.presentation.wording import WEAK, comparison_cells, direction, introduction
+from dif_anchor.presentation.wording import WEAK, comparison_cells, direction, introduction, p_in_words
 from dif_anchor.text import counted, listing
 
-LABELS = {LARGEST_SET: "Largest set", CANCELS_OUT: "DIF cancels out", TRUSTED: "Trusted items"}
 _COMPARISON = "Items", "Mean difference", "Variance ratio", "Standardized difference"
 _MOST_NAMED_SETS = 6
 _MOST_SHOWN_CELLS = 10
 
 
 def linking_blocks(record: LinkRecord) -> list[Block]:
-    details = cells_chapter if len(record.findings.groups) > 2 else sets_chapter
+    details: Iterable[Block]
+    if chain := record.findings.chain:
+        details = chains.chain_chapters(record, chain)
+    else:
+        details = cells_chapter(record) if len(record.findings.groups) > 2 else sets_chapter(record)
     opening = introduction(record.data, record.model, record.provenance)
-    return [*opening, *answer_chapter(record), *shape_blocks(record.data, record.shape), *details(record)]
+    return [*opening, *answer_chapter(record), *shape_blocks(record.data, record.shape), *details]
 
 
 def answer_chapter(record: LinkRecord, p_value: float = math.nan) -> Chapter:
     """`p_value` is that of a test of invariance that the reader also sees. It then stands in for the link's own."""
     findings = record.findings
-    tables = _standings(record) if len(findings.groups) > 2 else _differences(record)
+    if findings.chain:
+        tables = chains.against_reference(record)
+    else:
+        tables = _standings(record) if len(findings.groups) > 2 else _differences(record)
     tables += curve_blocks(record.data, "Assumption", {LABELS[name]: own for name, own in record.trends.items()})
     if doubts := misfit_blocks(record.checks):
-        return Chapter("The answer", [*doubts, *tables])
-    answer = verdict(findings, p_value), answer_sentences(record)
+        return Chapter("The answer", [*doubts, *chains.loop_warning(record), *tables])
+    answer = verdict(findings, p_value), *chains.loop_warning(record), answer_sentences(record)
     return Chapter("The answer", [*answer, *tables, *passed_sentence(record.checks)])
 
 
@@ -44,7 +51,7 @@ def verdict(findings: Findings, p_value: float = math.nan) -> str:
     p_value = findings.p_value if math.isnan(p_value) else p_value
     if math.isnan(p_value):
         return " ".join(["Without standard errors, DIF cannot be told from sampling error.", *_form(findings)])
-    evidence = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    evidence = p_in_words(p_value)
     if p_value > LEVEL:
         doubt = "" if _all_alike(findings) else " Some items stand a little apart, but that may be chance."
         return f"No differential item functioning (DIF) was detected ({evidence}).{doubt}"
@@ -66,6 +73,9 @@ def _all_alike(findings: Findings) -> bool:
 
 
 def _form(findings: Findings) -> Iterator[str]:
+    if findings.chain:
+        yield chains.chain_form(findings.chain)
+        return
     numbers, scatter = findings.cells.sets, f"an SD of about {findings.scatter:.2g}"
     if numbers.max() == 1:
         yield f"It forms no sets, but is scattered over all items, with {scatter}."
@@ -115,6 +125,8 @@ def _condition(record: LinkRecord, assumption: str) -> str:
 def answer_sentences(record: LinkRecord) -> str:
     """The difference under each assumption; with many groups, the highest and the lowest."""
     data, findings, closing = record.data, record.findings, "No data can show which assumption holds."
+    if findings.chain:
+        return chains.chain_sentences(record, findings.chain)
     if len(findings.groups) > 2:
         largest = findings.under(LARGEST_SET)
         top, bottom = (

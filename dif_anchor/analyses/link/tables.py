@@ -10,6 +10,7 @@ from dif_anchor.analyses.link.record import Findings
 from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import QUANTITIES, WEAK_ERROR
 
+MEASURES = ("in_largest", "slope_dif", "slope_dif_se", "logit_dif", "logit_dif_se")
 _ENDINGS = ("", "_se", "_lower", "_upper")
 
 
@@ -46,7 +47,6 @@ def set_estimates_table(findings: Findings) -> pd.DataFrame:
 
 def cells_table(findings: Findings) -> pd.DataFrame:
     cells = findings.cells
-    measures = ("in_largest", "slope_dif", "slope_dif_se", "logit_dif", "logit_dif_se")
     numbers = pd.Series(cells.sets.ravel(), dtype="Int64")
     return pd.DataFrame(
         {
@@ -54,7 +54,7 @@ def cells_table(findings: Findings) -> pd.DataFrame:
             "item": list(findings.items) * len(findings.groups),
             "set": numbers.where(numbers > 0),
         }
-        | {measure: getattr(cells, measure).ravel() for measure in measures}
+        | {measure: getattr(cells, measure).ravel() for measure in MEASURES}
     )
 
 

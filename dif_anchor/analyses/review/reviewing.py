@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dif_anchor.analyses.link.configural import Configural
-from dif_anchor.analyses.link.linker import find
+from dif_anchor.analyses.link.finding import find
 from dif_anchor.analyses.review.gaps import GroupPair, item_gaps
 from dif_anchor.analyses.review.mantel_haenszel import mantel_haenszel
 from dif_anchor.analyses.review.observed import observed_in

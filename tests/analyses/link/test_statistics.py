@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from dif_anchor.analyses.link import sampler
-from dif_anchor.analyses.link.linker import Linker, find
+from dif_anchor.analyses.link.finding import find
+from dif_anchor.analyses.link.linker import Linker
 from dif_anchor.analyses.link.partitions import Restaurant
 from dif_anchor.analyses.link.points import Calibrations, points_of
 from dif_anchor.errors import DifAnchorError
