@@ -48,6 +48,7 @@ nav:
       - compare.md
       - link.md
       - many-groups.md
+      - waves-and-banks.md
       - review.md
       - report.md
       - paper.md

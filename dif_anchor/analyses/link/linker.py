@@ -52,7 +52,7 @@ class Linker:
     def of(cls, calibrations: Calibrations, seed: int) -> "Linker":
         groups, items = name_order(calibrations.groups), name_order(calibrations.items)
         shared = calibrations.of(groups, items[calibrations.present.sum(axis=0)[items] > 1])
-        _require_connection(shared)
+        _require_shared_items(shared)
         return cls(shared, groups.argsort(), seed)
 
     @cached_property
@@ -126,7 +126,7 @@ class Linker:
         trusted = np.isin(items, list(trust))
         return [
             Assumed(LARGEST_SET, self.largest_set_links(), self.in_largest, (self.numbers == 1).sum(axis=0)),
-            Assumed(CANCELS_OUT, all_items.reordered(self.given_order), present * 1.0, present.sum(axis=0)),
+            Assumed(CANCELS_OUT, all_items.reordered(self.given_order), present.astype(float), present.sum(axis=0)),
             *([self._trusting(trusted)] if trusted.any() else []),
         ]
 
@@ -241,7 +241,7 @@ def _testlet_numbers(items: tuple[str, ...], testlets: Mapping[str, str]) -> Ind
     return np.array([numbers[key] for key in keys], dtype=np.intp)
 
 
-def _require_connection(calibrations: Calibrations) -> None:
+def _require_shared_items(calibrations: Calibrations) -> None:
     present, groups = calibrations.present, np.array(calibrations.groups)
     for group, count in zip(groups, present.sum(axis=1).tolist(), strict=True):
         if count < MIN_ITEMS:
@@ -249,11 +249,3 @@ def _require_connection(calibrations: Calibrations) -> None:
                 f"{group} shares only {counted(count, 'item')} with a clearly positive slope with other groups, but "
                 f"linking needs {MIN_ITEMS}. Check the items' keys; with few persons, try model='rasch' or 'pcm'."
             )
-    reached = np.arange(len(groups)) == 0
-    for _ in groups:
-        reached = present[:, present[reached].any(axis=0)].any(axis=1)
-    if not reached.all():
-        raise DifAnchorError(
-            f"No usable item connects {listing(groups[reached])} with {listing(groups[~reached])}. "
-            "Link each part on its own, with groups= (--groups)."
-        )

@@ -171,7 +171,7 @@ def test_the_test_of_all_items_keeps_its_level():
 def test_groups_that_nothing_connects_are_refused():
     given = exact(np.zeros(4), np.ones(4), np.zeros((4, 8)))
     given.intercepts[:2, :4] = given.intercepts[2:, 4:] = np.nan
-    with pytest.raises(DifAnchorError, match="connects g0 and g1 with g2 and g3"):
+    with pytest.raises(DifAnchorError, match="part 1: g0 and g1; part 2: g2 and g3"):
         find(given)
 
 

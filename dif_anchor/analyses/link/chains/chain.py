@@ -13,9 +13,8 @@ from dif_anchor.analyses.link.chains.pair import Neighbours, drift_variance
 from dif_anchor.analyses.link.points import Calibrations, name_order
 from dif_anchor.analyses.link.record import CANCELS_OUT, LARGEST_SET, TRUSTED, CellFindings, Chain, ChainLink, Findings
 from dif_anchor.arrays import Flags, Floats, Indices
-from dif_anchor.data.connectivity import connected_groups, parts_in_words
+from dif_anchor.data.connectivity import connected_groups
 from dif_anchor.data.responses import MIN_ITEMS
-from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.comparison import adjusted
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
@@ -28,7 +27,6 @@ def find_along_chain(given: Calibrations, trust: Collection[str], testlets: Mapp
     items = name_order(given.items)
     items = items[given.present.sum(axis=0)[items] > 1]
     present = calibrations.present[:, items]
-    _require_one_part(present, calibrations.groups)
     pairs = graph.pairs_to_link(present)
     neighbours = [
         Neighbours.of(calibrations, np.array(pair), items[present[list(pair)].all(axis=0)], seed) for pair in pairs
@@ -74,15 +72,6 @@ def _average_log_sd(calibrations: Calibrations, neighbours: Sequence[Neighbours]
     of_two = np.mean([each.points.log_sd[1] ** 2 for each in neighbours])
     average = np.nanmean(calibrations.log_slopes, axis=1).mean()
     return float(average), math.sqrt(2 * of_two / len(calibrations.groups))
-
-
-def _require_one_part(present: Flags, groups: Sequence[str]) -> None:
-    if len(parts := connected_groups(present)) > 1:
-        raise DifAnchorError(
-            f"The groups fall into {len(parts)} parts that share no item with a clearly positive slope "
-            f"({parts_in_words(parts, groups)}). Check the items' names and keys, or link each part on its own, with "
-            "groups= (--groups)."
-        )
 
 
 def _linking_items(links: Sequence[ChainLink], groups: Sequence[str], assumption: str) -> Indices:

@@ -77,10 +77,10 @@ class Network:
             jacobian = np.zeros((len(links), 2, len(block)))
             for own, link, end in zip(jacobian, links, ends, strict=True):
                 own[:, self.calibrations.places_of(self.pairs[link].items)] = derivatives[link][end]
-            jacobian, rows = jacobian.reshape(-1, len(block)), (2 * links[:, None] + [0, 1]).ravel()
-            total[np.ix_(rows, rows)] += jacobian @ block @ jacobian.T
-            left[rows] += jacobian @ covariance.left[group]
-            right[rows] += jacobian @ covariance.right[group]
+            stacked, rows = jacobian.reshape(-1, len(block)), (2 * links[:, None] + [0, 1]).ravel()
+            total[np.ix_(rows, rows)] += stacked @ block @ stacked.T
+            left[rows] += stacked @ covariance.left[group]
+            right[rows] += stacked @ covariance.right[group]
         return np.asarray(total + left @ right.T, dtype=float)
 
     def _overlaps(self) -> Floats:

@@ -1,6 +1,7 @@
 """The links of a chain as a graph."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -40,8 +41,9 @@ def links_figure(record: LinkRecord) -> Figure:
     for group, name in enumerate(marks.short_names(findings.groups, 12)):
         text = f"{name}\n{number(means[group, 0])} ({number(means[group, 1])})" if group else f"{name}\n0"
         box = {"boxstyle": "round,pad=0.35", "facecolor": PALE if group else INK, "edgecolor": "none"}
+        x, y = places[group]
         colour = INK if group else "white"
-        boxes.append(axes.text(*places[group], text, ha="center", va="center", size=size, color=colour, bbox=box))
+        boxes.append(axes.text(x, y, text, ha="center", va="center", size=size, color=colour, bbox=box))
     for link, (first, second) in zip(chain.links, pairs, strict=True):
         has_dif = link in drifted and (len(link.sets) > 1 or link.scatter > 0)
         arrow = {
@@ -60,8 +62,13 @@ def links_figure(record: LinkRecord) -> Figure:
             # Beside the arrow, on the side of the figure's centre; a level arrow runs between the two lines.
             side = np.array([-up, across]) / np.hypot(across, up) * (not np.isclose(up, 0))
             side *= -1 if side @ (places.mean(axis=0) - middle) < 0 else 1
-            style = {"ha": "center", "va": "center", "size": size - 1, "linespacing": 1.2 if side.any() else 1.9}
-            axes.annotate(text, middle, side * size * [3.2, 2.2], textcoords="offset points", **style)
+            style: dict[str, Any] = {
+                "ha": "center",
+                "va": "center",
+                "size": size - 1,
+                "linespacing": 1.2 if side.any() else 1.9,
+            }
+            axes.annotate(text, tuple(middle), tuple(side * size * [3.2, 2.2]), textcoords="offset points", **style)
     axes.set(xlim=(-0.08, 1.08), ylim=(places[:, 1].min() - 0.05, places[:, 1].max() + 0.05))
     axes.set_axis_off()
     return figure

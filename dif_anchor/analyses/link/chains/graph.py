@@ -126,4 +126,4 @@ def _short_loops(pairs: Sequence[Pair], n_groups: int) -> Iterator[Route]:
 def _counts(present: Flags) -> Floats:
     """Groups x groups: the items that both have."""
     held = present.astype(float)
-    return held @ held.T
+    return np.asarray(held @ held.T, dtype=float)

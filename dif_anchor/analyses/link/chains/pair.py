@@ -112,7 +112,7 @@ class Neighbours:
             errors = normal_draws(error, N_DRAWS // 2, np.random.default_rng(self.linker.seed))[:, None]
             links = Links.of_layers(estimate, estimate + np.concatenate([errors, -errors]), self.points.df)
             all_gains.append(gains)
-            assumed.append(Assumed(name, links, members[:, None] * 1.0, members.sum(keepdims=True)))
+            assumed.append(Assumed(name, links, members[:, None].astype(float), members.sum(keepdims=True)))
         return all_gains, assumed
 
     def _described(self, assumed: Sequence[Assumed]) -> ChainLink:
