@@ -103,7 +103,7 @@ def require_scope(responses: Responses, model: str) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Configural:
+class RivalGrounds:
     calibration: Calibration
 
     @cached_property
@@ -135,7 +135,7 @@ class Configural:
         return tuple(sorted(self.items[chosen].tolist()))
 
     def linked(self, unlinked: Estimates, mean: float, sd: float, gradient: Floats | None = None) -> Estimates:
-        """The configural estimates with a link's moments. `gradient` is as in `Links`; without it, no errors."""
+        """The configural estimates with a link's moments. `gradient` is as in `SetLinks`; without it, no errors."""
         unit_slopes = self.calibration.layout.unit_slopes
         of_moments = np.full((2, 3, 3), np.nan)
         if gradient is not None and (covariance := self._covariance(self._cells)) is not None:
@@ -175,7 +175,7 @@ def run_rivals(calibration: Calibration, settings: Settings, methods: Sequence[s
 class _Contest:
     def __init__(self, calibration: Calibration, settings: Settings, forward_ranking: str) -> None:
         self._calibration = calibration
-        self._configural = Configural(calibration)
+        self._configural = RivalGrounds(calibration)
         self._separate = separate = self._configural.separate
         self.analysis = Analyzer(calibration).analyze(settings)
         self._remarks: list[str] = []

@@ -50,7 +50,7 @@ class Separate:
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
+class SetLinks:
     """For each set, the focal group's mean and SD on the reference group's scale."""
 
     means: Floats
@@ -73,7 +73,7 @@ class ItemTests:
         return ~(self.p_values <= LEVEL)
 
 
-def link(separate: Separate, sets: Flags) -> Links:
+def link(separate: Separate, sets: Flags) -> SetLinks:
     """`sets` is sets x items, and none is empty."""
     slopes, _, focal_slopes, _ = separate.parameters
     shares = sets / sets.sum(axis=1, keepdims=True)
@@ -85,10 +85,10 @@ def link(separate: Separate, sets: Flags) -> Links:
     of_log_sd = np.stack([-shares / slopes, zeros, shares / focal_slopes, zeros], axis=1)
     by_averages = np.stack([-here / slope, 1 / slope, there / focal_slope, -sds / focal_slope], axis=1)
     of_mean = by_averages * shares[:, None] - there[..., None] * of_log_sd
-    return Links((here - there)[:, 0], sds[:, 0], np.stack([of_mean, of_log_sd], axis=1))
+    return SetLinks((here - there)[:, 0], sds[:, 0], np.stack([of_mean, of_log_sd], axis=1))
 
 
-def residuals(separate: Separate, links: Links) -> Floats:
+def residuals(separate: Separate, links: SetLinks) -> Floats:
     """Sets x items x kinds of DIF: what each link leaves unexplained."""
     slopes, intercepts, focal_slopes, focal_intercepts = separate.parameters
     of_intercepts = intercepts - focal_intercepts - np.outer(links.means / links.sds, focal_slopes)
@@ -135,7 +135,7 @@ def _sizes(separate: Separate, sets: Flags) -> Floats:
     return np.where(alone, np.nan, sizes)
 
 
-def _residual_covariances(separate: Separate, links: Links) -> Floats:
+def _residual_covariances(separate: Separate, links: SetLinks) -> Floats:
     """Sets x items x 2 x 2. A residual moves with its item's four parameters and the link's two."""
     covariance = separate.known_covariance()
     k = separate.n_items
