@@ -2,6 +2,8 @@
 
 floor: a share of the persons give the lowest answer to everything, and the others' trait is normal.
 flexible: the log weights of z are a polynomial of degree four (Xu & von Davier, 2008), with mean 0 and variance 1.
+    Beyond one SD they go on as parabolas: a quartic's own tails fall so fast that a skewed group's mean and variance
+    would be understated.
 
 Along a covariate the trait is normal, and it is the trend of its mean that can have a shape: straight or curved.
 """
@@ -11,7 +13,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import expit
+from numpy.polynomial.hermite_e import hermevander
+from scipy.special import expit, softmax
 
 from dif_anchor.arrays import Flags, Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
@@ -24,7 +27,7 @@ from dif_anchor.text import suggestion
 FLOOR_LOGIT = "floor_logit"
 SKEWNESS = "skewness"
 TAILS = "tails"
-"""log((kurtosis - skewness^2 - 1) / 2), which is 0 for a normal trait and can take any value."""
+"""Near a normal trait these are the skewness and half the excess kurtosis, but they weigh the far tails less."""
 
 BENDS = "bends"
 """Per item, the coefficient of x^2 in its offsets. In an anchor it is the slope times `CURVATURE`."""
@@ -32,7 +35,7 @@ CURVATURE = "curvature"
 """The coefficient of x^2 in the trait's mean. Like that mean, it acts only through the anchor's curves."""
 
 _NODES = np.linspace(-6, 6, 121)
-_DEGREES = np.arange(1.0, 5.0)
+_MIDDLE = 1.0
 _MOST_STEPS = 100
 _SOLVED = 1e-20
 _LOWEST_LOG_WEIGHT = -600.0
@@ -59,7 +62,7 @@ FLEXIBLE = Trait(
     "with a flexible trait",
     (
         ParameterBlock(SKEWNESS, _of_the_group, prior_sd=1.5, odd=True),
-        ParameterBlock(TAILS, _of_the_group, prior_sd=0.5),
+        ParameterBlock(TAILS, _of_the_group, prior_sd=1.0),
     ),
 )
 TRAITS = {each.name: each for each in (NORMAL, FLOOR, FLEXIBLE)}
@@ -111,8 +114,24 @@ class Flexible:
     """2 x 2 x nodes."""
 
 
-def kurtosis_of(skewness: float, tails: float) -> float:
-    return float(skewness**2 + 1 + 2 * np.exp(tails))
+def _flexible_terms() -> Floats:
+    """z, z^2 - 1, and z^3 and z^4 continued as parabolas beyond `_MIDDLE`, as terms x nodes.
+
+    The last two are made orthogonal to the first two under a normal trait, and scaled so that near one their means
+    are the skewness and half the excess kurtosis.
+    """
+    inner = _NODES.clip(-_MIDDLE, _MIDDLE)
+    beyond = _NODES - inner
+    cube = inner**3 + 3 * inner**2 * beyond + 3 * inner * beyond**2
+    fourth = inner**4 + 4 * inner**3 * beyond + 6 * inner**2 * beyond**2
+    hermite = hermevander(_NODES, 4).T
+    of_cube, of_fourth = np.array([cube, fourth]) * softmax(-(_NODES**2) / 2) @ hermite.T / [1, 1, 2, 6, 24]
+    odd = (cube - of_cube[:3] @ hermite[:3]) / of_cube[3]
+    even = (fourth - of_fourth[:3] @ hermite[:3]) / (2 * of_fourth[4])
+    return np.array([hermite[1], hermite[2], odd, even])
+
+
+_TERMS = _flexible_terms()
 
 
 def flexible_in(further: Mapping[str, Floats]) -> Flexible | None:
@@ -122,26 +141,21 @@ def flexible_in(further: Mapping[str, Floats]) -> Flexible | None:
 
 @lru_cache(maxsize=256)
 def flexible(skewness: float, tails: float) -> Flexible | None:
-    """The polynomial whose weights have these moments; None if no weights on the nodes do.
+    """The weights under which `_TERMS` have the means (0, 0, skewness, tails); None if there are none.
 
-    With T = (z, z^2, z^3, z^4) less its means m, and C its covariance, the log weights have the gradient g = C^-1 T
-    by m, and the Hessian -C^-1 - E[g g' g_k] T_k.
+    With T the terms less those means m, and C their covariance, the log weights have the gradient g = C^-1 T by m, and
+    the Hessian -C^-1 - E[g g' g_k] T_k.
     """
-    terms = _NODES ** _DEGREES[:, None] - np.array([0, 1, skewness, kurtosis_of(skewness, tails)])[:, None]
+    terms = _TERMS - np.array([0, 0, skewness, tails])[:, None]
     coefficients = _with_means_of_zero(terms)
     if coefficients is None:
         return None
     log_weights = coefficients @ terms - _log_total(coefficients, terms)
     weights = np.exp(log_weights)
     precision = np.linalg.inv(terms * weights @ terms.T)
-    by_moments = precision @ terms
-    moves = np.array([[0, 0, 1, 2 * skewness], [0, 0, 0, 2 * np.exp(tails)]])
-    gradients = moves @ by_moments
-    hessians = (
-        -(moves @ precision @ moves.T)[..., None] - gradients[:, None] * gradients * weights @ by_moments.T @ terms
-    )
-    # The kurtosis itself bends with both parameters.
-    hessians += np.diag([2, 2 * np.exp(tails)])[..., None] * by_moments[3]
+    by_means = precision @ terms
+    gradients = by_means[2:]
+    hessians = -precision[2:, 2:, None] - gradients[:, None] * gradients * weights @ by_means.T @ terms
     grid = Quadrature(_NODES, log_weights.clip(min=_LOWEST_LOG_WEIGHT), _NODES ** np.arange(3.0)[:, None])
     return Flexible(grid, gradients, hessians)
 

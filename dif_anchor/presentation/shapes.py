@@ -66,7 +66,7 @@ def shape_chapter(data: Dataset, shape: Shape) -> Chapter:
     if not floor:
         meaning = (
             "Each group's trait has a shape of its own, and all intervals allow for its error. A normal trait has a "
-            "skewness of 0. Items tell little about the far tails, so a strong skew is understated."
+            "skewness of 0. This measure of it gives little weight to the far tails, about which items tell little."
         )
         return Chapter("What shape does the trait have?", [grid, meaning])
     meaning = (

@@ -67,7 +67,8 @@ _RIVALS = {
 _SHAPES = {
     "floor": "Each group had a share of persons at the floor, who give the lowest answer to every item; means and "
     "variances are those of the others. ",
-    "flexible": "Each group's trait had a log-linear distribution with four moments (Xu & von Davier, 2008). ",
+    "flexible": "Each group's trait had a log-linear distribution of degree four with normal tails (after Xu & von "
+    "Davier, 2008). ",
 }
 
 

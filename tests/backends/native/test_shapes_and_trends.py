@@ -13,7 +13,7 @@ from dif_anchor.method.calibration import calibrate, tie_items
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.prior import log_prior_of
 from dif_anchor.model.scaling import oriented
-from dif_anchor.model.traits import flexible, kurtosis_of
+from dif_anchor.model.traits import flexible
 from dif_anchor.simulation.drawing import answer, as_frame, random_items
 from dif_anchor_native.separate import likelihood_of
 
@@ -33,16 +33,30 @@ def answer_chances(model, scores, slopes, offsets, guessing=0.0):
     return np.where(scores[..., None] < 0, 1, chosen).prod(axis=1)
 
 
-def polynomial_weights(skewness, tails):
-    powers, wanted = NODES ** np.arange(1, 5)[:, None], [0, 1, skewness, skewness**2 + 1 + 2 * np.exp(tails)]
-    found = optimize.root(lambda c: powers @ softmax(c @ powers) - wanted, [0, -0.4, 0, -0.01], tol=1e-13)
-    return softmax(found.x @ powers)
+def flexible_terms():
+    """The cube and the fourth power, with parabolas beyond 1, less their regression on z and z^2."""
+    size = np.abs(NODES)
+    cube = np.sign(NODES) * np.where(size < 1, size**3, 3 * size**2 - 3 * size + 1)
+    fourth = np.where(size < 1, size**4, 6 * size**2 - 8 * size + 3)
+    terms = [NODES, NODES**2 - 1]
+    for term, power, scale in ((cube, NODES**3 - 3 * NODES, 6), (fourth, NODES**4 - 6 * NODES**2 + 3, 12)):
+        rest = term - np.polyval(np.polyfit(NODES, term, 2, w=NORMAL_WEIGHTS**0.5), NODES)
+        terms.append(rest * scale / (NORMAL_WEIGHTS @ (rest * power)))
+    return np.array(terms)
+
+
+TERMS = flexible_terms()
+
+
+def flexible_weights(skewness, tails):
+    found = optimize.root(lambda c: TERMS @ softmax(c @ TERMS) - [0, 0, skewness, tails], [0, -0.5, 0, 0], tol=1e-13)
+    return softmax(found.x @ TERMS)
 
 
 def under_shape(trait, scores, chances, shape):
     """Each person's log-likelihood."""
     if trait == "flexible":
-        return np.log(chances @ polynomial_weights(*shape))
+        return np.log(chances @ flexible_weights(*shape))
     share = expit(shape[0])
     return np.log(share * (scores <= 0).all(axis=1) + (1 - share) * chances @ NORMAL_WEIGHTS)
 
@@ -103,10 +117,13 @@ def test_a_shaped_likelihood_has_the_textbook_value_and_its_derivatives(model, n
 
 def test_a_flexible_trait_has_the_moments_asked_for_or_none():
     rng = np.random.default_rng(0)
-    for skewness, tails in rng.uniform([-2, -1.5], [2, 1], (40, 2)).tolist():
-        grid = flexible(skewness, tails).grid
-        moments = np.exp(grid.log_weights) @ grid.nodes[:, None] ** np.arange(5)
-        np.testing.assert_allclose(moments, [1, 0, 1, skewness, kurtosis_of(skewness, tails)], atol=1e-7)
+    for skewness, tails in rng.uniform([-1.2, -0.3], [1.2, 1], (40, 2)).tolist():
+        weights = np.exp(flexible(skewness, tails).grid.log_weights)
+        np.testing.assert_allclose(weights @ NODES[:, None] ** np.arange(3), [1, 0, 1], atol=1e-7)
+        np.testing.assert_allclose(TERMS[2:] @ weights, [skewness, tails], atol=1e-3)
+    # Near a normal trait, the two are the skewness and half the excess kurtosis of a Gram-Charlier density.
+    tilted = NORMAL_WEIGHTS * (1 + 0.2 / 6 * (NODES**3 - 3 * NODES) + 0.1 / 24 * (NODES**4 - 6 * NODES**2 + 3))
+    np.testing.assert_allclose(TERMS[2:] @ tilted, [0.2, 0.05], atol=1e-3)
     np.testing.assert_allclose(np.exp(flexible(0.0, 0.0).grid.log_weights), NORMAL_WEIGHTS, atol=1e-6)
     with np.errstate(all="ignore"):
         assert flexible(7.0, 0.0) is None
@@ -167,7 +184,7 @@ def test_a_shaped_fit_is_the_textbook_maximum_and_its_errors_include_the_shape(t
     responses = da.read_responses(frame, group=np.repeat(["A", "B"], 800))
     calibration = calibrate(responses, f"2pl+{trait}", "native")
     fit, size = calibration.fit(tie_items(range(5)), errors=True), 1 + (trait == "flexible")
-    centres, sds = {"floor": (-2, 4), "flexible": (0, np.array([1.5, 0.5]))}[trait]
+    centres, sds = {"floor": (-2, 4), "flexible": (0, np.array([1.5, 1.0]))}[trait]
     patterns = [np.unique(sample.scores, axis=0, return_counts=True) for sample in responses.samples]
 
     def objective(free):
