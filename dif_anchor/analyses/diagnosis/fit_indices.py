@@ -29,6 +29,7 @@ from dif_anchor.method.posterior import Population
 from dif_anchor.method.record import Estimates
 from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.likelihood import NO_ITEM
 from dif_anchor.model.linear import ERROR_VARIANCE
 from dif_anchor.model.quadrature import Quadrature, grid_for
 from dif_anchor.model.slots import NOT_FREE, parameter_slots
@@ -144,6 +145,10 @@ def _of_categories(calibration: Calibration, models: Sequence[Estimates | None])
         groups.append(Observed.of(sample.scores[:, layout.seen[at]], sample.weights_or_ones, kernel))
     obstacle = _obstacle(responses, groups)
     null_excess = math.nan if obstacle else sum(map(_excess_if_independent, groups))
+    items = np.full((len(groups), layout.width), NO_ITEM)
+    items[:, layout.curves] = np.where(
+        layout.items == NO_ITEM, NO_ITEM, layout.seen.cumsum(axis=1)[:, layout.items] - 1
+    )
     found = []
     for model, constraints in zip(models, (CONFIGURAL, *global_constraints(calibration)), strict=True):
         if model is None:
@@ -153,7 +158,7 @@ def _of_categories(calibration: Calibration, models: Sequence[Estimates | None])
         implied = [_implier(group, layout, model, at) for at, group in enumerate(groups)]
         indices = FitIndices()
         if not obstacle:
-            statistic, df = _m2(implied, rows, parameter_slots(calibration.applicable(constraints), layout))
+            statistic, df = _m2(implied, rows, parameter_slots(calibration.applicable(constraints), layout), items)
             indices = indices_of(statistic, df, null_excess, sum(group.mean_persons for group in groups) - 1)
         found.append(replace(indices, srmr=_srmr([imply(row) for imply, row in zip(implied, rows, strict=True)])))
     return found, [_lacking("RMSEA or CFI", obstacle)] if obstacle else _notes(found, models, groups)
@@ -208,18 +213,20 @@ def _implied(observed: Observed, layout: Layout, at: int, grid: Quadrature, row:
     return Implied(observed, reached, weights)
 
 
-def _m2(implied: Sequence[Callable[[Floats], Implied]], rows: Floats, slots: Indices) -> tuple[float, int]:
-    """The statistic and its degrees of freedom. `slots` numbers the free parameters in `rows`."""
+def _m2(
+    implied: Sequence[Callable[[Floats], Implied]], rows: Floats, slots: Indices, items: Indices
+) -> tuple[float, int]:
+    """The statistic and its degrees of freedom.
+
+    `slots` numbers the free parameters in `rows`, and `items` gives their items, counted within the group.
+    """
     shape = Shape(slots, int(slots.max()) + 1)
     products = np.zeros((len(rows), rows.shape[1] + 1, rows.shape[1] + 1))
     n_moments = 0
     for at, (imply, row) in enumerate(zip(implied, rows, strict=True)):
         fitted = imply(row)
-        columns = np.zeros((len(fitted.moments), len(row) + 1))
-        for column in np.flatnonzero(slots[at] != NOT_FREE):
-            step = _STEP * (np.arange(len(row)) == column)
-            columns[:, column] = (imply(row + step).moments - imply(row - step).moments) / (2 * _STEP)
-        columns[:, -1] = fitted.observed.moments - fitted.moments
+        derivatives = _derivatives(imply, row, np.flatnonzero(slots[at] != NOT_FREE), items[at])
+        columns = np.column_stack([derivatives, fitted.observed.moments - fitted.moments])
         products[at] = _weighed(fitted, columns)
         n_moments += len(columns)
     solve = Arrow(shape, products[:, :-1, :-1]).inverse
@@ -227,6 +234,27 @@ def _m2(implied: Sequence[Callable[[Floats], Implied]], rows: Floats, slots: Ind
         return math.nan, n_moments - shape.size
     gradient = shape.total(products[:, -1, :-1])
     return float(products[:, -1, -1].sum() - gradient @ solve(gradient)), n_moments - shape.size
+
+
+def _derivatives(imply: Callable[[Floats], Implied], row: Floats, free: Indices, items: Indices) -> Floats:
+    """Moments x parameters, by central differences. One step serves a parameter of every item at once."""
+
+    def around(columns: Indices) -> tuple[Implied, Implied]:
+        step = _STEP * np.isin(np.arange(len(row)), columns)
+        return imply(row + step), imply(row - step)
+
+    fitted = imply(row)
+    differences = np.zeros((len(fitted.moments), len(row)))
+    for column in free[items[free] == NO_ITEM]:
+        above, below = around(column)
+        differences[:, column] = above.moments - below.moments
+    left = free[items[free] != NO_ITEM]
+    while len(left):
+        stepped, firsts = np.unique(items[left], return_index=True)
+        above, below = around(left[firsts])
+        differences[:, left[firsts]] = fitted.by_items(above.reached - below.reached)[:, stepped]
+        left = np.delete(left, firsts)
+    return differences / (2 * _STEP)
 
 
 def _weighed(fitted: Implied, columns: Floats) -> Floats:
@@ -242,7 +270,12 @@ def _excess_if_independent(observed: Observed) -> float:
     """M2 less its degrees of freedom, for the model whose only parameters are the categories' shares."""
     shares = observed.moments[: len(observed.model.owners)]
     slots = np.arange(len(shares))
-    statistic, df = _m2([lambda row: Implied(observed, row[:, None], np.ones(1))], shares[None], slots[None])
+    statistic, df = _m2(
+        [lambda row: Implied(observed, row[:, None], np.ones(1))],
+        shares[None],
+        slots[None],
+        observed.model.owners[None],
+    )
     return statistic - df
 
 

@@ -99,6 +99,17 @@ class Implied:
         products = self._expected * self.weights @ self._expected.T
         return np.concatenate([self.reached @ self.weights, products[self.observed.first, self.observed.second]])
 
+    def by_items(self, change: Floats) -> Floats:
+        """Moments x items: how they move, to first order, if that item's lines alone take this change of `reached`."""
+        first, second, model = self.observed.first, self.observed.second, self.observed.model
+        n_lines = len(model.owners)
+        moves = np.zeros((n_lines + len(first), len(self._expected)))
+        moves[np.arange(n_lines), model.owners] = change @ self.weights
+        products = model.by_item(change) * self.weights @ self._expected.T
+        pairs = n_lines + np.arange(len(first))
+        moves[pairs, first], moves[pairs, second] = products[first, second], products[second, first]
+        return moves
+
     @cached_property
     def _variances(self) -> Floats:
         """Items x nodes: of the scores."""
