@@ -14,9 +14,11 @@ import numpy as np
 import dif_anchor as da
 from benchmarks.evidence import arguments, publish, table
 from benchmarks.timing import duration, timed
-from dif_anchor.method.calibration import calibrate
+from dif_anchor.backend import CONFIGURAL
+from dif_anchor.method.calibration import calibrate, tie_items
 from dif_anchor.method.checks.checking import checks_of
-from dif_anchor.method.comparison import LEVEL, comparison
+from dif_anchor.method.comparison import LEVEL, comparison, global_tests
+from dif_anchor.method.recording import estimates_of
 from dif_anchor.simulation import generate, misfits
 from dif_anchor.simulation.drawing import in_booklets, with_gaps
 from dif_anchor.simulation.scenarios import Scenario
@@ -49,25 +51,30 @@ def failed_checks(responses, model):
     return [check.name for check in checks_of(calibrate(responses, model, "native", errors=False)) if check.failed]
 
 
-def under(responses, model, truth, has_dif):
+def under(calibration, truth, has_dif):
     """Whether the scalar model is rejected, and whether the interval under the items without DIF holds the truth."""
-    if has_dif:
-        anchor = responses.items[: len(responses.items) * 2 // 3]
-        return np.nan, covers(da.fit_anchored(responses, anchor, model=model).estimates.iloc[0], truth)
-    result = da.analyze(responses, model=model, n_slope_clusters=1, n_intercept_clusters=1)
-    return result.invariance.loc["scalar", "p_value"] <= LEVEL, covers(comparison(result.record.models[2], 1), truth)
+    n_items = calibration.layout.n_items
+    ties = tie_items(range(n_items * 2 // 3 if has_dif else n_items))
+    tied = estimates_of(calibration, calibration.fit(ties, errors=True), ties)
+    test = global_tests([estimates_of(calibration, calibration.configural, CONFIGURAL), tied], 1)[1]
+    return np.nan if has_dif else test["p_value"] <= LEVEL, covers(comparison(tied, 1), truth)
 
 
 def misfit_outcomes(draw, check, plain, right, seed):
     data = draw(np.random.default_rng([11, seed]))
     responses, has_dif = data.read(), draw.func is misfits.slope_dif
-    failed = failed_checks(responses, plain)
+    wrong = calibrate(responses, plain, "native", configural_errors=False)
+    fitting = calibrate(
+        data.read(curved=True) if check == "curve" else responses, right, "native", configural_errors=False
+    )
+    linked = da.link(responses)
+    failed = [each.name for each in checks_of(wrong) if each.failed]
     return (
-        *under(responses, plain, data.difference, has_dif),
+        *under(wrong, data.difference, has_dif),
         check in failed,
         bool(set(failed) - {check}),
-        *under(data.read(curved=True) if check == "curve" else responses, right, data.difference, has_dif),
-        covers(da.link(responses).estimates.iloc[0], data.difference),
+        *under(fitting, data.difference, has_dif),
+        covers(linked.estimates.iloc[0], data.difference),
     )
 
 
@@ -77,7 +84,7 @@ def misfit_study(data_sets=100):
         lines.append((name, *percentages([misfit_outcomes(*case, seed) for seed in range(data_sets)])))
         print(*lines[-1], flush=True)
     header = "Data", "Plain model rejects", "Covers", "Its check fails", "Another fails", "Right model rejects"
-    publish("misfits", table((*header, "Covers", "`link` covers"), lines))
+    publish("misfits", table((*header, "Covers", "`link` covers"), lines) + f"\n\n{data_sets} data sets per row.")
 
 
 def with_missing(data, rng, hide):
