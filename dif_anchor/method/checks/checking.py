@@ -8,11 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
 
-from dif_anchor.arrays import Floats
+from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import CONFIGURAL, Backend, Fit
 from dif_anchor.data.responses import Responses
 from dif_anchor.deferred import Deferred
@@ -46,6 +47,8 @@ _PRICE_IN_FIT = 0.5
 _PERSONS_PER_PARAMETER = 2
 _MOST_PARAMETERS = 800
 _LEAST_ITEMS = 4
+# Of groups times parameters squared. Beyond this, groups are compared within parts of their list.
+_MOST_CELLS = 4_000_000
 
 _RIVALS: Mapping[str, Scorer] = {
     "guessing": attrgetter("guessing_score"),
@@ -60,6 +63,21 @@ class _Tested:
     outcome: SampleTests
     share: float
     """Of the sample's persons, who were used."""
+
+    @property
+    def place(self) -> tuple[float, str]:
+        """An order in which the forms of a chain are neighbours."""
+        return float(self.source.population.items.mean()), self.source.sample.label
+
+
+class _Side(NamedTuple):
+    """A group, or a place on a covariate."""
+
+    population: Population
+    information: Floats
+    change: Floats
+    """Of its curves, under the richer model."""
+    mean_inflation: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +159,10 @@ def _rival_checks(responses: Responses, tested: Sequence[_Tested], backend: Back
     if rejected := [name for name, finding in findings.items() if finding.p_value <= CHECK_LEVEL]:
         best = max(rejected, key=lambda name: findings[name].support)
         changes = [-test.pull @ step for test, step in zip(tests[best], findings[best].estimates, strict=True)]
-        if matters(*_laid_out(responses, tested, changes), same_in_all=best == "guessing"):
+        pairs = sorted(zip(tested, changes, strict=True), key=lambda pair: pair[0].place)
+        sides = [side for each, change in pairs for side in _sides(each, change)]
+        parts = _in_parts(sides, responses.owners)
+        if any(matters(*_laid_out(part, responses.owners), same_in_all=best == "guessing") for part in parts):
             if best != "floor" and {"guessing", "skew"} <= set(rejected) and _too_close(findings):
                 best = _better_fitting(responses, tested[0].source.layout.family.name, backend) or best
             groups = tuple(responses.samples[at].label for at in findings[best].samples if len(tested) > 1)
@@ -192,11 +213,25 @@ def _in_each_sample(tests: Sequence[ScoreTest], *, only_positive: bool = False) 
     return _Finding(float(chance), float(gains[counts].clip(0).sum()), estimates, shows.tolist())
 
 
-def _laid_out(responses: Responses, tested: Sequence[_Tested], changes: Sequence[Floats]) -> tuple[Curves, Floats]:
-    """The curves and their changes, over the items that any sample's tests used."""
-    sides = [side for each, change in zip(tested, changes, strict=True) for side in _sides(each, change)]
-    items = np.unique(np.concatenate([population.items for population, *_ in sides]))
-    owners = np.searchsorted(items, responses.owners[np.isin(responses.owners, items)])
+def _items_of(sides: Sequence[_Side]) -> Indices:
+    return np.unique(np.concatenate([side.population.items for side in sides]))
+
+
+def _in_parts(sides: Sequence[_Side], owners: Indices) -> Iterator[Sequence[_Side]]:
+    """Runs of neighbours that fit into memory."""
+    items = _items_of(sides)
+    width = len(items) + np.count_nonzero(np.isin(owners, items))
+    if len(sides) < 4 or len(sides) * width**2 <= _MOST_CELLS:
+        yield sides
+    else:
+        yield from _in_parts(sides[: len(sides) // 2], owners)
+        yield from _in_parts(sides[len(sides) // 2 :], owners)
+
+
+def _laid_out(sides: Sequence[_Side], all_owners: Indices) -> tuple[Curves, Floats]:
+    """The curves and their changes, over the items that any side's tests used."""
+    items = _items_of(sides)
+    owners = np.searchsorted(items, all_owners[np.isin(all_owners, items)])
     width = len(items) + len(owners)
     values, moves = np.zeros((2, len(sides), width))
     signs, inflations = np.zeros((len(sides), len(items))), np.ones(len(sides))
@@ -213,23 +248,20 @@ def _laid_out(responses: Responses, tested: Sequence[_Tested], changes: Sequence
     return Curves(values, signs, informations, owners, inflations), moves
 
 
-def _sides(tested: _Tested, change: Floats) -> Iterator[tuple[Population, Floats, Floats, float]]:
-    """What is compared: curves, their information, their change, and the further design effect of the mean.
-
-    That is a group. With a covariate it is the two points one SD from its mean, whose estimates are about independent.
-    """
+def _sides(tested: _Tested, change: Floats) -> Iterator[_Side]:
+    """A covariate gives the two places one SD from its mean, whose estimates are about independent."""
     source = tested.source
     unequal_weights = float(np.mean(source.sample.weights_or_ones**2))
     information = tested.outcome.information / unequal_weights / tested.share
     # What sampling units add to a variance grows with the persons in each.
     inflation = 1 + max(tested.outcome.mean_design_effect / unequal_weights - 1, 0) / tested.share
     if source.responses.covariate is None:
-        yield source.population, information, change, inflation
+        yield _Side(source.population, information, change, inflation)
         return
     width = len(source.population.items) + len(source.population.slopes)
     for side in (-1, 1):
         there = change[:width] + side * change[width : 2 * width]
-        yield source.along(side), information[:width, :width] / 2, there, inflation
+        yield _Side(source.along(side), information[:width, :width] / 2, there, inflation)
 
 
 def _curve_scorers(responses: Responses) -> dict[str, Scorer]:

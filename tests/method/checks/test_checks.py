@@ -88,7 +88,9 @@ def test_guessing_passes_where_the_groups_are_alike():
     assert not guessing.failed
 
 
-def test_one_skewed_group_among_many_in_booklets_is_named():
+@pytest.mark.parametrize("room", [checking._MOST_CELLS, 1])
+def test_one_skewed_group_among_many_in_booklets_is_named(room, monkeypatch):
+    monkeypatch.setattr(checking, "_MOST_CELLS", room)
     rng = np.random.default_rng(5)
     items = random_items(rng, [3] * 28)
     traits = {label: rng.normal(size=2000) for label in "ABCDE"} | {"F": rng.exponential(size=2000)}
