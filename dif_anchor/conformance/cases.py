@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import cast
 
 import numpy as np
 
-from dif_anchor.arrays import Floats, Indices
+from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.backend import Constraints, Fit, FixedItem
-from dif_anchor.conformance.reference import chances
+from dif_anchor.conformance.reference import chances, further_items, with_guessing
 from dif_anchor.data.responses import NO_RESPONSE, Covariate, Replication, Responses, Sample
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Answers
@@ -25,6 +26,8 @@ _DIF = np.outer([0, 1, -0.6], [0.5, 0, 0, -0.4, 0, 0.3, 0])
 _INVARIANT = frozenset({1, 2, 4, 6})
 REVERSED_ITEM = 3
 SINGLE_ITEM = 2
+# Logits of guessing, or error variances.
+_FURTHER = {"3pl": np.linspace(-1.8, -1.0, 7), "linear": np.linspace(0.6, 1.5, 7)}
 _BANK_SHIFT = 0.7
 _UNITS, _REPLICATES = 200, 8
 
@@ -55,7 +58,12 @@ def truth(model: str, n_groups: int = 2) -> Fit:
     slopes = np.ones_like(dif) if unit_slopes else _SLOPES * np.exp(-dif / 2)
     # Where the reference's variance is free it is not 1, so that leaving it fixed shows.
     variances = _VARIANCES[:n_groups] * (1.5 if unit_slopes else 1.0)
-    return Fit(slopes, (_INTERCEPTS + dif)[:, owners] + steps, _MEANS[:n_groups], variances, np.nan, True)
+    intercepts = (_INTERCEPTS + dif)[:, owners] + steps
+    further = {
+        block.name: np.tile(_FURTHER[model][further_items(model, owners)], (n_groups, 1))
+        for block in family_of(model).further
+    }
+    return Fit(slopes, intercepts, _MEANS[:n_groups], variances, np.nan, True, further=further)
 
 
 def fixed_items(model: str) -> Constraints:
@@ -79,6 +87,8 @@ def case(model: str, *changes: Change, n_groups: int = 2) -> Case:
             samples[-1] = change(samples[-1], group)
     items = tuple(f"item{number + 1}" for number in range(len(_SLOPES)))
     categories = tuple(tuple(range(size + 1)) for size in np.bincount(owners))
+    if family_of(model).answers is Answers.CONTINUOUS:
+        categories = ((),) * len(items)
     replication = Replication(1 / (_REPLICATES * 0.25), _REPLICATES) if replicates in changes else None
     features = " and ".join(_FEATURES[change] for change in changes)
     description = f"{n_groups} groups with {features or 'complete data'}, under the model {model!r}"
@@ -86,43 +96,52 @@ def case(model: str, *changes: Change, n_groups: int = 2) -> Case:
 
 
 def _owners(model: str) -> Indices:
-    return np.repeat(np.arange(len(_SLOPES)), 1 if family_of(model).answers is Answers.BINARY else _CATEGORIES - 1)
+    return np.repeat(np.arange(len(_SLOPES)), _CATEGORIES - 1 if family_of(model).answers is Answers.ORDERED else 1)
 
 
 def _draw(model: str, row: Floats, group: int) -> Sample:
     (label, size), rng = list(_PERSONS.items())[group], np.random.default_rng(group)
-    slopes, intercepts = np.split(row[:-2], [len(_SLOPES)])
+    owners = _owners(model)
+    slopes, intercepts, further = np.split(row[:-2], np.cumsum([len(_SLOPES), len(owners)]))
     theta, columns = rng.normal(row[-2], np.sqrt(row[-1]), size), []
+    if family_of(model).answers is Answers.CONTINUOUS:
+        return Sample(label, cast(Scores, rng.normal(np.outer(theta, slopes) - intercepts, np.sqrt(further))))
+    guesses = dict(zip(further_items(model, owners).tolist(), further, strict=True))
     for item, slope in enumerate(slopes):
-        below = chances(model, slope * theta - intercepts[_owners(model) == item, None]).cumsum(axis=0)[:-1]
+        own = chances(model, slope * theta - intercepts[owners == item, None])
+        below = (with_guessing(own, guesses[item]) if item in guesses else own).cumsum(axis=0)[:-1]
         columns.append((rng.random(size) > below).sum(axis=0))
     return Sample(label, np.column_stack(columns).astype(np.int8))
+
+
+def _gap(sample: Sample) -> float:
+    return np.nan if sample.scores.dtype.kind == "f" else NO_RESPONSE
 
 
 def gaps(sample: Sample, group: int) -> Sample:
     """Half of those who fail the third item skip the last two, as when a test is routed."""
     scores = sample.scores.copy()
-    scores[::2, -2:][scores[::2, 2] == 0] = NO_RESPONSE
+    scores[::2, -2:][scores[::2, 2] <= 0] = _gap(sample)
     return replace(sample, scores=scores)
 
 
 def unseen_items(sample: Sample, group: int) -> Sample:
     """The third group lacks an item that the other two have tied."""
     scores = sample.scores.copy()
-    scores[:, (0, 5, 1)[group]] = NO_RESPONSE
+    scores[:, (0, 5, 1)[group]] = _gap(sample)
     return replace(sample, scores=scores)
 
 
 def chained(sample: Sample, group: int) -> Sample:
     """The first and the third group each see half of the items without DIF."""
     scores = sample.scores.copy()
-    scores[:, ([4, 6], [], [1, 2])[group]] = NO_RESPONSE
+    scores[:, ([4, 6], [], [1, 2])[group]] = _gap(sample)
     return replace(sample, scores=scores)
 
 
 def reversed_item(sample: Sample, group: int) -> Sample:
     scores = sample.scores.copy()
-    scores[:, REVERSED_ITEM] ^= 1
+    scores[:, REVERSED_ITEM] = 1 - scores[:, REVERSED_ITEM]
     return replace(sample, scores=scores)
 
 
@@ -135,7 +154,7 @@ def weights(sample: Sample, group: int) -> Sample:
 
 def units(sample: Sample, group: int) -> Sample:
     """Each holds persons of like ability from all groups, so that ignoring them, or that they span groups, shows."""
-    noisy = sample.scores.sum(axis=1) + np.random.default_rng(group).normal(0, 4, len(sample.scores))
+    noisy = np.nansum(sample.scores, axis=1) + np.random.default_rng(group).normal(0, 4, len(sample.scores))
     return replace(sample, units=noisy.argsort().argsort() * _UNITS // len(noisy))
 
 

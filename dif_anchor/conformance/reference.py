@@ -3,6 +3,7 @@
 It shares no arithmetic with any backend or item family, so that it can judge them all.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,18 +11,19 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import expit, logsumexp, softmax
 
-from dif_anchor.arrays import Floats, Indices, Scores
+from dif_anchor.arrays import Flags, Floats, Indices, Scores
 from dif_anchor.backend import Constraints
 from dif_anchor.data.responses import MAX_CATEGORIES, Responses
 from dif_anchor.model.families import family_of
 
-MODELS = ("2pl", "gpcm", "grm", "pcm", "rasch")
+MODELS = ("2pl", "gpcm", "grm", "pcm", "rasch", "3pl", "linear")
 """Those that are written out here, the simplest with free slopes first."""
 _STEPS_PER_REPLICATE = 4
 _NODES = np.linspace(-8, 8, 121)
 _LOG_WEIGHTS = -(_NODES**2) / 2 - logsumexp(-(_NODES**2) / 2)
 _DIFFERENCE = 1e-5
 _LEAST_CHANCE = 1e-300
+_PRIOR_MEAN, _PRIOR_SD = np.log(0.2 / 0.8), 1.0
 
 
 def chances(model: str, logits: Floats) -> Floats:
@@ -30,6 +32,18 @@ def chances(model: str, logits: Floats) -> Floats:
     if model == "grm":
         return -np.diff(np.vstack([ones, expit(logits), 0 * ones]), axis=0)
     return np.asarray(softmax(np.vstack([0 * ones, logits]).cumsum(axis=0), axis=0), dtype=float)
+
+
+def with_guessing(own: Floats, guessing_logit: float) -> Floats:
+    """A binary item's two chances x traits, if some who would fail it guess right."""
+    c = expit(guessing_logit)
+    return np.asarray((1 - c) * own + [[0], [c]], dtype=float)
+
+
+def further_items(model: str, owners: Indices) -> Indices:
+    """The item of each parameter between the intercepts and the mean: a logit of guessing, or an error variance."""
+    sizes = np.bincount(owners)
+    return np.flatnonzero((sizes == 1) & (model in ("3pl", "linear")))
 
 
 def _by_logits(model: str, logits: Floats, own: Floats) -> Floats:
@@ -42,9 +56,63 @@ def _by_logits(model: str, logits: Floats, own: Floats) -> Floats:
     return passed[..., None] - passed.T @ own
 
 
+class Group(ABC):
+    """One group's answers. Its methods take that group's row of `Fit.parameters`."""
+
+    @abstractmethod
+    def evaluate(self, row: Floats, weights: Floats | None) -> tuple[float, Floats]:
+        """The log-likelihood and its gradient."""
+
+    @abstractmethod
+    def person_gradients(self, row: Floats) -> Floats: ...
+
+    def information(self, row: Floats, weights: Floats | None) -> Floats:
+        nudges = np.eye(len(row)) * _DIFFERENCE
+        falls = [self.evaluate(row - nudge, weights)[1] - self.evaluate(row + nudge, weights)[1] for nudge in nudges]
+        return np.array(falls) / (2 * _DIFFERENCE)
+
+
 @dataclass(frozen=True, eq=False)
-class Group:
-    """One group's distinct response patterns. Its methods take that group's row of `Fit.parameters`."""
+class NormalGroup(Group):
+    """Real numbers, which the linear model makes multivariate normal."""
+
+    values: Floats
+
+    @cached_property
+    def _booklets(self) -> list[tuple[Flags, Indices]]:
+        """Each set of answered items, and its persons."""
+        sets, set_of = np.unique(~np.isnan(self.values), axis=0, return_inverse=True)
+        return [(items, np.flatnonzero(set_of == at)) for at, items in enumerate(sets)]
+
+    def evaluate(self, row: Floats, weights: Floats | None) -> tuple[float, Floats]:
+        values, gradients = self._persons(row)
+        weights = np.ones(len(values)) if weights is None else weights
+        return float(weights @ values), weights @ gradients
+
+    def person_gradients(self, row: Floats) -> Floats:
+        return self._persons(row)[1]
+
+    def _persons(self, row: Floats) -> tuple[Floats, Floats]:
+        """With K for the inverse covariance and e = K (x - mu), d log L = e' d mu + tr((e e' - K) d Sigma) / 2."""
+        mean, variance = row[-2:]
+        values, gradients = np.zeros(len(self.values)), np.zeros((len(self.values), len(row)))
+        for items, persons in self._booklets:
+            slopes, intercepts, error_variances = row[:-2].reshape(3, -1)[:, items]
+            inverse = np.linalg.inv(variance * np.outer(slopes, slopes) + np.diag(error_variances))
+            gaps = self.values[np.ix_(persons, items)] - (slopes * mean - intercepts)
+            e = gaps @ inverse
+            along = (e @ slopes)[:, None]
+            values[persons] = (np.linalg.slogdet(inverse / (2 * np.pi))[1] - (e * gaps).sum(axis=1)) / 2
+            by_slopes = e * mean + variance * (e * along - inverse @ slopes)
+            by_variance = (along**2 - slopes @ inverse @ slopes) / 2
+            own = np.hstack([by_slopes, -e, (e**2 - inverse.diagonal()) / 2, along, by_variance])
+            gradients[np.ix_(persons, np.append(np.tile(items, 3), [True, True]))] = own
+        return values, gradients
+
+
+@dataclass(frozen=True, eq=False)
+class PatternGroup(Group):
+    """The distinct patterns of answers that are categories."""
 
     model: str
     owners: Indices
@@ -53,23 +121,17 @@ class Group:
     pattern_of: Indices
 
     @classmethod
-    def of(cls, scores: Scores, model: str, owners: Indices) -> "Group":
+    def of(cls, scores: Scores, model: str, owners: Indices) -> "PatternGroup":
         codes = (scores + 1) @ (MAX_CATEGORIES + 1) ** np.arange(scores.shape[1])
         _, first, pattern_of = np.unique(codes, return_index=True, return_inverse=True)
         chosen = [scores[first, item, None] == np.arange(size + 1) for item, size in enumerate(np.bincount(owners))]
         return cls(model, owners, 1.0 * np.hstack(chosen), pattern_of)
 
     def evaluate(self, row: Floats, weights: Floats | None) -> tuple[float, Floats]:
-        """The log-likelihood and its gradient."""
         counts = np.bincount(self.pattern_of, weights)
         marginal, posterior, pulls = self._integrate(row)
         gradient = np.einsum("cn,cwn->w", (self.chosen.T * counts) @ posterior, pulls)
         return float(counts @ np.log(marginal)), gradient
-
-    def information(self, row: Floats, weights: Floats | None) -> Floats:
-        nudges = np.eye(len(row)) * _DIFFERENCE
-        falls = [self.evaluate(row - nudge, weights)[1] - self.evaluate(row + nudge, weights)[1] for nudge in nudges]
-        return np.array(falls) / (2 * _DIFFERENCE)
 
     def person_gradients(self, row: Floats) -> Floats:
         _, posterior, pulls = self._integrate(row)
@@ -78,19 +140,27 @@ class Group:
 
     def _integrate(self, row: Floats) -> tuple[Floats, Floats, Floats]:
         """Each pattern's chance and posterior; and categories x parameters x nodes, the derivatives of log chances."""
-        slopes, intercepts = np.split(row[:-2], [self.owners[-1] + 1])
+        slopes, intercepts, guesses = np.split(row[:-2], np.cumsum([self.owners[-1] + 1, len(self.owners)]))
         theta = row[-2] + np.sqrt(row[-1]) * _NODES
         logits = [slope * theta - intercepts[self.owners == item, None] for item, slope in enumerate(slopes)]
         tables = [chances(self.model, own).clip(_LEAST_CHANCE) for own in logits]
-        joint = np.exp(self.chosen @ np.log(np.vstack(tables)) + _LOG_WEIGHTS)
 
         of_item = block_diag(*(np.ones((len(table), 1)) for table in tables))
         by_logit = np.zeros((len(of_item), len(self.owners), len(theta)))
         for item, (own, table) in enumerate(zip(logits, tables, strict=True)):
             by_logit[np.ix_(of_item[:, item] > 0, self.owners == item)] = _by_logits(self.model, own, table)
+        by_guess = np.zeros((len(of_item), len(guesses), len(theta)))
+        for entry, (item, guess) in enumerate(zip(further_items(self.model, self.owners), guesses, strict=True)):
+            c, known, own = expit(guess), tables[item], of_item[:, item] > 0
+            tables[item] = with_guessing(known, guess)
+            by_logit[own] *= ((1 - c) * known / tables[item])[:, None]
+            by_guess[own, entry] = c * (1 - c) * ([[0], [1]] - known) / tables[item]
+        joint = np.exp(self.chosen @ np.log(np.vstack(tables)) + _LOG_WEIGHTS)
+
         by_all = by_logit.sum(axis=1, keepdims=True)
         by_theta = by_all * (of_item @ slopes)[:, None, None]
-        pulls = [by_all * theta * of_item[..., None], -by_logit, by_theta, by_theta * _NODES / (2 * np.sqrt(row[-1]))]
+        by_variance = by_theta * _NODES / (2 * np.sqrt(row[-1]))
+        pulls = [by_all * theta * of_item[..., None], -by_logit, by_guess, by_theta, by_variance]
         return joint.sum(axis=1), joint / joint.sum(axis=1, keepdims=True), np.concatenate(pulls, axis=1)
 
 
@@ -114,6 +184,9 @@ class Surface:
         places = []
         for column, item, tied in columns:
             places += [numbers[groups, column] for groups in self._sharing(item, item in tied) if groups]
+        for column, item in enumerate(self._further_items, n_items + len(self.responses.owners)):
+            takers = numbers[self.responses.seen[:, item], column]
+            places += [takers] if self.model == "3pl" else list(takers)
         freed = numbers if wanted.free_reference else numbers[1:]
         if wanted.free_means:
             places += list(freed[:, -2])
@@ -122,6 +195,19 @@ class Surface:
         elif wanted.free_variances:
             places += list(freed[:, -1])
         return np.array([np.isin(numbers.ravel(), own) for own in places], dtype=float).T
+
+    @property
+    def _further_items(self) -> Indices:
+        return further_items(self.model, self.responses.owners)
+
+    @cached_property
+    def _precisions(self) -> Floats:
+        """Of the prior on the logits of guessing, which the groups that saw an item divide among them."""
+        precisions = np.zeros(self.parameters.shape)
+        if self.model == "3pl":
+            seen = self.responses.seen[:, self._further_items]
+            precisions[:, -2 - seen.shape[1] : -2] = seen / seen.sum(axis=0) / _PRIOR_SD**2
+        return precisions.ravel()
 
     def _sharing(self, item: int, tied: bool) -> list[list[int]]:
         """The sets of groups that share one free parameter of an item."""
@@ -162,16 +248,17 @@ class Surface:
 
     @cached_property
     def covariance(self) -> Floats:
-        """By replicates if there are any, by the sandwich under another design, or else the inverse information."""
+        """By replicates if there are any, by the sandwich under another design or the linear model."""
         responses = self.responses
         if responses.replication is not None:
             columns = (each.replicate_weights.T for each in responses.samples if each.replicate_weights is not None)
             deviations = np.array([self._deviation(list(weights)) for weights in zip(*columns, strict=True)])
             return np.asarray(responses.replication.multiplier * deviations.T @ deviations, dtype=float)
-        if responses.design_df is None:
+        if responses.design_df is None and self.model != "linear":
             return self._inverse
         deviations = self._unit_gradients() @ self._inverse
-        return deviations.T @ deviations * len(deviations) / (len(deviations) - 1)
+        of_prior = self._inverse * self._precisions @ self._inverse
+        return deviations.T @ deviations * len(deviations) / (len(deviations) - 1) + of_prior
 
     def _deviation(self, weights: list[Floats | None]) -> Floats:
         """From the fit to the maximum under other weights."""
@@ -182,7 +269,9 @@ class Surface:
 
     def _unit_gradients(self) -> Floats:
         samples = self.responses.samples
-        persons = block_diag(*map(Group.person_gradients, self._groups, self._rows))
+        persons = block_diag(
+            *(group.person_gradients(row) for group, row in zip(self._groups, self._rows, strict=True))
+        )
         if weights := [each.weights for each in samples if each.weights is not None]:
             persons *= np.concatenate(weights)[:, None]
         if units := [each.units for each in samples if each.units is not None]:
@@ -190,13 +279,17 @@ class Surface:
         return np.asarray(persons, dtype=float)
 
     def _evaluate(self, rows: Floats, weights: list[Floats | None]) -> tuple[float, Floats]:
-        values, gradients = zip(*map(Group.evaluate, self._groups, rows, weights), strict=True)
-        return sum(values), np.concatenate(gradients)
+        """The log-likelihood, and the gradient of its sum with the log prior."""
+        each = (group.evaluate(row, own) for group, row, own in zip(self._groups, rows, weights, strict=True))
+        values, gradients = zip(*each, strict=True)
+        return sum(values), np.concatenate(gradients) - self._precisions * (rows.ravel() - _PRIOR_MEAN)
 
     @cached_property
     def _information(self) -> Floats:
         """By the free parameters."""
-        return self.free.T @ block_diag(*map(Group.information, self._groups, self._rows, self._weights)) @ self.free
+        of_groups = block_diag(*map(Group.information, self._groups, self._rows, self._weights))
+        information: Floats = self.free.T @ (of_groups + np.diag(self._precisions)) @ self.free
+        return information
 
     @cached_property
     def _inverse(self) -> Floats:
@@ -205,7 +298,9 @@ class Surface:
     @cached_property
     def _groups(self) -> list[Group]:
         responses = self.responses
-        return [Group.of(sample.scores, self.model, responses.owners) for sample in responses.samples]
+        if responses.continuous:
+            return [NormalGroup(np.asarray(sample.scores, dtype=float)) for sample in responses.samples]
+        return [PatternGroup.of(sample.scores, self.model, responses.owners) for sample in responses.samples]
 
     @property
     def _rows(self) -> Floats:

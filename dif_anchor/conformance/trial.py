@@ -20,6 +20,11 @@ from dif_anchor.model.layout import Layout
 _ROUNDING = 1e-6
 LOG_LIKELIHOOD_TOLERANCE = 0.01
 _EVENTS = {"grm": "P(k or above)", "gpcm": "P(k, given k or k - 1)", "pcm": "P(k, given k or k - 1)"}
+_OTHER_MODELS = {
+    "3pl": "P = c + (1 - c) expit(slope * theta - intercept), with one c per item and the prior N(logit 0.2, 1) on its "
+    "logit, counted once. Ordered items are those of 'gpcm'",
+    "linear": "x = slope * theta - intercept + a normal error, whose variance is free in each group",
+}
 
 
 class ConformanceError(DifAnchorError, AssertionError):
@@ -53,6 +58,9 @@ class Attempt:
         own = [f"the slope of {item}" for item in items]
         for item, size in zip(items, np.bincount(self.case.responses.owners), strict=True):
             own += [f"{f'intercept {at + 1}' if size > 1 else 'the intercept'} of {item}" for at in range(size)]
+        layout = Layout.of(self.case.responses, self.case.model)
+        for name, columns in layout.further.items():
+            own += [f"the {name.replace('_', ' ')} of {items[item]}" for item in layout.items[columns]]
         return [f"{name} in the group {group!r}" for group in groups for name in (*own, "the mean", "the variance")]
 
     def require(self, kept: object, complaint: str) -> None:
@@ -204,7 +212,7 @@ def require_covariance_layout(attempt: Attempt) -> None:
     """Rows of fixed and unseen parameters are zero, and those of tied ones repeat."""
     covariance, free, names = _covariance(attempt), attempt.surface.free, attempt.names
     attempt.require(np.abs(covariance - covariance.T).max() < _ROUNDING, "the covariance is not symmetric.")
-    layout = "It runs over Fit.parameters, row by row: a group's slopes, intercepts, mean and variance."
+    layout = "It runs over Fit.parameters, row by row: a group's slopes, intercepts, further blocks, mean and variance."
     for at, row in enumerate(covariance):
         if not free[at].any():
             attempt.require(not row.any(), f"the covariance of {names[at]} must be zero: it is not estimated. {layout}")
@@ -222,8 +230,8 @@ def require_covariance_size(attempt: Attempt) -> None:
     gaps = np.abs(covariance - expected) / np.outer(errors, errors)
     row, column = np.unravel_index(np.nanargmax(gaps), gaps.shape)
     pair = f"{attempt.names[row]} with {'itself' if row == column else attempt.names[column]}"
-    simple = attempt.case.responses.design_df is None
-    source = "the inverse of the observed information" if simple else "the sample design"
+    plain = "the sandwich" if family_of(attempt.case.model).sandwich else "the inverse of the observed information"
+    source = plain if attempt.case.responses.design_df is None else "the sample design"
     attempt.require(
         gaps[row, column] <= tolerance(attempt).covariances,
         f"the covariance of {pair} is {covariance[row, column]:.3g}, but {source} "
@@ -237,5 +245,7 @@ def _covariance(attempt: Attempt) -> Floats:
 
 
 def _model_in_words(attempt: Attempt) -> str:
+    if attempt.case.model in _OTHER_MODELS:
+        return f"The model is {_OTHER_MODELS[attempt.case.model]}."
     event = _EVENTS.get(attempt.case.model, "P")
     return f"The model is logit {event} = slope * theta - intercept, without a factor 1.7."

@@ -282,6 +282,16 @@ MISTAKES = {
         "fits_the_model[pcm]",
         "highest near",
     ),
+    "guesses too much": (
+        declaring(returning(further=lambda blocks: {name: own + 0.1 for name, own in blocks.items()}), "2pl", "3pl"),
+        "fits_the_model[3pl]",
+        r"one c per item",
+    ),
+    "error SDs for variances": (
+        declaring(returning(further=lambda blocks: {name: own**0.5 for name, own in blocks.items()}), "2pl", "linear"),
+        "fits_the_model[linear]",
+        "the error variance of",
+    ),
     "weights for binary items only": (
         declaring(reading(unweighted_if_ordered), "2pl", "grm", weights=True),
         "combines_its_capabilities[grm]",
@@ -324,7 +334,7 @@ def test_capabilities_choose_the_checks():
         failures_of(reading(gaps_as_wrong, answer=lambda fit: replace(fit, covariance=None), capabilities=able)) == {}
     )
     with pytest.raises(ConformanceError, match="one or more of '2pl'"):
-        checks_for(declaring(Altered(), "3pl"))
+        checks_for(declaring(Altered(), "4pl"))
 
 
 @pytest.mark.parametrize("model", ["rasch", "grm"])
