@@ -12,6 +12,7 @@ from dif_anchor.fitting.checks import MAX_INTERCEPT, MAX_SLOPE, divergence, vani
 from dif_anchor.model.families import family_of, models_for
 from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.linear import LEAST_ERROR_VARIANCE
 from dif_anchor.model.scaling import curves_of
 from dif_anchor.model.traits import NORMAL
 from dif_anchor.reading.codes import HOW_TO_RECODE
@@ -99,6 +100,12 @@ def worst_item(fit: Fit, layout: Layout, responses: Responses) -> dict[str, str]
             item: f"the estimates diverge in {group} (slope beyond {MAX_SLOPE:g} or intercept beyond "
             f"{MAX_INTERCEPT:g}), as when a score follows from other items' or few persons answered"
         }
+    if not fit.converged:
+        for name in layout.family.residual_blocks:
+            variances = np.nan_to_num(fit.further[name], nan=1.0)
+            if variances.min() < LEAST_ERROR_VARIANCE:
+                reason = "its error variance runs to 0 or below, as when it is another item again, or a sum of others"
+                return {_largest(-variances, responses): reason}
     values = responses.samples[0].covariate
     if fit.converged or responses.covariate is None or values is None or layout.unit_slopes:
         return {}

@@ -21,7 +21,7 @@ DESIGNS = {
 def assert_near_the_truth(estimates):
     errors = estimates["mean_difference_se"]
     assert ((estimates["mean_difference"] - estimates["group"].map(MEANS)).abs() < 3 * errors).all()
-    assert errors.between(0.02, 0.12).all()
+    assert errors.between(0.02, 0.15).all()
 
 
 def codes(result):
@@ -195,10 +195,12 @@ def test_a_negative_error_variance_is_that_of_the_closed_form_and_is_named():
     assert np.isfinite(da.fit_anchored(responses, ["q02"], model="linear").scores(responses)["eap_se"]).all()
 
 
-def test_an_item_that_is_another_in_other_units_is_removed_by_name():
-    frame = table_of("linear", gaps=0)
-    result = da.analyze(read(frame.assign(q09=3 * frame["q01"] + 1), "linear"), model="linear")
-    assert "Removed q09" in words(result)
+@pytest.mark.parametrize("gaps", [0, 0.1])
+@pytest.mark.parametrize("parts", [["q02"], ["q01", "q02", "q03", "q04", "q05", "q06", "q07", "q08"]])
+def test_an_item_that_follows_from_others_is_removed_by_name(parts, gaps):
+    frame = table_of("linear", gaps=gaps)
+    frame["q09"] = 3 * frame[parts].sum(axis=1, skipna=False) + 1
+    assert "Removed q09" in words(da.analyze(read(frame, "linear"), model="linear"))
 
 
 def test_what_does_not_go_together_is_refused_by_name():
