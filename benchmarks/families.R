@@ -1,6 +1,6 @@
 # One anchored 3PL fit in mirt or TAM, or one linear fit in lavaan, at their defaults.
-# Prints processor seconds, the log-likelihood and the focal mean.
-#   Rscript families.R mirt|TAM|lavaan data.csv N_ANCHORS
+# Prints processor seconds and the log-likelihood, which is NaN if the fit was stopped after PATIENCE seconds.
+#   Rscript families.R mirt|TAM|lavaan data.csv N_ANCHORS PATIENCE
 arguments <- commandArgs(TRUE)
 data <- read.csv(arguments[2])
 scores <- data[startsWith(names(data), "q")]
@@ -11,10 +11,10 @@ invisible(loadNamespace(arguments[1]))
 
 with_mirt <- function() {
   all <- sprintf("1-%d", ncol(scores))
-  model <- mirt::mirt.model(sprintf("F = %s\nCONSTRAINB = (%s, g)\nPRIOR [A] = (%s, g, norm, -1.386, 1)", all, all, all))
+  model <- mirt::mirt.model(gsub("ALL", all, "F = ALL\nCONSTRAINB = (ALL, g)\nPRIOR [A] = (ALL, g, norm, -1.386, 1)"))
   fit <- mirt::multipleGroup(scores, model, group, itemtype = "3PL", invariance = c(anchor, "free_means", "free_var"),
                              verbose = FALSE)
-  c(mirt::extract.mirt(fit, "logLik"), mirt::coef(fit, simplify = TRUE)$B$means)
+  mirt::extract.mirt(fit, "logLik")
 }
 
 # TAM ties every item, so each group gets its own copy of the items outside the anchor. The copies share their c,
@@ -26,7 +26,7 @@ with_tam <- function() {
   shared <- match(c(anchor, rep(others, nlevels(group))), names(scores))
   fit <- TAM::tam.mml.3pl(all, group = as.integer(group), est.guess = shared, guess = rep(0.2, ncol(all)),
                           guess.prior = matrix(c(1.5, 5), ncol(all), 2, byrow = TRUE), verbose = FALSE)
-  c(-fit$deviance / 2, fit$beta[2])
+  -fit$deviance / 2
 }
 
 with_lavaan <- function() {
@@ -34,8 +34,13 @@ with_lavaan <- function() {
                      group = "group", std.lv = TRUE, estimator = "MLR", test = "standard",
                      missing = if (anyNA(scores)) "ml" else "listwise", group.equal = c("loadings", "intercepts"),
                      group.partial = c(paste("trait =~", others), paste(others, "~ 1")))
-  c(fit@loglik$loglik, lavaan::coef(fit)[["trait~1.g2"]])
+  fit@loglik$loglik
 }
 
-time <- system.time(found <- switch(arguments[1], mirt = with_mirt(), TAM = with_tam(), lavaan = with_lavaan()))
+run <- function() {
+  setTimeLimit(cpu = as.numeric(arguments[4]), transient = TRUE)
+  tryCatch(switch(arguments[1], mirt = with_mirt(), TAM = with_tam(), lavaan = with_lavaan()),
+           error = function(error) if (grepl("CPU time limit", conditionMessage(error))) NaN else stop(error))
+}
+time <- system.time(found <- run())
 cat("\n", time[["user.self"]] + time[["sys.self"]], sprintf("%.3f", found))

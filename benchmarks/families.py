@@ -9,6 +9,7 @@ import os
 
 os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"))
 
+import math
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -68,10 +69,9 @@ class Case:
 TIMED = (
     Case("3pl", 1000, 24),
     Case("3pl", 4000, 30),
-    Case("3pl", 1000, 24, missing=0.2),
     Case("linear", 250, 8),
     Case("linear", 1000, 24),
-    Case("linear", 1000, 24, missing=0.2),
+    Case("linear", 500, 12, missing=0.1),
     Case("linear", 50_000, 24),
 )
 SIMULATED = (
@@ -94,15 +94,18 @@ def speed():
         frame = case.frame(101)
         frame.to_csv(path, index=False)
         reached, before = our_fit(case, frame)["log_likelihood"], timed(our_fit, case, frame)[0]
-        peers = {}
+        fastest, theirs = math.inf, []
         for name in PEERS[case.model]:
-            command = [RSCRIPT, Path(__file__).with_suffix(".R"), name, path, str(case.items // 4)]
+            # Only the fastest peer counts, so a later one is stopped once it has lost.
+            command = [RSCRIPT, Path(__file__).with_suffix(".R"), name, path, str(case.items // 4), str(fastest)]
             printed = subprocess.run(command, check=True, capture_output=True).stdout
-            peers[name] = [float(word) for word in printed.split()[-3:]]
+            seconds, value = map(float, printed.split()[-2:])
+            outcome = "slower" if math.isnan(value) else f"{duration(seconds)} ({value - reached:+z.2f})"
+            theirs.append(f"{name} {outcome}")
+            fastest = min(fastest, seconds)
         # Before and after the peers, since a shared machine's speed drifts.
         ours = (before + timed(our_fit, case, frame)[0]) / 2
-        theirs = "; ".join(f"{name} {duration(own[0])} ({own[1] - reached:+z.2f})" for name, own in peers.items())
-        return case, duration(ours), theirs, f"{min(own[0] for own in peers.values()) / ours:,.0f}"
+        return case, duration(ours), "; ".join(theirs), f"{fastest / ours:,.0f}"
 
     with tempfile.TemporaryDirectory() as folder:
         rows = [row(case, Path(folder, "data.csv")) for case in TIMED]

@@ -9,7 +9,7 @@ import numpy as np
 
 from dif_anchor.arrays import Flags, Scores
 from dif_anchor.data.connectivity import check_connectivity
-from dif_anchor.data.responses import MIN_ITEMS, NO_RESPONSE, Responses
+from dif_anchor.data.responses import MIN_ITEMS, NO_RESPONSE, Responses, given
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
@@ -17,6 +17,8 @@ from dif_anchor.text import counted, listing
 FEW_PERSONS = 30
 _TINY_GROUP = 50
 SMALL_GROUP = 100
+# As a share of an item's variance. It allows for a mean that was rounded.
+_NO_RESIDUAL = 1e-4
 
 
 def too_small(scores: Sequence[Scores]) -> Flags:
@@ -167,7 +169,28 @@ def _without_information(responses: Responses) -> dict[str, str]:
     for name, column in sorted(zip(responses.items, columns, strict=True), key=lambda pair: pair[0]):
         if name not in removed and (original := originals.setdefault(column.tobytes(), name)) != name:
             removed[name] = f"it duplicates {original}, answer for answer"
+    if responses.continuous:
+        removed |= _combinations(responses, removed)
     return removed
+
+
+def _combinations(responses: Responses, removed: Collection[str]) -> dict[str, str]:
+    """Real-valued items that are a weighted sum of others, as a total is. Then the likelihood has no maximum."""
+    names = sorted(item for item in responses.items if item not in removed)
+    values = np.concatenate([sample.scores for sample in responses.samples])[:, list(map(responses.items.index, names))]
+    complete = values[given(values).all(axis=1)]
+    if len(complete) <= 2 * len(names) or len(names) < MIN_ITEMS or not np.ptp(complete, axis=0).all():
+        return {}
+    correlations = np.corrcoef(complete, rowvar=False)
+    found = {}
+    while (axes := np.linalg.eigh(correlations)).eigenvalues[0] < _NO_RESIDUAL:
+        # A total has the largest weight. Of twins, the first by name stays.
+        weights = np.abs(axes.eigenvectors[:, 0]).round(2)
+        last = int(np.flatnonzero(weights == weights.max())[-1])
+        parts = [name for at, name in enumerate(names) if weights[at] and at != last]
+        found[names.pop(last)] = f"its values follow from those of {listing(parts)}"
+        correlations = np.delete(np.delete(correlations, last, axis=0), last, axis=1)
+    return found
 
 
 def _without_trend(responses: Responses) -> dict[str, str]:
