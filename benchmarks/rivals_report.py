@@ -20,7 +20,8 @@ def cell(row):
 
 def main():
     found = pd.read_csv(TABLE, index_col=["persons", "pattern", "method"]).sort_index()
-    methods = [*METHODS, "focus cluster", "true anchor"]
+    # link has a study of its own.
+    methods = [*(method for method in METHODS if method != "link"), "focus cluster", "true anchor"]
     rows = [(method, *(cell(found.loc[PERSONS, pattern, method]) for pattern in PATTERNS)) for method in methods]
     publish("rivals", table(("Method", *PATTERNS), rows))
 

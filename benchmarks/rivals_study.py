@@ -12,6 +12,7 @@ import pandas as pd
 
 import dif_anchor as da
 from benchmarks.evidence import FILES, arguments, publishing
+from dif_anchor.analyses.rivals.catalogue import METHODS
 from dif_anchor.files import replacing
 from dif_anchor.parallel import Workers, counting
 from dif_anchor.simulation import Design, generate
@@ -37,7 +38,7 @@ def replicate(task):
     # Names settle ties, so the DIF-free items must not have the first ones.
     responses = replace(data.responses, items=tuple(rng.permutation(data.responses.items).tolist()))
     free = [item for item, kind in zip(responses.items, data.sets, strict=True) if kind == 1]
-    result = da.compare_anchors(responses)
+    result = da.compare_anchors(responses, methods=[method for method in METHODS if method != "link"])
     clusters, members = result.analysis.estimates, list(result.analysis.clusters.values())
     held = np.array([len(set(items) & set(free)) for items in members])
     focus = clusters.iloc[[rng.choice(np.flatnonzero(held == held.max()))]]
