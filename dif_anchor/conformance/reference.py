@@ -106,7 +106,7 @@ class NormalGroup(Group):
             by_slopes = e * mean + variance * (e * along - inverse @ slopes)
             by_variance = (along**2 - slopes @ inverse @ slopes) / 2
             own = np.hstack([by_slopes, -e, (e**2 - inverse.diagonal()) / 2, along, by_variance])
-            gradients[np.ix_(persons, np.append(np.tile(items, 3), [True, True]))] = own
+            gradients[persons[:, None], np.flatnonzero([*np.tile(items, 3), True, True])] = own
         return values, gradients
 
 
