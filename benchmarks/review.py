@@ -75,6 +75,7 @@ def flags(n_data_sets=200, for_mirt=3):
         persons, n_shifted, difference = condition
         for name, method in METHODS.items():
             count = n_data_sets if method is not by_mirt else for_mirt * (condition == CONDITIONS[0])
+            count //= 1 if condition in CONDITIONS[:3] else 4
             if not count or (condition not in CONDITIONS[:2] and method is not by_review):
                 continue
             found = np.array([method(draw_groups(seed, *condition)) for seed in range(count)], dtype=bool)

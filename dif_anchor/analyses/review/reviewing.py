@@ -4,16 +4,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from dif_anchor.analyses.anchored.effects import GRADE_LIMITS
 from dif_anchor.analyses.link.configural import Configural
 from dif_anchor.analyses.link.finding import find
 from dif_anchor.analyses.review.gaps import GroupPair, item_gaps
 from dif_anchor.analyses.review.mantel_haenszel import mantel_haenszel
 from dif_anchor.analyses.review.observed import observed_in
-from dif_anchor.analyses.review.record import FocalReview, ReviewRecord
+from dif_anchor.analyses.review.record import FocalReview, ItemGaps, ReviewRecord
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.anchoring import choose_anchor
 from dif_anchor.method.calibration import Calibration
+from dif_anchor.method.comparison import LEVEL, adjusted
 from dif_anchor.model.covariance import Covariance
 from dif_anchor.notes import Note
 from dif_anchor.presentation.document import named
@@ -69,12 +71,29 @@ def _against_reference(
     pair = GroupPair.of(calibration, covariance, group, df)
     if not anchor:
         in_anchor, outside, contested = _largest_set(configural, group, pair.items, seed)
+        in_anchor, gaps = _purified(pair, in_anchor)
     else:
         in_anchor, outside, contested = np.isin(pair.items, anchor), np.full(len(pair.items), np.nan), False
         if not in_anchor.any():
             raise DifAnchorError("They share no anchor item. Choose another reference with groups= (--groups).")
+        gaps = item_gaps(pair, in_anchor)
     by_counts = mantel_haenszel(calibration.responses, group, pair.items, in_anchor, df)
-    return FocalReview(group, pair.items, in_anchor, outside, contested, item_gaps(pair, in_anchor), by_counts)
+    return FocalReview(group, pair.items, in_anchor, outside, contested, gaps, by_counts)
+
+
+def _purified(pair: GroupPair, largest: Flags) -> tuple[Flags, ItemGaps]:
+    """The set less its members whose shift is clear and large, as long as most of it remains; and the gaps from that.
+
+    A minority that shares a shift can pass for scatter within one set, and would then hide part of its own DIF.
+    """
+    anchor, limit = largest, GRADE_LIMITS[0] * pair.layout.family.intercept_scale
+    while True:
+        gaps = item_gaps(pair, anchor)
+        shifted = (np.abs(gaps.shifts) >= limit) & (adjusted(gaps.shift_p_values, "bh") <= LEVEL)
+        kept = anchor & ~shifted
+        if kept.sum() == anchor.sum() or kept.sum() <= largest.sum() / 2:
+            return anchor, gaps
+        anchor = kept
 
 
 def _largest_set(configural: Configural, group: int, items: Indices, seed: int) -> tuple[Flags, Floats, bool]:

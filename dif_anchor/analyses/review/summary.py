@@ -59,7 +59,7 @@ def assumption(record: ReviewRecord, table: pd.DataFrame) -> str:
         )
     sizes = sorted({int(own.in_anchor.sum()) for own in record.focal})
     size = counted(sizes[0], "item") if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]} items"
-    mixed = " The set allows each item some DIF, which is taken to cancel out, and so holds flagged items too."
+    mixed = " Some flagged items remain in the set, and their DIF is taken to cancel out."
     mixed *= bool((table["flagged"] & table["in_anchor"]).any())
     groups = "both groups" if len(record.data.groups) == 2 else "the row's group and the reference"
     return (

@@ -13,7 +13,6 @@ from dif_anchor.model.family import Answers
 
 NEITHER = "neither"
 _KINDS = np.array(["", "difficulty", "shape", "both"], dtype=object)
-"""A standardised item varies about half as much as the logistic variable behind a binary one."""
 _COLUMNS = (
     *("item", "group", "reference", "domain", "flagged", "grade", "kind", "favours"),
     *("logit_dif", "logit_dif_se", "logit_dif_lower", "logit_dif_upper", "shape_dif", "slope_dif", "slope_dif_se"),
@@ -29,11 +28,7 @@ def is_continuous(record: ReviewRecord) -> bool:
 
 def grade_limits(record: ReviewRecord) -> list[float]:
     """In the unit of `logit_dif`."""
-    return [limit * _per_logit(record) for limit in GRADE_LIMITS]
-
-
-def _per_logit(record: ReviewRecord) -> float:
-    return record.layout.family.intercept_scale
+    return [limit * record.layout.family.intercept_scale for limit in GRADE_LIMITS]
 
 
 def items_table(record: ReviewRecord) -> pd.DataFrame:
@@ -41,7 +36,7 @@ def items_table(record: ReviewRecord) -> pd.DataFrame:
     table = pd.concat([pd.DataFrame(_columns(record, own)) for own in record.focal], ignore_index=True)
     p_values = table[["shift_p", "shape_p"]].to_numpy()
     p_adjusted = adjusted(p_values.ravel(), "bh").reshape(p_values.shape)
-    sizes = table[["logit_dif", "shape_dif"]].abs().to_numpy() / _per_logit(record)
+    sizes = table[["logit_dif", "shape_dif"]].abs().to_numpy() / record.layout.family.intercept_scale
     counting = (p_adjusted <= LEVEL) & (sizes >= GRADE_LIMITS[0])
     size = np.where(counting, sizes, 0).max(axis=1)
     least_p = np.fmin.reduce(p_adjusted, axis=1)

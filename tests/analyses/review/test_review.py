@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from python_calamine import CalamineWorkbook
 
 import dif_anchor as da
+from dif_anchor.analyses.review import reviewing
 from dif_anchor.cli import main
 from dif_anchor.simulation.drawing import (
     TrueContinuousItem,
@@ -171,6 +172,15 @@ def test_replicate_weights_give_the_errors_of_their_zones(frame):
     first, second = (da.review(read(frame, weights="w", **own), "q04-q12", **PLAIN).items for own in designs)
     for column in ("logit_dif_se", "mh_delta_se"):
         assert list(first[column]) == pytest.approx(list(second[column]), rel=0.03)
+
+
+def test_a_shifted_minority_that_passes_for_scatter_leaves_the_anchor(monkeypatch):
+    def one_set(configural, group, items, seed):
+        return items >= 0, np.zeros(len(items)), False
+
+    monkeypatch.setattr(reviewing, "_largest_set", one_set)
+    rows = da.review(read(study({"B": dict.fromkeys(range(1, 5), (0.65,))})), **PLAIN).items.sort_values("item")
+    assert list(rows["flagged"]) == list(~rows["in_anchor"]) == [True] * 4 + [False] * 8
 
 
 def test_a_rival_of_the_largest_set_is_noted(result):
