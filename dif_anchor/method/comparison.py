@@ -140,7 +140,8 @@ def named_models(analysis: Analysis) -> dict[str, Estimates | None]:
 def nested_test(model: Estimates, wider: Estimates, configural: Estimates) -> dict[str, float]:
     """One global model against a wider one. Under a design, the design effects of the two tests are subtracted."""
     df = wider.n_parameters - model.n_parameters
-    if configural.design_df is None or wider.n_parameters == configural.n_parameters:
+    uncorrected = configural.design_df is None and model.design_effects is None
+    if uncorrected or wider.n_parameters == configural.n_parameters:
         return _test(model, wider)
     if model.design_effects is None or wider.design_effects is None:
         return {"chi2": math.nan, "df": df, "p_value": math.nan}
@@ -149,7 +150,8 @@ def nested_test(model: Estimates, wider: Estimates, configural: Estimates) -> di
     squares = total**2 / model.design_effects.df - of_wider**2 / wider.design_effects.df
     total -= of_wider
     effective_df = total**2 / max(squares, total**2 / df)
-    effects = DesignEffects(total / df, effective_df, effective_df * configural.design_df)
+    design_df = model.design_effects.denominator_df / model.design_effects.df
+    effects = DesignEffects(total / df, effective_df, effective_df * design_df)
     return _test(replace(model, design_effects=effects), wider)
 
 

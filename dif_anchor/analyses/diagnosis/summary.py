@@ -100,7 +100,9 @@ def indices_chapter(diagnostics: Diagnostics) -> Chapter:
         "A step's Chi2 is its likelihood ratio"
         + (", corrected for the sample design." if diagnostics.data.design else "."),
     ]
-    if table["rmsea"].notna().any() and not continuous:
+    if continuous and not diagnostics.data.design:
+        blocks.append("Unlike those of analyze, these tests are not scaled for answers that are far from normal.")
+    elif table["rmsea"].notna().any():
         blocks.append(
             "The RMSEA is that of mirt; for lavaan's, multiply it by the root of the number of groups. The usual "
             "limits for these changes were made for continuous items, and let sizeable DIF pass."
