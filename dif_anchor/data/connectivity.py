@@ -15,6 +15,7 @@ _THIN_ITEMS = 3
 _THIN_PERSONS = 20
 _PARTS_NAMED = 6
 _BATCH_ROWS = 20_000
+_LONG_CHAIN = 500_000
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ def connected_groups(holds: Flags) -> list[Indices]:
         return [np.arange(len(holds))]
     held = holds.astype(np.float32)
     return _parts(held @ held.T > 0, np.ones(len(holds), dtype=bool))
+
+
+def is_long_chain(responses: Responses) -> bool:
+    """Whether there are so many items, and each group saw so few of them, that matrices over all would be a waste."""
+    return bool(responses.seen.mean() < 1 / 3 and len(responses.groups) * len(responses.owners) ** 2 > _LONG_CHAIN)
 
 
 def parts_in_words(parts: Sequence[Indices], names: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import Fit
+from dif_anchor.data.connectivity import is_long_chain
 from dif_anchor.data.responses import NO_RESPONSE, Responses
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.fitting.checks import MAX_INTERCEPT, MAX_SLOPE, divergence, vanished
@@ -50,6 +51,11 @@ def require_room(responses: Responses) -> None:
     groups, boundaries = len(responses.groups), len(responses.owners)
     if groups * boundaries**2 > MAX_SIZE:
         fewer = " Or compare two groups at a time with analyze_pairs (--pairs)." if groups > 2 else ""
+        if is_long_chain(responses):
+            fewer = (
+                " These groups form a chain: link (dif-anchor link) follows it at this size under any model but '3pl', "
+                "and an exact fit or analyze takes a stretch of it, chosen with groups= (--groups)."
+            )
         raise DifAnchorError(
             f"The model is too large: with {groups} groups, the items can have at most "
             f"{int((MAX_SIZE / groups) ** 0.5):,} category boundaries (one per right/wrong item), and these have "

@@ -169,7 +169,8 @@ def _why_no_item_is_fit(calibration: Calibration) -> str:
     if not responses.seen.all(axis=0).any():
         return (
             "No item was answered in all groups, so none can be in a cluster. link (dif-anchor link) follows chains of "
-            "shared items, and analyze_pairs (--pairs) needs only items that each group shares with the reference."
+            "shared items. For the clusters of one link, choose its two groups with groups= (--groups); analyze_pairs "
+            "(--pairs) needs only items that each group shares with the reference."
         )
     reasons = unfit_for_anchoring(calibration).items()
     causes = listing((f"{responses.items[item]} ({reason})" for item, reason in reasons), 3)

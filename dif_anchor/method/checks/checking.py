@@ -15,6 +15,7 @@ from scipy.special import chdtrc
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import CONFIGURAL, Backend, Fit
+from dif_anchor.data.connectivity import is_long_chain
 from dif_anchor.data.responses import Responses
 from dif_anchor.deferred import Deferred
 from dif_anchor.errors import DifAnchorError
@@ -177,7 +178,7 @@ def _too_close(findings: Mapping[str, _Finding]) -> bool:
 
 def _better_fitting(responses: Responses, model: str, backend: Backend) -> str | None:
     """Guessing or skew, by fitting both; None if the backend is slow at that, or cannot."""
-    if backend.capabilities.slow:
+    if backend.capabilities.slow or is_long_chain(responses):
         return None
     merits = {}
     for check in ("guessing", "skew"):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from dif_anchor.data.connectivity import is_long_chain
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.calibration import Calibration
@@ -47,6 +48,8 @@ def choose(
         data = calibration.source.curved() if failed == "curve" else calibration.source
         richer = richer_model(calibration.model, failed)
         try:
+            if failed == "guessing" and is_long_chain(responses):
+                raise DifAnchorError("Over so long a chain it takes minutes, so ask for it with model= (--model).")
             calibration = calibrate(data, richer)
         except DifAnchorError as error:
             sentence = f"Could not choose {_subject(failed, richer)}, although {_REASONS[failed]}. {error}"

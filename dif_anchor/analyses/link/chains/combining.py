@@ -16,7 +16,7 @@ from dif_anchor.analyses.link.chains.graph import incidence
 from dif_anchor.analyses.link.chains.pair import Measured, Neighbours
 from dif_anchor.analyses.link.points import Calibrations
 from dif_anchor.analyses.link.record import Closure
-from dif_anchor.arrays import Floats
+from dif_anchor.arrays import Flags, Floats
 from dif_anchor.method.comparison import LEVEL, p_value
 from dif_anchor.model.covariance import root
 
@@ -38,7 +38,8 @@ class Network:
 
     def combined(self, assumption: str) -> tuple[Links, Closure | None]:
         """Where the loops do not close, each link on a loop gets as much further error as would explain that."""
-        values, covariance = self._values, self._covariance
+        covariance = self._covariance(np.ones(len(self.pairs), dtype=bool))
+        values = self._values(covariance)
         closure, further = self._closure(assumption) if len(self.loops) else (None, np.zeros(2))
         values = values[0] + (values - values[0]) * stretch(np.array([each.df for each in self.measured]))[:, None]
         if closure and closure.p_value <= LEVEL:
@@ -52,19 +53,20 @@ class Network:
         both = np.stack([log_sds, means], axis=-1)
         return Links(both[0], both[1:], np.full(both.shape[1], np.inf)), closure
 
-    @cached_property
-    def _covariance(self) -> Floats:
+    def _covariance(self, doubted: Flags) -> Floats:
         """Of the links' errors, over links x 2: the sampling error by the delta method, and what is beyond it.
 
         The first counts a group's persons once, however many links they are in. The rest comes from the scatter and
         the doubt about the sets. It lies in a link's own cells, so two links share it as far as they share those.
+        Only the `doubted` links have it.
         """
-        sampling, n_links = self._sampling_covariance(), len(self.pairs)
+        sampling, n_links = self._sampling_covariance, len(self.pairs)
         blocks = np.einsum("lcld->lcd", sampling.reshape(n_links, 2, n_links, 2))
-        beyond = root(np.array([np.cov(each.draws.T) for each in self.measured]) - blocks)
+        beyond = root(np.array([np.cov(each.draws.T) for each in self.measured]) - blocks) * doubted[:, None, None]
         shared = np.einsum("lce,lm,med->lcmd", beyond, self._overlaps(), beyond, optimize=True)
         return np.asarray(sampling + shared.reshape(sampling.shape), dtype=float)
 
+    @cached_property
     def _sampling_covariance(self) -> Floats:
         covariance, n_links = self.calibrations.covariance, len(self.pairs)
         total = np.zeros((2 * n_links, 2 * n_links))
@@ -91,15 +93,14 @@ class Network:
         overlaps = weights @ weights.T * (self._incidence @ self._incidence.T) / 2
         return np.asarray((1 - _OWN_SHARE) * overlaps + _OWN_SHARE * np.eye(len(overlaps)), dtype=float)
 
-    @cached_property
-    def _values(self) -> Floats:
-        """Each link's own draws, mixed just enough to have `_covariance`. So a doubt between sets keeps its shape."""
+    def _values(self, covariance: Floats) -> Floats:
+        """Each link's own draws, mixed just enough to have this covariance. So a doubt between sets keeps its shape."""
         draws = np.stack([self.rng.permutation(each.draws)[:N_DRAWS] for each in self.measured], axis=1)
         centres = np.array([each.draws.mean(axis=0) for each in self.measured])
         draws -= draws.mean(axis=0)
         flat = draws.reshape(len(draws), -1)
-        sds = np.sqrt(self._covariance.diagonal() + _LEAST_VARIANCE)
-        drawn, wanted = (each / np.outer(sds, sds) for each in (flat.T @ flat / len(flat), self._covariance))
+        sds = np.sqrt(covariance.diagonal() + _LEAST_VARIANCE)
+        drawn, wanted = (each / np.outer(sds, sds) for each in (flat.T @ flat / len(flat), covariance))
         mixing = np.linalg.pinv(root(drawn), rcond=1e-6, hermitian=True) @ root(wanted)
         mixed = centres + (flat / sds @ mixing * sds).reshape(draws.shape)
         return np.concatenate([[[each.estimate for each in self.measured]], mixed])
@@ -125,12 +126,14 @@ class Network:
         return np.asarray(np.exp(values[..., 0] @ (shares @ self._solver(covariance[::2, ::2])).T), dtype=float)
 
     def _closure(self, assumption: str) -> tuple[Closure, Floats]:
-        """Wald's test that the links add up to 0 around every loop; and the further variance of a link, by moments."""
-        loops, values = self.loops, self._values
-        gaps = np.stack(
-            [values[..., 0] @ loops.T, values[..., 1] * self._units(values, self._covariance) @ loops.T], -1
-        )
-        df = self._loop_df()
+        """Wald's test that the links add up to 0 around every loop; and the further variance of a link, by moments.
+
+        A link that shows no DIF counts with its sampling error alone, or the test would hardly ever reject.
+        """
+        covariance = self._covariance(np.array([not pair.shows_no_dif for pair in self.pairs]))
+        loops, values = self.loops, self._values(covariance)
+        gaps = np.stack([values[..., 0] @ loops.T, values[..., 1] * self._units(values, covariance) @ loops.T], -1)
+        df = self._loop_df(covariance)
         of_log_sds, of_means = (summarised(gaps[..., part], np.full(len(loops), df)) for part in (0, 1))
         # With unit slopes a group has one SD in all its links, so only the means can fail to close.
         parts = [1] if self.calibrations.unit_slopes else [0, 1]
@@ -147,9 +150,9 @@ class Network:
         further_sd = math.sqrt(further[1]) if overall <= LEVEL else 0.0
         return Closure(assumption, of_means, of_log_sds, chances, overall, further_sd), further
 
-    def _loop_df(self) -> float:
+    def _loop_df(self, covariance: Floats) -> float:
         """Satterthwaite's, of the loop with the fewest; no more than a sample design's, whose units all may share."""
-        variances = np.abs(self.loops) * self._covariance.diagonal()[1::2]
+        variances = np.abs(self.loops) * covariance.diagonal()[1::2]
         inverse = (variances**2 @ [1 / each.df for each in self.measured] / variances.sum(axis=1) ** 2).max()
         return float(min(1 / inverse if inverse else math.inf, max(self.calibrations.df, default=math.inf)))
 

@@ -33,7 +33,7 @@ def links_figure(record: LinkRecord) -> Figure:
     note += "A link with DIF is orange, and one of fewer than three items is dashed."
     title = f"{len(pairs)} links between {len(places)} groups"
     if chain.closures:
-        title += f": the loops {'do not close' if chain.closures[0].p_value <= LEVEL else 'close within their error'}"
+        title += f": they {'do not add' if chain.closures[0].p_value <= LEVEL else 'add'} up around loops"
     figure = new_figure(height, title, note)
     (axes,) = marks.panels(figure, 1, 1)
     size, boxes = 7.5 if len(places) <= 16 or len(pairs) < len(places) else 5.5, []

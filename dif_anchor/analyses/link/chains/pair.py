@@ -14,6 +14,7 @@ from dif_anchor.analyses.link.record import CANCELS_OUT, LARGEST_SET, TRUSTED, C
 from dif_anchor.analyses.link.sampler import LEAST_ERROR
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import MIN_ITEMS
+from dif_anchor.method.comparison import LEVEL
 from dif_anchor.notes import prefixed
 
 _LEAST_DRIFT_WITHOUT_ERRORS = np.array([0.04, 0.1])
@@ -49,6 +50,10 @@ class Neighbours:
     def is_thin(self) -> bool:
         """Too few items to tell which of them has DIF."""
         return len(self.items) < MIN_ITEMS
+
+    @property
+    def shows_no_dif(self) -> bool:
+        return not self.is_thin and self.linker.p_value > LEVEL
 
     def derivatives(self, gains: Floats) -> Floats:
         """Groups x 2 x parameters: of a link with these gains, by each group's log slopes and then its intercepts."""
