@@ -67,7 +67,7 @@ def speed(_):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "forms.csv")
         forms.draw(np.random.default_rng(SEED)).to_csv(path, index=False, float_format="%.0f")
-        rows = [["30 forms × 1,000 persons, 600 items", *run_command("link", path, "--group", "form")]]
+        rows = [["30 forms of 1,000 persons, 600 items", *run_command("link", path, "--group", "form")]]
     publish("chains-speed", table(["`dif-anchor link`, with summary and checks", "Processor time", "Memory"], rows))
 
 
