@@ -33,6 +33,7 @@ class NativeBackend:
             frozenset(FAMILIES),
             many_groups=True,
             covariate=True,
+            curved=True,
             weights=True,
             design_errors=True,
             partial_ties=True,

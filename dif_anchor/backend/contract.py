@@ -30,6 +30,8 @@ class Capabilities:
     """True if it obeys `Constraints.fixed` and `Constraints.free_reference`."""
     traits: frozenset[str] = frozenset({"normal"})
     """The trait's shapes. For any other than "normal", `prepare` gets a model such as "grm+floor"."""
+    curved: bool = False
+    """True if it fits `Covariate.curved`, and returns the further blocks of `Layout.of`."""
 
 
 class Fitter(Protocol):

@@ -78,6 +78,7 @@ def require_support(backend: Backend, responses: Responses, model: str) -> None:
         "missing responses": incomplete and not able.missing_responses,
         "more than two groups": len(samples) > 2 and not able.many_groups,
         "a covariate": responses.covariate is not None and not able.covariate,
+        "a curved trend": responses.covariate is not None and responses.covariate.curved and not able.curved,
         "weights": weighted and not able.weights,
     }
     _refuse(backend, lacking)

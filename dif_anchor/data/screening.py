@@ -9,7 +9,7 @@ import numpy as np
 
 from dif_anchor.arrays import Flags, Scores
 from dif_anchor.data.connectivity import check_connectivity
-from dif_anchor.data.responses import MIN_ITEMS, NO_RESPONSE, Responses, given
+from dif_anchor.data.responses import MIN_ITEMS, NO_RESPONSE, Responses, Sample, given
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
@@ -17,6 +17,7 @@ from dif_anchor.text import counted, listing
 FEW_PERSONS = 30
 _TINY_GROUP = 50
 SMALL_GROUP = 100
+_PERSONS_FOR_A_TREND = 20
 # As a share of an item's variance. It allows for a mean that was rounded.
 _NO_RESIDUAL = 1e-4
 
@@ -61,7 +62,7 @@ def merge_unused_categories(responses: Responses) -> tuple[Responses, dict[str, 
     ordered = [item for item, codes in enumerate(responses.categories) if len(codes) > 2]
     if not ordered:
         return responses, {}, {}
-    used = np.array([sample.category_counts() > 0 for sample in responses.samples])
+    places, used = _categories_used(responses)
     scores, categories = [sample.scores.copy(order="K") for sample in responses.samples], list(responses.categories)
     merged = {}
     merges: dict[str, _Merge] = {}
@@ -75,21 +76,42 @@ def merge_unused_categories(responses: Responses) -> tuple[Responses, dict[str, 
         categories[item] = tuple(codes[members[0]] for members in sets)
         for group_scores in scores:
             group_scores[:, item] = np.array([*merged[name], NO_RESPONSE])[group_scores[:, item]]
-        unused = listing(f"{codes[score]} in {responses.samples[groups[at]].label}" for at, score in np.argwhere(~own))
+        unused = listing(f"{codes[score]} {places[groups[at]]}" for at, score in np.argwhere(~own))
         joined = "; ".join(listing(codes[score] for score in members) for members in sets if len(members) > 1)
         merges[name] = _Merge(joined, unused)
     samples = tuple(replace(sample, scores=own) for sample, own in zip(responses.samples, scores, strict=True))
     return replace(responses, samples=samples, categories=tuple(categories)), merged, merges
 
 
-def _merge_notes(merges: dict[str, _Merge]) -> list[str]:
+def _categories_used(responses: Responses) -> tuple[list[str], Flags]:
+    """Where a category must occur, in words; and those places x items x scores, whether it does.
+
+    A covariate's places are its two halves. A category that occurs in one alone has no trend, unless many persons
+    at different values chose it.
+    """
+    (first, *_), covariate = responses.samples, responses.covariate
+    if covariate is None or first.covariate is None:
+        used = np.array([sample.category_counts() > 0 for sample in responses.samples])
+        return [f"in {sample.label}" for sample in responses.samples], used
+    steps, middle = first.covariate, np.median(first.covariate)
+    upper = steps > middle if middle < steps.max() else steps == middle
+    counts = np.array([Sample(first.label, first.scores[half]).category_counts() for half in (~upper, upper)])
+    used = counts > 0
+    answered = used.any(axis=2)
+    for item, score in np.argwhere(~used.all(axis=0) & (counts.sum(axis=0) >= _PERSONS_FOR_A_TREND)):
+        if np.ptp(steps[first.scores[:, item] == score]) > 0:
+            used[:, item, score] = answered[:, item]
+    return [f"at {half} values of {covariate.name}" for half in ("low", "high")], used
+
+
+def _merge_notes(merges: dict[str, _Merge], responses: Responses) -> list[str]:
     """One note for all items."""
+    whom = "in all groups" if responses.covariate is None else "for everybody"
     alike: dict[_Merge, list[str]] = {}
     for item, merge in merges.items():
         alike.setdefault(merge, []).append(item)
     sentences = (
-        f"Merged the codes {merge.joined} of {listing(items, len(items))} in all groups, because nobody chose "
-        f"{merge.unused}."
+        f"Merged the codes {merge.joined} of {listing(items, len(items))} {whom}, because nobody chose {merge.unused}."
         for merge, items in alike.items()
     )
     return [Note("categories_merged", " ".join(sentences))] if alike else []
@@ -133,7 +155,9 @@ def screen(responses: Responses, removed: dict[str, str]) -> Screened:
         links = check_connectivity(usable)
         if not links.stranded:
             kept = {item: scores for item, scores in merged.items() if item not in removed}
-            return Screened(usable, removed, (*_merge_notes({item: merges[item] for item in kept}), *links.notes), kept)
+            return Screened(
+                usable, removed, (*_merge_notes({item: merges[item] for item in kept}, responses), *links.notes), kept
+            )
         for item, group in links.stranded.items():
             removed[item] = f"nobody in {group} answered both it and the rest of the test"
 

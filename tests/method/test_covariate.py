@@ -90,3 +90,13 @@ def test_the_true_trend_of_ratings_is_recovered(model):
     for found in (da.link(responses, model=model), da.fit_anchored(responses, "q0[1-4]", model=model)):
         row = found.estimates.iloc[0]
         assert abs(row["mean_difference"] - misfits.DIFFERENCE) < 3 * row["mean_difference_se"] < 0.12
+
+
+@pytest.mark.parametrize("model", ["grm", "gpcm"])
+def test_a_category_that_is_too_rare_for_a_trend_is_merged(model):
+    frame = misfits.straight(np.random.default_rng(2), 600, 5, 3).frame
+    frame.loc[frame["x"].nsmallest(2).index, "q01"] = 3
+    frame["q02"] += (frame["x"] > 0.3) & (frame["q02"] == 2) & (frame.index % 2 == 0)
+    result = da.fit_anchored(da.read_responses(frame, covariate="x"), "q0[3-5]", model=model)
+    assert "Merged the codes 2 and 3 of q01 for everybody, because nobody chose 3 at high values of x." in result.notes
+    assert list(np.bincount(result.record.data.owners)) == [2, 3, 2, 2, 2]

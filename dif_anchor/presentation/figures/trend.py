@@ -79,15 +79,15 @@ def trend_of_courses(
         }
         if dashed is not None:
             axes.plot(values, dashed.bands(covariate, values)[panel, 0], color=INK, linestyle="--", linewidth=1)
-        axes.margins(0, 0.05 if labels else 0.15)
-        if not labels:
-            # The lines set the range; one cluster's wide band would flatten them all.
-            axes.set_ylim(axes.get_ylim())
-        for number in list(bands)[:_MOST_BANDS]:
+        axes.margins(0, 0.05)
+        for place, number in enumerate(list(bands)[:_MOST_BANDS]):
             colour = cluster_style(number)[0]
             band = axes.fill_between(values, *bands[number][panel, 1:], color=colour, alpha=0.13, linewidth=0)
             if not labels:
                 marks.tag(number, band)
+                if place == 0:
+                    # A small cluster's wide band would flatten all lines, so only the first band sets the range.
+                    axes.set_ylim(axes.get_ylim())
         if not labels:
             for number, line in drawn.items():
                 marks.tag(number, line)
