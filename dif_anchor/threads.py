@@ -45,6 +45,13 @@ def one_blas_thread() -> Iterator[None]:
                 _set_threads(_allowed)
 
 
+@contextmanager
+def numerics() -> Iterator[None]:
+    """For a fit. A trial step may overflow; its value is then not finite, and the search rejects it."""
+    with one_blas_thread(), np.errstate(all="ignore"):
+        yield
+
+
 @cache
 def keep_working_memory() -> None:
     """glibc hands freed memory back to the system until it has once freed a larger block, such as this untouched one.

@@ -1,20 +1,16 @@
 """The native estimator behind the backend contract."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import cast
 
-import numpy as np
-
 from dif_anchor.backend import CONFIGURAL, Capabilities, Constraints, Fit, Fitter
 from dif_anchor.data.responses import Responses
-from dif_anchor.fitting.joint import LinkedFitter, Mapper
+from dif_anchor.fitting.joint import LinkedFitter, Mapper, is_large
 from dif_anchor.model.families import FAMILIES
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
 from dif_anchor.model.traits import TRAITS
-from dif_anchor.threads import keep_working_memory, one_blas_thread, side_by_side
+from dif_anchor.threads import keep_working_memory, numerics, side_by_side
 from dif_anchor.version import __version__
 from dif_anchor_native.design import SurveyErrors
 from dif_anchor_native.separate import CELLS_FOR_THREADS, Apart, calibrate_apart
@@ -53,7 +49,7 @@ class _NativeFitter:
         self._starts: dict[Constraints, Fit] = {}
         large = sum(sample.scores.size for sample in responses.samples) > CELLS_FOR_THREADS * len(responses.samples)
         self._map: Mapper = side_by_side if large else map
-        with _numerics():
+        with numerics():
             if layout.separable:
                 self._build_on(calibrate_apart(responses, layout, self._map, cast(Apart | None, earlier)))
             else:
@@ -61,7 +57,7 @@ class _NativeFitter:
 
     def _build_on(self, configural: Apart | Together) -> None:
         self._configural = configural
-        self._linked = self._link(exact=False)
+        self._linked = self._link(exact=is_large(self._layout))
         plain = self._responses.design_df is None and not self._layout.family.sandwich
         self._survey = None if plain else SurveyErrors(self._responses, configural.likelihoods, self._linked)
 
@@ -75,31 +71,24 @@ class _NativeFitter:
             return
         curves = curves_of(start, layout).reshape(layout.by_sample.shape)
         starts = [own[used] for own, used in zip(curves, layout.by_sample, strict=True)]
-        with _numerics():
+        with numerics():
             self._build_on(self._configural.searched_from(starts))
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
-        with _numerics():
+        with numerics():
             linked = self._linked
-            if covariance and constraints == CONFIGURAL:
+            if covariance and constraints == CONFIGURAL and not is_large(self._layout):
                 linked = self._link(exact=True)
             if self._survey is None or not covariance:
                 return linked.fit(constraints, covariance=covariance)
-            ties, maximum = linked.solve(constraints, information=True)
+            ties, maximum, _ = linked.solve(constraints, information=True)
             return self._survey.report(ties, maximum) if maximum.converged else linked.report(ties, maximum, None)
 
     def design_effects(self, constraints: Constraints) -> tuple[float, float]:
         assert self._survey is not None
-        with _numerics():
+        with numerics():
             return self._survey.design_effects(constraints)
 
     def _link(self, *, exact: bool) -> LinkedFitter:
         maxima = self._configural.maxima(exact=exact)
         return LinkedFitter(self._configural.likelihoods, maxima, self._layout, self._map, self._starts)
-
-
-@contextmanager
-def _numerics() -> Iterator[None]:
-    # A trial step may overflow; its value is then not finite, and the search rejects it.
-    with one_blas_thread(), np.errstate(all="ignore"):
-        yield

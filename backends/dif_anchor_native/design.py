@@ -47,7 +47,7 @@ class SurveyErrors:
         if self.responses.replication is not None and self.linked.layout.separable:
             return self._replicated(ties, maximum, inverse, self.responses.replication.multiplier)
         standard, jacobian = ties.standard(maximum.location)
-        meat = self._meat(standard).transformed(ties.of_curves(jacobian).mT)
+        meat = self._meat(standard).transformed(jacobian.of_curves.mT)
         return self.linked.report(ties, maximum, inverse.covariance().around(meat))
 
     def design_effects(self, constraints: Constraints) -> tuple[float, float]:
@@ -57,14 +57,14 @@ class SurveyErrors:
         the curves' covariances in the two models if the sample were a simple random one (Rao & Scott, 1984).
         """
         informations, free, meat = self._configural
-        ties, maximum = self.linked.solve(constraints, information=False)
+        ties, maximum, _ = self.linked.solve(constraints, information=False)
         tied = _plain_covariance(ties, maximum.location, informations)
         return free.plus(tied, -1).product_traces(meat)
 
     @cached_property
     def _configural(self) -> tuple[Floats, Covariance, Covariance]:
         """At the configural maximum, by each sample's curves: the information, C0 and B."""
-        ties, maximum = self.linked.solve(CONFIGURAL, information=False)
+        ties, maximum, _ = self.linked.solve(CONFIGURAL, information=False)
         standard = ties.standard(maximum.location)[0]
         width = self.linked.layout.by_sample.shape[1]
         informations = np.zeros((len(self.likelihoods), width, width))
@@ -115,7 +115,7 @@ class SurveyErrors:
     def _replicated(self, ties: Ties, maximum: Maximum[Arrow], guide: Inverse, multiplier: float) -> Fit:
         fit, deviations, failed = self.linked.report(ties, maximum, None), [], 0
         standard, jacobian = ties.standard(maximum.location)
-        gradients = (np.array(list(self._score_totals(standard))) @ ties.of_curves(jacobian)).swapaxes(0, 1)
+        gradients = np.moveaxis(jacobian.of_curves.mT @ np.array(list(self._score_totals(standard))).mT, -1, 0)
         for objectives, gradient in zip(self._replicates, gradients, strict=True):
             start = maximum.location + guide(ties.shape.total(gradient))
             refit = self.linked.climb(objectives, ties, start, guide, False, _REFIT_STEPS)
@@ -130,7 +130,7 @@ class SurveyErrors:
         )
         covariance = Covariance.summed(np.nan_to_num(deviations) * np.sqrt(multiplier))
         if (meat := self._meat_of_prior(standard)) is not None:
-            meat = meat.transformed(ties.of_curves(jacobian).mT)
+            meat = meat.transformed(jacobian.of_curves.mT)
             of_prior = self.linked.report(ties, maximum, guide.covariance().around(meat)).factored_covariance
             assert of_prior is not None
             covariance = covariance.plus(of_prior)
@@ -184,8 +184,8 @@ class SurveyErrors:
 
 def _plain_covariance(ties: Ties, free: Floats, informations: Floats) -> Covariance:
     """J (J' H J)^-1 J': the curves' covariance under some ties, for their Jacobian J and the information H."""
-    jacobian = ties.of_curves(ties.standard(free)[1])
-    inverse = Arrow(ties.shape, jacobian.mT @ informations @ jacobian).inverse
+    jacobian = ties.standard(free)[1].of_curves
+    inverse = Arrow(ties.shape, jacobian.mT @ (jacobian.mT @ informations).mT).inverse
     if inverse is None:
         raise FitError("its information matrix is singular")
     return inverse.covariance().transformed(jacobian)

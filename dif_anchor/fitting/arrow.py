@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from dif_anchor.arrays import Floats, Indices
+from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.model.covariance import Covariance
 
 
@@ -41,16 +41,31 @@ class Shape:
         uses = np.bincount(self.slots.ravel(), minlength=size + 1)
         uses[size] = 0
         self.shared = (uses > 1).nonzero()[0]
-        own = uses[self.slots] == 1
-        self.own_slots = np.where(own, slots, size)
-        self.own = own.astype(float)[..., None]
-        self.own_pairs = self.own * self.own.mT
-        self.padding = np.eye(slots.shape[1]) * (1 - self.own)
-        self.embedding = (self.slots[..., None] == self.shared).astype(float)
+        self.own: Flags = uses[self.slots] == 1
+        self.own_slots = np.where(self.own, slots, size)
+
+    @cached_property
+    def sharing(self) -> tuple[Indices, Indices, Indices]:
+        """For each place that holds a shared parameter: its sample, its position there, and which of `shared` it is."""
+        samples, places = (~self.own & (self.slots < self.size)).nonzero()
+        return samples, places, np.searchsorted(self.shared, self.slots[samples, places])
 
     def total(self, by_sample: Floats) -> Floats:
-        """A gradient by the free parameters, from those by each sample's."""
+        """A gradient by the free parameters, from those by each sample's. Axes before those two are kept."""
+        if by_sample.ndim > 2:
+            return np.array([self.total(each) for each in by_sample])
         return np.asarray(np.bincount(self.slots.ravel(), by_sample.ravel(), self.size + 1)[:-1], dtype=float)
+
+    def shared_rows(self, matrices: Floats) -> Floats:
+        """Samples x `shared` x columns, from samples x their parameters x columns."""
+        samples, places, shared = self.sharing
+        rows = np.zeros((len(matrices), len(self.shared), matrices.shape[-1]))
+        if len(matrices) > 1:
+            rows[samples, shared] = matrices[samples, places]
+        else:
+            # The one sample of a covariate holds each of them twice.
+            np.add.at(rows[0], shared, matrices[0, places])
+        return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +78,14 @@ class Inverse:
     corner: Floats
 
     def __call__(self, gradient: Floats) -> Floats:
-        """Newton's step."""
-        shape = self.shape
-        step = np.zeros(shape.size + 1)
-        step[:-1] = gradient
-        own = step[shape.own_slots]
-        shared = self.corner @ (gradient[shape.shared] + own.ravel() @ self.following.reshape(own.size, -1))
-        step[shape.slots] = (self.blocks @ own[..., None])[..., 0] + self.following @ shared
-        return step[:-1]
+        """Newton's step; or a step for each row of gradients."""
+        shape, gradients = self.shape, np.atleast_2d(gradient).T
+        steps = np.zeros((shape.size + 1, gradients.shape[1]))
+        steps[:-1] = gradients
+        own = steps[shape.own_slots]
+        shared = self.corner @ (gradients[shape.shared] + (self.following.mT @ own).sum(axis=0))
+        steps[shape.slots] = self.blocks @ own + self.following @ shared
+        return steps[:-1].T.reshape(gradient.shape)
 
     def covariance(self) -> Covariance:
         return Covariance(self.blocks, self.following @ self.corner, self.following)
@@ -94,15 +109,19 @@ class Arrow:
         following = -A^-1 B,   corner = (D - sum of B' A^-1 B)^-1,   inverse = A^-1 + following corner following'.
         """
         shape = self.shape
-        blocks = self.matrices * shape.own_pairs + shape.padding
-        for sample, block in enumerate(blocks):
-            if (inverted := invert(block)) is None:
+        borders = shape.shared_rows(self.matrices).mT
+        complement = shape.shared_rows(borders).sum(axis=0)
+        blocks, following = np.zeros(self.matrices.shape), np.zeros(borders.shape)
+        samples, places, shared = shape.sharing
+        following[samples, places, shared] = 1
+        for sample, flags in enumerate(shape.own):
+            if not len(own := flags.nonzero()[0]):
+                continue
+            if (inverted := invert(self.matrices[sample].take(own, axis=0).take(own, axis=1))) is None:
                 return None
-            blocks[sample] = inverted
-        blocks *= shape.own_pairs
-        border = self.matrices @ shape.embedding
-        following = shape.embedding - blocks @ border
-        corner: Floats | None = np.empty((0, 0))
-        if size := len(shape.shared):
-            corner = invert(following.reshape(-1, size).T @ border.reshape(-1, size))
+            blocks[sample][own[:, None], own] = inverted
+            border = borders[sample][own]
+            following[sample][own] = moved = -(inverted @ border)
+            complement += border.T @ moved
+        corner = invert(complement) if len(complement) else complement
         return None if corner is None else Inverse(shape, blocks, following, corner)

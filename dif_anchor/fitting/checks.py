@@ -4,6 +4,7 @@ import numpy as np
 
 from dif_anchor.arrays import Flags, Floats
 from dif_anchor.errors import FitError
+from dif_anchor.model.covariance import PendingCovariance
 from dif_anchor.model.fit import Fit
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
@@ -71,7 +72,10 @@ def check_maximum(fit: Fit, layout: Layout, covariance: bool) -> None:
 
 def _check_covariance(fit: Fit, n_rows: int, width: int) -> None:
     misshapen = isinstance(fit.covariance, np.ndarray) and fit.covariance.shape != (n_rows * width,) * 2
-    covariance = None if misshapen else fit.factored_covariance
+    if isinstance(fit.covariance, PendingCovariance):
+        covariance, width = fit.moment_covariance, 2
+    else:
+        covariance = None if misshapen else fit.factored_covariance
     if covariance is None or covariance.blocks.shape != (n_rows, width, width):
         raise FitError("its standard errors could not be computed")
     if not (np.isfinite(covariance.within.sum()) and covariance.within.diagonal(0, 1, 2).min() >= -_ROUNDING):

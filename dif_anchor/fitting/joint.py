@@ -12,18 +12,28 @@ from dif_anchor.arrays import Flags, Floats
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow
 from dif_anchor.fitting.checks import runaway, vanished
+from dif_anchor.fitting.guide import Guide, Inverted
 from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Objective, Solver, closer, maximize, solver
+from dif_anchor.fitting.probing import probed_covariance
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.constraints import CONFIGURAL, Constraints
-from dif_anchor.model.covariance import Covariance
+from dif_anchor.model.covariance import Covariance, PendingCovariance
 from dif_anchor.model.fit import Fit
+from dif_anchor.model.jacobian import Jacobian
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Point
 from dif_anchor.model.prior import log_prior, prior_at
-from dif_anchor.model.scaling import curves_of, directions, facing_of, fit_derivative, fit_from_curves
+from dif_anchor.model.scaling import curves_of, directions, facing_of, fit_from_curves, fit_jacobian
+from dif_anchor.model.slots import NOT_FREE
+from dif_anchor.threads import numerics
 
 _NO_SLOPE = 1e-3
 _ROUGH_STEPS = 2
+# From this many curves on, a sample's matrices cost more than the steps that avoid them.
+_MANY_CURVES = 100
+_FEW_TOUCHED = 0.55
+# An information and its inverse cost about as much as one gradient for every so many curves.
+_CURVES_PER_PROBE = 40
 
 Mapper: TypeAlias = Callable[..., Iterable[Any]]
 """`map`, or its like on threads."""
@@ -55,35 +65,79 @@ class LinkedFitter:
             standard = np.hstack([self._curves, np.tile([0.0, 1.0], (len(self._curves), 1))])
             value, converged = self._separately
             return fit_from_curves(standard, layout, value - log_prior(layout, standard), converged)
-        ties, maximum = self.solve(constraints, information=covariance)
-        inverse = maximum.information.inverse if covariance and maximum.converged and maximum.information else None
-        return self.report(ties, maximum, None if inverse is None else inverse.covariance())
+        if covariance and constraints != CONFIGURAL and (fit := self._with_pending_covariance(constraints)):
+            return fit
+        ties, maximum, _ = self.solve(constraints, information=covariance)
+        return self.report(ties, maximum, _covariance_at(maximum) if covariance else None)
 
-    def solve(self, constraints: Constraints, *, information: bool) -> tuple[Ties, Maximum[Arrow]]:
-        """The maximum over the free parameters."""
+    def solve(self, constraints: Constraints, *, information: bool) -> tuple[Ties, Maximum[Arrow], Solver | None]:
+        """The maximum over the free parameters, and the guide that the search for it had."""
         if facing_of(constraints, self._curves[:, self.layout.slopes]) < 0:
             return replace(self, facing=-self.facing).solve(constraints, information=information)
         ties = Ties(constraints, self.layout)
         if (start := self.starts.get(constraints)) is not None:
             location = ties.nearest(np.nan_to_num(curves_of(start, self.layout)), self.layout.used.astype(float))
-            return ties, self.climb(self.objectives, ties, location, None, information)
+            return ties, self.climb(self.objectives, ties, location, None, information), None
         rough = ties.nearest(self._curves, self._precisions)
         value, converged = self._separately
         standard, jacobian = ties.standard(rough)
         gaps = (self._curves - standard[:, self.layout.curves]).reshape(len(self.separate), -1, 1)
-        gradient, curvature = ties.pull_back(jacobian, (self._informations @ gaps)[..., 0], self._informations)
+        pulls = (self._informations @ gaps)[..., 0]
         if constraints == CONFIGURAL:
-            return ties, Maximum(rough, value, converged, curvature)
+            return ties, Maximum(rough, value, converged, ties.pull_back(jacobian, pulls, self._informations)[1]), None
         if not converged:
             raise FitError("the groups could not be calibrated separately")
+        guide: Solver | None = self._updated_guide(ties, jacobian)
+        gradient, curvature = ties.pull_back(jacobian, pulls, None if guide else self._informations)
+        guide = guide or solver(curvature)
         # Start one step towards the least distance from the separate maxima. A long step means that
         # the ties are far from true, where that quadratic misleads.
-        guide = solver(curvature)
         if guide is not None and np.abs(step := guide(gradient)).max() < 0.5:
             maximum = self.climb(self.objectives, ties, rough + step, guide, information)
             if np.isfinite(maximum.value):
-                return ties, maximum
-        return ties, self.climb(self.objectives, ties, rough, None, information)
+                return ties, maximum, guide
+        return ties, self.climb(self.objectives, ties, rough, None, information), None
+
+    def _updated_guide(self, ties: Ties, jacobian: Jacobian) -> Guide | None:
+        """None where a fresh factorization is cheaper."""
+        if not is_large(self.layout) or self.layout.one_sample or ties.touched.mean() > _FEW_TOUCHED:
+            return None
+        return None if self._inverted is None else self._inverted.under(ties, jacobian)
+
+    def _with_pending_covariance(self, constraints: Constraints) -> Fit | None:
+        """None unless probing the means and variances is far cheaper than the whole information."""
+        layout = self.layout
+        n_moments = 2 * (len(layout.seen) - 1)
+        if not is_large(layout) or layout.one_sample or n_moments * _CURVES_PER_PROBE > len(layout.items):
+            return None
+        ties, maximum, guide = self.solve(constraints, information=False)
+        if maximum.last_gradient is None or guide is None:
+            return self.report(ties, maximum, _covariance_at(maximum))
+        # It outlives the analysis, so it leaves out the matrices.
+        whole = partial(replace(self, separate=(), starts={})._covariance, ties, maximum.location)
+        free = ties.moment_slots != NOT_FREE
+        probed = probed_covariance(
+            lambda location: self._joint(self.objectives, ties, location, False).gradient,
+            *maximum.last_gradient,
+            guide,
+            ties.moment_slots[free],
+        )
+        if probed is None:
+            return None
+        fit = self.report(ties, maximum, None)
+        # A variance moves by twice its SD.
+        derivatives = np.column_stack([np.ones(len(free)), 2 * np.sqrt(fit.variances)])[free]
+        moments = np.zeros((free.size, free.size))
+        moments[np.ix_(free.ravel(), free.ravel())] = probed * np.outer(derivatives, derivatives)
+        return replace(fit, covariance=PendingCovariance(Covariance.of(moments, len(free)), whole))
+
+    def _covariance(self, ties: Ties, location: Floats) -> Covariance:
+        """Of the fit's parameters at a maximum; NaN if the information there turns out to be singular."""
+        with numerics():
+            information = self._joint(self.objectives, ties, location, True).information
+            if information is None or information.inverse is None:
+                return Covariance.apart(np.full((len(self.objectives), self.layout.width, self.layout.width), np.nan))
+            return information.inverse.covariance().transformed(fit_jacobian(*ties.standard(location)))
 
     def configural_parts(self, roughly: Sequence[Callable[[Floats], Point[Floats]]]) -> list[Maximum[Floats]]:
         """From `separate` as mere starts, the configural maximum as each sample's curves and exact information.
@@ -134,7 +188,7 @@ class LinkedFitter:
         fit = fit_from_curves(standard, self.layout, log_likelihood, maximum.converged and not stuck)
         if covariance is None:
             return fit
-        moved = covariance.transformed(fit_derivative(standard, self.layout, jacobian).reshape(covariance.blocks.shape))
+        moved = covariance.transformed(fit_jacobian(standard, jacobian))
         return replace(fit, covariance=np.asarray(moved) if self.layout.one_sample else moved)
 
     def _hopeless(self, standard: Floats) -> bool:
@@ -178,6 +232,10 @@ class LinkedFitter:
         signs = self._signs.reshape(len(own), 1, -1)
         return self._stacked(own) * signs * signs.mT
 
+    @cached_property
+    def _inverted(self) -> Inverted | None:
+        return Inverted.of(self._informations, self.layout)
+
     def _stacked(self, arrays: Sequence[Floats]) -> Floats:
         """Stack the samples' vectors or matrices, with zeros for unseen items."""
         rank, used = arrays[0].ndim, self.layout.by_sample
@@ -203,6 +261,16 @@ class LinkedFitter:
         )
         value, gradients, informations = with_prior(stacked, by_sample, self.layout)
         return Point(value, *ties.pull_back(jacobian, gradients, informations))
+
+
+def is_large(layout: Layout) -> bool:
+    """Whether all fits draw on the separate maxima's information so much that it had better be exact."""
+    return len(layout.items) >= _MANY_CURVES
+
+
+def _covariance_at(maximum: Maximum[Arrow]) -> Covariance | None:
+    inverse = maximum.information.inverse if maximum.converged and maximum.information else None
+    return None if inverse is None else inverse.covariance()
 
 
 class _Remembered:

@@ -47,6 +47,8 @@ class Maximum(Generic[Matrix]):
     value: float
     converged: bool
     information: Matrix | None
+    last_gradient: tuple[Floats, Floats] | None = None
+    """If gradients alone led here: the last place of evaluation, a negligible step away, and the gradient there."""
 
 
 def solver(information: Floats | Arrow | None) -> Solver | None:
@@ -131,7 +133,7 @@ def _follow_guide(
         step = capped(step, location)
         if decrement < TOLERANCE or (information and decrement**2 < TOLERANCE / 4 * min(last, 1.0)):
             if not information and _short(step, location):
-                return Maximum(*_arrival(location, point, step), True, None)
+                return Maximum(*_arrival(location, point, step), True, None, (location, point.gradient))
             # The evaluation that gives the information also confirms the maximum.
             return Maximum(location + step, point.value + decrement / 2, False, None)
         trial = objective(location + step, False)

@@ -1,15 +1,20 @@
 """Constraints as a map from free parameters onto each group's curves."""
 
+from functools import cached_property
+
 import numpy as np
 
-from dif_anchor.arrays import Floats, Indices
+from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.fitting.arrow import Arrow, Shape
 from dif_anchor.model.constraints import Constraints
+from dif_anchor.model.jacobian import Jacobian
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.slots import NOT_FREE, fixed_values, parameter_slots, tied_columns
 from dif_anchor.model.traits import BENDS, CURVATURE
 
 _TINY = 1e-300
+# Positions among the common parameters.
+_CURVATURE, _MEAN, _SD = -3, -2, -1
 
 
 class Ties:
@@ -47,72 +52,89 @@ class Ties:
         self._tied_slopes = tied[:, layout.slopes].astype(float)
         self._shifted = tied[:, layout.intercepts].astype(float)
         self._linked = np.maximum(self._tied_slopes, self._shifted[:, layout.firsts] + layout.unit_slopes).clip(max=1)
-        self._place_derivatives()
 
-    def _place_derivatives(self) -> None:
-        """Positions in the flattened jacobian, where each place of a row has a derivative by its sample's places."""
-        layout = self._layout
-        width = self.shape.slots.shape[1]
-        places = np.arange(self._slots.size).reshape(self._slots.shape)
-        of, by = places * width, places % width
-        of_slope, of_offset = of[:, layout.slopes], of[:, layout.intercepts]
-        by_a, by_mean, by_sd = by[:, layout.slopes], by[:, layout.mean, None], by[:, layout.variance, None]
-        self._varying = np.concatenate(
-            [of_slope + by_a, of_slope + by_sd, of_offset + by_a[:, layout.owners], of_offset + by_mean], axis=1
-        )
-        self._constant_jacobian = np.zeros(self._slots.size * width)
-        self._constant_jacobian[of + by] = 1
-        self._constant_jacobian[of_offset + by[:, layout.intercepts]] = -1
-        # The map's own second derivatives: by a and sd in the slope, by a and mean in the offset.
-        self._bent = np.concatenate([of_slope + by_sd, of_slope[:, layout.owners] + by_mean], axis=1).ravel()
-        self._bending = np.concatenate([self._linked, self._shifted], axis=1)
-        self._bent_curves = np.arange(layout.intercepts.stop)
-        if layout.curved:
-            bends = layout.further[BENDS]
-            by_curvature = by[:, layout.further[CURVATURE]]
-            self._varying_bends = np.concatenate([of[:, bends] + by_a, of[:, bends] + by_curvature], axis=1)
-            self._bent = np.hstack([self._bent.reshape(len(of), -1), of_slope + by_curvature]).ravel()
-            self._bending = np.hstack([self._bending, self._shifted[:, layout.firsts]])
-            self._bent_curves = np.append(self._bent_curves, np.arange(layout.width)[bends])
+        # The parameters that reach a whole row: the curvature if there is one, then the mean and the SD.
+        self._common = slice(layout.further[CURVATURE].start if layout.curved else layout.mean, None)
+        self._diagonal = np.ones(self._slots.shape)
+        self._diagonal[:, layout.intercepts] = -1
+        self._diagonal[:, self._common] = 0
+        self._by_common = np.zeros((*self._slots.shape, 2 + layout.curved))
+        self._by_common[:, self._common] = np.eye(2 + layout.curved)
 
-    def standard(self, free: Floats) -> tuple[Floats, Floats]:
-        """A row per group of curves, mean and SD; and each row's derivative by its sample's parameters."""
+    @cached_property
+    def touched(self) -> Flags:
+        """Which columns are more than a group's own curve: the moments, and curves that some group ties or fixes."""
         layout = self._layout
-        values = np.where(self._free, free[self._slots], self._constants)
-        a, b = values[:, layout.slopes], values[:, layout.intercepts]
-        own_a = a.take(layout.owners, axis=1)
-        stretch = 1 + self._linked * (values[:, layout.variance, None] - 1)
-        shift = self._shifted * values[:, layout.mean, None]
-        jacobian = self._constant_jacobian.copy()
-        jacobian[self._varying] = np.concatenate([stretch, a * self._linked, shift, own_a * self._shifted], axis=1)
+        touched = ~self.shape.own.reshape(self._slots.shape)
+        touched[:, layout.slopes] |= self._linked > 0
+        touched[:, layout.intercepts] |= self._shifted > 0
+        touched[:, layout.curves] &= layout.used
+        touched[:, self._common] = True
+        return np.asarray(touched.any(axis=0))
+
+    @cached_property
+    def moment_slots(self) -> Indices:
+        """Rows x (mean, SD): the number of the free parameter, or `NOT_FREE`."""
+        return self._slots[:, self._layout.mean :]
+
+    def standard(self, free: Floats) -> tuple[Floats, Jacobian]:
+        """A row per group of curves, mean and SD; and each row's derivative by its parameters.
+
+        Further axes of `free` before the last are kept, for several points at once.
+        """
+        layout = self._layout
+        values = np.where(self._free, free.take(self._slots, axis=-1), self._constants)
+        a, b = values[..., layout.slopes], values[..., layout.intercepts]
+        own_a = a.take(layout.owners, axis=-1)
+        stretch = 1 + self._linked * (values[..., layout.variance, None] - 1)
+        shift = self._shifted * values[..., layout.mean, None]
+        diagonal = np.empty(values.shape)
+        diagonal[:] = self._diagonal
+        diagonal[..., layout.slopes] = stretch
+        by_common = np.empty((*values.shape, self._by_common.shape[-1]))
+        by_common[:] = self._by_common
+        by_common[..., layout.intercepts, _MEAN] = own_a * self._shifted
+        by_common[..., layout.slopes, _SD] = a * self._linked
+        by_slope = [(layout.intercepts, shift)]
         if layout.curved:
-            shifted = self._shifted[:, layout.firsts]
-            curvature = shifted * values[:, layout.further[CURVATURE]]
-            jacobian[self._varying_bends] = np.concatenate([curvature, a * shifted], axis=1)
-            values[:, layout.further[BENDS]] += a * curvature
+            shifted, bends = self._shifted[:, layout.firsts], layout.further[BENDS]
+            curvature = shifted * values[..., layout.further[CURVATURE]]
+            by_slope.append((bends, curvature))
+            by_common[..., bends, _CURVATURE] = a * shifted
+            values[..., bends] += a * curvature
         # In place, so that `values` now holds the curves.
         np.subtract(own_a * shift, b, out=b)
         a *= stretch
-        return values, jacobian.reshape(*values.shape, -1)
-
-    def of_curves(self, jacobian: Floats) -> Floats:
-        """Samples x curves x parameters."""
-        return jacobian[:, self._layout.curves].reshape(*self._layout.by_sample.shape, -1)
+        return values, Jacobian(layout, diagonal, tuple(by_slope), self._common, by_common)
 
     def pull_back(
-        self, jacobian: Floats, gradients: Floats, informations: Floats | None
+        self, jacobian: Jacobian, gradients: Floats, informations: Floats | None
     ) -> tuple[Floats, Arrow | None]:
         """The gradient J' g and the information J' I J - sum of g_k * Hessian(curve k), from each sample's g and I."""
-        by_parameters = self.of_curves(jacobian)
-        gradient = self.shape.total(gradients[:, None] @ by_parameters)
+        pull = jacobian.of_curves.transposed_times
+        gradient = self.shape.total(pull(gradients[..., None])[..., 0])
         if informations is None:
             return gradient, None
-        matrices = by_parameters.mT @ informations @ by_parameters
-        weights = gradients.reshape(len(jacobian), -1)[:, self._bent_curves] * self._bending
-        bend = np.bincount(self._bent, weights.ravel(), matrices.size).reshape(matrices.shape)
-        matrices -= bend
-        matrices -= bend.mT
+        matrices = pull(pull(informations).mT)
+        # Each row's own block of its sample's matrix, as a view.
+        n_samples, width = len(matrices), self._layout.width
+        blocks = np.einsum("srirj->srij", matrices.reshape(n_samples, -1, width, matrices.shape[-1] // width, width))
+        bends = self._bends(gradients.reshape(len(self._slots), -1)).reshape(
+            *blocks.shape[:2], self._layout.n_items, -1
+        )
+        blocks[..., self._layout.slopes, self._common] -= bends
+        blocks[..., self._common, self._layout.slopes] -= bends.mT
         return gradient, Arrow(self.shape, matrices)
+
+    def _bends(self, gradients: Floats) -> Floats:
+        """Rows x items x common parameters: the sum of g_k * Hessian(curve k), in which each a meets only those."""
+        layout = self._layout
+        bends = np.empty((len(gradients), layout.n_items, self._by_common.shape[-1]))
+        bends[..., _MEAN] = layout.sum_by_item(gradients[:, layout.intercepts] * self._shifted)
+        bends[..., _SD] = gradients[:, layout.slopes] * self._linked
+        if layout.curved:
+            bends[..., _CURVATURE] = gradients[:, layout.further[BENDS]] * self._shifted[:, layout.firsts]
+        return bends
 
     def nearest(self, curves: Floats, precisions: Floats) -> Floats:
         """Free parameters whose curves are roughly the given ones, and exactly if those obey the ties."""

@@ -13,10 +13,15 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.calibration import Calibration, shared_items, tie_items
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.notes import item_notes
+from dif_anchor.model.covariance import Covariance, PendingCovariance
+from dif_anchor.model.jacobian import Jacobian
 from dif_anchor.model.layout import Layout
-from dif_anchor.model.scaling import curves_of, fit_derivative, fit_from_curves
+from dif_anchor.model.scaling import curves_of, fit_derivative, fit_from_curves, fit_jacobian
 from dif_anchor.reading.names import find_names
 from dif_anchor.text import listing
+
+# A covariance with more entries within the groups is worth putting off.
+_COSTLY_ENTRIES = 20_000
 
 Cells = tuple[tuple[int, int], ...]
 """Pairs of an item and a group."""
@@ -44,28 +49,41 @@ def _rescaled(configural: Fit, layout: Layout, item: int) -> Fit:
 
     A group's SD is a / a0 and its mean (b0 - b) / a0, where a0 and b0 are the reference's slope and intercept.
     """
-    slope, intercept = layout.columns_of(item)
+    slope, intercept = columns = layout.columns_of(item)
     rows = configural.parameters
     a0, b0 = rows[0, slope], rows[0, intercept]
     means = (b0 - rows[:, intercept]) / a0
     sds = rows[:, slope] / a0
     standard = np.nan_to_num(np.column_stack([curves_of(configural, layout), means, sds]))
     fit = fit_from_curves(standard, layout, configural.log_likelihood, True)
-    if configural.factored_covariance is None:
+    if (covariance := configural.factored_covariance) is None:
         return fit
-    # The delta method, by each group's own configural parameters and by the reference's.
-    unchanged = np.zeros(layout.width)
-    unchanged[layout.curves] = 1
-    unchanged[layout.intercepts] = -1
-    own, of_reference = np.zeros((2, len(rows), layout.width, layout.width))
-    own[:] = np.diag(unchanged)
-    own[1:, layout.mean, intercept] = -1 / a0
-    own[1:, layout.variance, slope] = 1 / a0
-    of_reference[1:, layout.mean, intercept] = 1 / a0
-    of_reference[1:, layout.mean, slope] = -means[1:] / a0
-    of_reference[1:, layout.variance, slope] = -sds[1:] / a0
-    derivatives = (fit_derivative(standard, layout, jacobian) for jacobian in (own, of_reference))
-    return replace(fit, covariance=configural.factored_covariance.transformed(*derivatives))
+    # The delta method. The derivatives of the standard rows by the item's (a, b) in the group, and by (a0, b0):
+    by_own, by_reference = np.zeros((2, len(rows), layout.width, 2))
+    by_own[1:, layout.mean, 1] = -1 / a0
+    by_own[1:, layout.variance, 0] = 1 / a0
+    by_reference[1:, layout.mean, 1] = 1 / a0
+    by_reference[1:, layout.mean, 0] = -means[1:] / a0
+    by_reference[1:, layout.variance, 0] = -sds[1:] / a0
+    diagonal = np.zeros((len(rows), layout.width))
+    diagonal[:, layout.curves] = 1
+    diagonal[:, layout.intercepts] = -1
+    by_slope = ((layout.intercepts, np.zeros(fit.intercepts.shape)),)
+    # A covariate's covariance has a block for each row too.
+    own = fit_jacobian(standard, Jacobian(replace(layout, one_sample=False), diagonal, by_slope, columns, by_own))
+    of_reference = fit_derivative(standard, layout, by_reference)
+
+    def whole() -> Covariance:
+        # The reference's row stays as it is, so (a0, b0) are the same afterwards.
+        return covariance.transformed(own).following(columns, of_reference)
+
+    if layout.width * layout.used.size < _COSTLY_ENTRIES:
+        return replace(fit, covariance=whole())
+    with_moments = np.append(columns, [layout.mean, layout.variance])
+    narrow = np.concatenate([np.broadcast_to(np.eye(2), (len(rows), 2, 2)), own.by_common[:, layout.mean :]], axis=1)
+    following = of_reference[:, with_moments] * np.array([0, 0, 1, 1])[:, None]
+    moments = covariance.restricted(columns).transformed(narrow).following(np.arange(2), following)
+    return replace(fit, covariance=PendingCovariance(moments.restricted(slice(2, None)), whole))
 
 
 @dataclass(frozen=True)

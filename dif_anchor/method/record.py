@@ -12,6 +12,7 @@ import numpy as np
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import Covariance
 from dif_anchor.data.responses import Covariate
+from dif_anchor.deferred import Once
 from dif_anchor.method.settings import ModelOptions, Settings
 from dif_anchor.model.fit import parameter_rows
 from dif_anchor.model.layout import Layout, family_along, fixed_blocks
@@ -110,22 +111,35 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
+class ItemErrors:
+    """The errors of one fit's item parameters."""
+
+    covariances: Floats
+    """Groups x boundaries x 2 x 2, for slope and intercept."""
+    d: Floats
+    """The standard errors of mirt's form of the intercepts."""
+    further: Mapping[str, Floats]
+    """Those of each further block."""
+
+    def __post_init__(self) -> None:
+        _freeze([self.covariances, self.d, *self.further.values()])
+
+
+@dataclass(frozen=True, eq=False)
 class Estimates:
     """One fitted model, over the calibrated items.
 
-    `item_covariances` is groups x boundaries x 2 x 2, for slope and intercept. `moment_covariances` is
-    groups x 3 x 3, for mean, variance and the reference's variance. `d` is mirt's form of the intercepts.
-    Errors are NaN where the backend gave none.
+    `moment_covariances` is groups x 3 x 3, for mean, variance and the reference's variance. `d` is mirt's form of the
+    intercepts. Errors are NaN where the backend gave none. In a long test, those of the items wait until they are read.
     """
 
     slopes: Floats
     intercepts: Floats
     means: Floats
     variances: Floats
-    item_covariances: Floats
+    item_errors: Once[ItemErrors]
     moment_covariances: Floats
     d: Floats
-    d_errors: Floats
     log_likelihood: float
     n_parameters: int
     design_df: int | None
@@ -138,8 +152,7 @@ class Estimates:
     comparison_df: tuple[float, ...] = ()
     """And those of each group's comparison with the reference."""
     further: Mapping[str, Floats] = field(default_factory=dict)
-    further_errors: Mapping[str, Floats] = field(default_factory=dict)
-    """The family's further blocks, by name, and their standard errors; as groups x entries."""
+    """The family's further blocks, by name, as groups x entries."""
     log_prior: float = 0.0
     """The estimates maximize `log_likelihood` plus this. It is at most 0, and 0 for a model without a prior."""
     shape: Shape | None = None
@@ -153,9 +166,7 @@ class Estimates:
         return parameter_rows(self.slopes, self.intercepts, self.further, self.means, self.variances)
 
     def __post_init__(self) -> None:
-        for value in (*vars(self).values(), *self.further.values(), *self.further_errors.values()):
-            if isinstance(value, np.ndarray):
-                value.setflags(write=False)
+        _freeze([*vars(self).values(), *self.further.values()])
 
     def df_of(self, group: int) -> float | None:
         """The degrees of freedom of a group's comparison with the reference; None for a simple random sample."""
@@ -257,6 +268,12 @@ class Analysis:
     def largest(self) -> Anchor:
         """The first of `by_size`; without any cluster, an empty anchor."""
         return self.anchors[self.by_size[0] - 1] if self.anchors else Anchor((), None)
+
+
+def _freeze(values: Iterable[object]) -> None:
+    for value in values:
+        if isinstance(value, np.ndarray):
+            value.setflags(write=False)
 
 
 def _natural(name: str) -> tuple[str, str]:

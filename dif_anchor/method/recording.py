@@ -1,13 +1,18 @@
 """Turning a calibration and its fits into the plain records of a result."""
 
+from functools import partial
+
 import numpy as np
 
-from dif_anchor.arrays import Floats, Indices
+from dif_anchor.arrays import Floats
 from dif_anchor.backend import Constraints, Fit
 from dif_anchor.data.responses import Responses, given
+from dif_anchor.deferred import Once
 from dif_anchor.method.calibration import Calibration
-from dif_anchor.method.record import Dataset, Estimates, Provenance
+from dif_anchor.method.record import Dataset, Estimates, ItemErrors, Provenance
 from dif_anchor.method.shapes import curve_of, shape_of
+from dif_anchor.model.covariance import PendingCovariance
+from dif_anchor.model.layout import Layout
 from dif_anchor.model.prior import log_prior_of
 from dif_anchor.model.slots import count_parameters
 from dif_anchor.text import counted, listing
@@ -64,46 +69,51 @@ def _design_in_words(responses: Responses) -> str:
 
 def estimates_of(calibration: Calibration, fit: Fit, constraints: Constraints) -> Estimates:
     layout = calibration.layout
-    covariance = fit.factored_covariance
-    unknown = np.broadcast_to(np.nan, (len(layout.used), layout.width, layout.width))
-    within = unknown if covariance is None else covariance.within
-    columns = np.arange(layout.width)
-    items = _blocks(within, np.column_stack([columns[layout.slopes][layout.owners], columns[layout.intercepts]]))
-    items[~layout.used[:, layout.intercepts]] = np.nan
-    # The third row and column are those of the reference's variance.
-    moments = _blocks(within, np.array([layout.mean, layout.variance, layout.variance]))
-    if covariance is not None:
-        with_reference = covariance.with_reference(layout.variance)[:, [layout.mean, layout.variance]]
-        moments[:, 2, :2] = moments[:, :2, 2] = with_reference
-        moments[:, 2, 2] = within[0, layout.variance, layout.variance]
     d = -fit.intercepts
-    d_variances = items[..., 1, 1]
     if (summed := layout.family.items(layout.owners).as_d()) is not None:
         d = np.where(np.isnan(d), np.nan, np.nan_to_num(d) @ summed.T)
-        d_variances = (summed @ within[:, layout.intercepts, layout.intercepts] * summed).sum(axis=-1) + 0 * d
-    errors = np.where(layout.used, np.sqrt(np.abs(within.diagonal(0, 1, 2)[:, layout.curves])), np.nan)
+    errors_of_items = partial(_item_errors, fit, layout)
+    pending = isinstance(fit.covariance, PendingCovariance)
     return Estimates(
         slopes=fit.slopes.astype(float),
         intercepts=fit.intercepts.astype(float),
         means=fit.means.astype(float),
         variances=fit.variances.astype(float),
-        item_covariances=items,
-        moment_covariances=moments,
+        item_errors=Once(errors_of_items if pending else errors_of_items()),
+        moment_covariances=_moment_covariances(fit),
         d=d,
-        d_errors=np.sqrt(np.abs(d_variances)),
         log_likelihood=float(fit.log_likelihood),
         n_parameters=count_parameters(constraints, layout),
         design_df=calibration.responses.design_df,
         group_df=calibration.responses.group_df,
         comparison_df=calibration.responses.comparison_df,
         further={name: values.astype(float) for name, values in fit.further.items()},
-        further_errors=layout.further_of(errors),
         log_prior=log_prior_of(fit, layout),
         shape=shape_of(fit, layout, calibration.responses),
         curve=curve_of(fit, layout, calibration.responses.effective_df()) if layout.curved else None,
     )
 
 
-def _blocks(within: Floats, positions: Indices) -> Floats:
-    """Each group's covariance within each set of positions along the last axis."""
-    return within[:, positions[..., :, None], positions[..., None, :]]
+def _moment_covariances(fit: Fit) -> Floats:
+    """The third row and column are those of the reference's variance."""
+    moments = np.full((len(fit.means), 3, 3), np.nan)
+    if (covariance := fit.moment_covariance) is not None:
+        moments[:, :2, :2] = covariance.within
+        moments[:, 2, :2] = moments[:, :2, 2] = covariance.with_reference(1)
+        moments[:, 2, 2] = moments[0, 1, 1]
+    return moments
+
+
+def _item_errors(fit: Fit, layout: Layout) -> ItemErrors:
+    covariance = fit.factored_covariance
+    unknown = np.broadcast_to(np.nan, (len(layout.used), layout.width, layout.width))
+    within = unknown if covariance is None else covariance.within
+    columns = np.arange(layout.width)
+    pairs = np.column_stack([columns[layout.slopes][layout.owners], columns[layout.intercepts]])
+    items = within[:, pairs[:, :, None], pairs[:, None, :]]
+    items[~layout.used[:, layout.intercepts]] = np.nan
+    d_variances = items[..., 1, 1]
+    if (summed := layout.family.items(layout.owners).as_d()) is not None:
+        d_variances = (summed @ within[:, layout.intercepts, layout.intercepts] * summed).sum(axis=-1) + 0 * d_variances
+    errors = np.where(layout.used, np.sqrt(np.abs(within.diagonal(0, 1, 2)[:, layout.curves])), np.nan)
+    return ItemErrors(items, np.sqrt(np.abs(d_variances)), layout.further_of(errors))

@@ -144,7 +144,9 @@ class FittedDif:
                 f"The backend {self.calibration.backend.name!r} gives no standard errors for this data, so it cannot "
                 f"test clusters. {INSTEAD_OF_TESTS}"
             )
-        covariance = fit.factored_covariance.transformed(own, of_reference).focal()
+        # An item's own contrasts rest on few parameters.
+        used = np.flatnonzero((np.abs(own) + np.abs(of_reference)).reshape(-1, own.shape[-1]).any(axis=0))
+        covariance = fit.factored_covariance.restricted(used).of_contrasts(own[..., used], of_reference[..., used])
         return Contrasts(values, covariance, self._design_df)
 
     @cached_property

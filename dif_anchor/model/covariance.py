@@ -1,16 +1,23 @@
 """A covariance over all groups' parameters that grows only in line with the number of groups."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from dif_anchor.arrays import Floats
+from dif_anchor.arrays import Floats, Indices
 
 _SINGULAR = 1e-12
 _ROUNDING = 1e-9
+
+
+class LinearMap(Protocol):
+    """A matrix for each group, or whatever multiplies like that."""
+
+    def __matmul__(self, matrices: Floats, /) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,23 +67,37 @@ class Covariance:
         covariances[0] += self.blocks[0, column]
         return covariances
 
-    def focal(self) -> "Covariance":
-        return Covariance(self.blocks[1:], self.left[1:], self.right[1:])
+    def restricted(self, columns: slice | Indices) -> "Covariance":
+        """Of those of each group's parameters."""
+        return Covariance(self.blocks[:, columns][..., columns], self.left[:, columns], self.right[:, columns])
 
-    def transformed(self, own: Floats, of_reference: Floats | None = None) -> "Covariance":
-        """The covariance of `own[g] @ x[g] + of_reference[g] @ x[0]`. One matrix serves for all groups."""
-        blocks, left, right = own @ self.blocks @ own.mT, own @ self.left, own @ self.right
-        if of_reference is None:
-            return Covariance(blocks, left, right)
+    def transformed(self, own: LinearMap) -> "Covariance":
+        """The covariance of `own[g] @ x[g]`. One matrix serves for all groups."""
+        left = own @ self.left
+        return Covariance(own @ (own @ self.blocks).mT, left, left if self.right is self.left else own @ self.right)
+
+    def of_contrasts(self, own: Floats, of_reference: Floats) -> "Covariance":
+        """The covariance of `own[g] @ x[g] + of_reference[g] @ x[0]` over the focal groups."""
+        moved = self.transformed(own)
         # The reference's own block now reaches every group, so it moves into the factors.
-        reach = np.broadcast_to(of_reference, (*blocks.shape[:2], self.blocks.shape[1])).copy()
-        reach[0] += own if own.ndim == 2 else own[0]
-        blocks[0] = 0
+        reach = np.broadcast_to(of_reference, (*moved.blocks.shape[:2], self.blocks.shape[1]))[1:]
         return Covariance(
-            blocks,
-            np.concatenate([left + of_reference @ self.left[0], reach @ self.blocks[0]], axis=2),
-            np.concatenate([right + of_reference @ self.right[0], reach], axis=2),
+            moved.blocks[1:],
+            np.concatenate([moved.left[1:] + reach @ self.left[0], reach @ self.blocks[0]], axis=2),
+            np.concatenate([moved.right[1:] + reach @ self.right[0], reach], axis=2),
         )
+
+    def following(self, columns: Indices, derivatives: Floats) -> "Covariance":
+        """The covariance of `x[g] + derivatives[g] @ x[0][columns]`.
+
+        With D the derivatives, S the reference's block at those columns, and K all its covariances with them, the
+        blocks gain D S D' + K D' + D K'.
+        """
+        crossed = np.zeros(derivatives.shape)
+        crossed[0] = self.blocks[0][:, columns]
+        left = [self.left + derivatives @ self.left[0, columns], derivatives @ crossed[0, columns] + crossed]
+        right = [self.right + derivatives @ self.right[0, columns], derivatives]
+        return Covariance(self.blocks, np.dstack([*left, derivatives]), np.dstack([*right, crossed]))
 
     def plus(self, other: "Covariance", factor: float = 1.0) -> "Covariance":
         """This matrix plus a multiple of another."""
@@ -150,6 +171,17 @@ class Covariance:
 
     def _times(self, columns: Floats) -> Floats:
         return self.blocks @ columns + self.left @ (_rows(self.right).T @ _rows(columns))
+
+
+@dataclass(frozen=True, eq=False)
+class PendingCovariance:
+    """A large covariance, of which only the part for each group's mean and variance is at hand."""
+
+    moments: Covariance
+    whole: Callable[[], Covariance]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.asarray(self.whole())
 
 
 def root(matrices: Floats) -> Floats:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dif_anchor.arrays import Floats
-from dif_anchor.model.covariance import Covariance
+from dif_anchor.model.covariance import Covariance, PendingCovariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,7 @@ class Fit:
 
     `covariance` runs over `parameters`, row by row. Tied parameters are repeated in it; fixed and
     unseen ones have zeros. It is a plain matrix or, to stay small with many groups, a `Covariance`.
+    Where it is costly, a `PendingCovariance` puts off all but the part for the means and variances.
 
     With a covariate there is a row for the persons at its origin, and one for those a step on.
     """
@@ -32,7 +33,7 @@ class Fit:
     variances: Floats
     log_likelihood: float
     converged: bool
-    covariance: Floats | Covariance | None = None
+    covariance: Floats | Covariance | PendingCovariance | None = None
     notes: tuple[str, ...] = ()
     further: Mapping[str, Floats] = field(default_factory=dict)
     """For a model with further blocks, each by name and in the family's order, as groups x entries."""
@@ -46,7 +47,16 @@ class Fit:
     def factored_covariance(self) -> Covariance | None:
         """The covariance, in whichever form it came, as a `Covariance`."""
         given = self.covariance
+        if isinstance(given, PendingCovariance):
+            return given.whole()
         return Covariance.of(given, len(self.means)) if isinstance(given, np.ndarray) else given
+
+    @property
+    def moment_covariance(self) -> Covariance | None:
+        """Of each group's mean and variance."""
+        if isinstance(self.covariance, PendingCovariance):
+            return self.covariance.moments
+        return None if self.factored_covariance is None else self.factored_covariance.restricted(slice(-2, None))
 
 
 def parameter_rows(

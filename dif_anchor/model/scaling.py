@@ -12,6 +12,7 @@ import numpy as np
 from dif_anchor.arrays import Floats
 from dif_anchor.model.constraints import Constraints
 from dif_anchor.model.fit import Fit
+from dif_anchor.model.jacobian import Jacobian
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.traits import ODD_BLOCKS
 
@@ -49,8 +50,20 @@ def fit_from_curves(standard: Floats, layout: Layout, log_likelihood: float, con
     return fit_from_rows(rows, layout, log_likelihood, converged)
 
 
+def fit_jacobian(standard: Floats, jacobian: Jacobian) -> Jacobian:
+    """The derivative of that fit's `parameters`, from the derivative of `standard`."""
+    layout = jacobian.layout
+    diagonal = jacobian.diagonal.copy()
+    diagonal[:, layout.slopes] /= standard[:, layout.variance, None]
+    diagonal[:, layout.intercepts] *= -1
+    (_, of_offsets), *others = jacobian.by_slope
+    of_intercepts = diagonal[:, layout.slopes][:, layout.owners] * standard[:, layout.mean, None] - of_offsets
+    by_common = fit_derivative(standard, layout, jacobian.by_common)
+    return Jacobian(layout, diagonal, ((layout.intercepts, of_intercepts), *others), jacobian.common, by_common)
+
+
 def fit_derivative(standard: Floats, layout: Layout, jacobian: Floats) -> Floats:
-    """The derivative of that fit's `parameters`, from the derivative of `standard` by anything."""
+    """The same for a derivative by anything, given in full as rows x columns x anything."""
     mean = standard[:, layout.mean, None, None]
     sd = standard[:, layout.variance, None, None]
     d_mean = jacobian[:, layout.mean, None]

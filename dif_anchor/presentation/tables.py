@@ -173,11 +173,11 @@ def parameters_table(data: Dataset, model: str, fits: Mapping[str, Estimates | N
     """A row per fit, group and category boundary of an item that the group saw, in all three sign conventions."""
     fitted = {name: fit for name, fit in fits.items() if fit is not None}
     owners = np.array(data.owners)
-    values = np.array([[fit.slopes[:, owners], fit.intercepts, fit.d, fit.d_errors] for fit in fitted.values()])
+    values = np.array([[fit.slopes[:, owners], fit.intercepts, fit.d, fit.item_errors().d] for fit in fitted.values()])
     seen = np.isfinite(values[:, 0])
     fit, group, boundary = np.nonzero(seen)
     slopes, intercepts, d, d_errors = values.swapaxes(0, 1)[:, seen]
-    covariances = np.array([each.item_covariances for each in fitted.values()])
+    covariances = np.array([each.item_errors().covariances for each in fitted.values()])
     of_slope, between, _, of_intercept = covariances[seen].reshape(-1, 4).T
     nonzero = np.where(slopes == 0, np.nan, slopes)
     difficulty = intercepts / nonzero
@@ -204,7 +204,7 @@ def parameters_table(data: Dataset, model: str, fits: Mapping[str, Estimates | N
         entry_of = np.full(len(data.calibrated), -1)
         entry_of[items[items != NO_ITEM]] = np.flatnonzero(items != NO_ITEM)
         if entry_of.max() >= 0:
-            found = [[each.further[block.name], each.further_errors[block.name]] for each in fitted.values()]
+            found = [[each.further[block.name], each.item_errors().further[block.name]] for each in fitted.values()]
             padded = np.pad(found, [(0, 0), (0, 0), (0, 0), (0, 1)], constant_values=np.nan)
             name = block.name
             own, errors = padded[fit, :, group, entry_of[owners[boundary]]].T

@@ -17,8 +17,9 @@ from msgspec.structs import asdict
 
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import Covariance
+from dif_anchor.deferred import Once
 from dif_anchor.method.comparison import MODEL_NAMES
-from dif_anchor.method.record import Analysis, Anchor, Estimates, Margin, WaldTest
+from dif_anchor.method.record import Analysis, Anchor, Estimates, ItemErrors, Margin, WaldTest
 from dif_anchor.notes import Note, code_of
 from dif_anchor.saved.soundness import require_sound
 
@@ -130,6 +131,17 @@ def _analysis_from_layout(parts: Fields) -> Fields:
     return parts
 
 
+def _estimates_to_layout(parts: Fields) -> Fields:
+    errors = parts.pop("item_errors")()
+    return parts | {"item_covariances": errors.covariances, "d_errors": errors.d, "further_errors": errors.further}
+
+
+def _estimates_from_layout(parts: Fields) -> Fields:
+    covariances, d = (restored(parts.pop(name), Floats) for name in ("item_covariances", "d_errors"))
+    further = restored(parts.pop("further_errors"), dict[str, Floats])
+    return parts | {"item_errors": Once(ItemErrors(covariances, d, further))}
+
+
 def _margin_from_layout(parts: Fields) -> Fields:
     return parts | {"upper": math.inf} if parts["upper"] is None else parts
 
@@ -137,5 +149,10 @@ def _margin_from_layout(parts: Fields) -> Fields:
 _TO_LAYOUT: dict[type, Callable[[Fields], Fields]] = {
     Analysis: _analysis_to_layout,
     Covariance: _covariance_to_layout,
+    Estimates: _estimates_to_layout,
 }
-_FROM_LAYOUT: dict[type, Callable[[Fields], Fields]] = {Analysis: _analysis_from_layout, Margin: _margin_from_layout}
+_FROM_LAYOUT: dict[type, Callable[[Fields], Fields]] = {
+    Analysis: _analysis_from_layout,
+    Estimates: _estimates_from_layout,
+    Margin: _margin_from_layout,
+}

@@ -44,8 +44,8 @@ def _has_matching_shapes(fit: Estimates) -> bool:
     return (
         fit.slopes.ndim == 2
         and len(fit.slopes) == len(fit.means) == len(fit.variances) == n_groups
-        and fit.d.shape == fit.d_errors.shape == fit.intercepts.shape
-        and fit.item_covariances.shape == (n_groups, n_boundaries, 2, 2)
+        and fit.d.shape == fit.item_errors().d.shape == fit.intercepts.shape
+        and fit.item_errors().covariances.shape == (n_groups, n_boundaries, 2, 2)
         and fit.moment_covariances.shape == (n_groups, 3, 3)
     )
 
@@ -113,7 +113,7 @@ def _of_data(data: Dataset) -> Iterator[tuple[str, object]]:
 def _is_fit(fit: Estimates, configural: Estimates, data: Dataset) -> bool:
     seen = ~np.isnan(configural.slopes)
     used = seen[:, data.owners]
-    errors = (fit.item_covariances, fit.moment_covariances, fit.d_errors)
+    errors = (fit.item_errors().covariances, fit.moment_covariances, fit.item_errors().d)
     variances = np.concatenate([each.diagonal(0, -1, -2).ravel() for each in errors[:2]])
     return bool(
         all(map(_within, (fit.slopes[seen], fit.intercepts[used], fit.d[used], fit.means, fit.log_likelihood)))

@@ -78,7 +78,7 @@ def test_the_closed_form_for_one_item_equals_its_fit(responses):
     fit = calibrate(responses, "2pl", "native").fit(tie_items([6]), errors=True)
     np.testing.assert_allclose([closed.slopes, closed.intercepts], [fit.slopes, fit.intercepts], atol=1e-5)
     np.testing.assert_allclose(closed.moment_covariances[1, :2, :2], np.asarray(fit.covariance)[-2:, -2:], rtol=1e-3)
-    np.testing.assert_allclose(closed.item_covariances[1, :, 1, 1], np.diag(fit.covariance)[38:50], rtol=1e-3)
+    np.testing.assert_allclose(closed.item_errors().covariances[1, :, 1, 1], np.diag(fit.covariance)[38:50], rtol=1e-3)
 
 
 def test_the_global_tests_count_their_parameters(result):

@@ -25,11 +25,15 @@ def test_parts_products_and_distances(seed, n_groups, rank):
     own, of_reference = rng.normal(size=(2, n_groups, 3, 4))
     jacobian, gaps = block_diag(*own), rng.normal(size=(n_groups, 4))
     jacobian[:, :4] += of_reference.reshape(-1, 4)
+    columns, pulls, shift = np.array([3, 1]), rng.normal(size=(n_groups, 4, 2)), np.eye(len(whole))
+    shift[:, columns] += pulls.reshape(-1, 2)
     for form in (compact, Covariance.of(whole, n_groups)):
         np.testing.assert_allclose(form, whole, atol=1e-9)
         np.testing.assert_allclose(form.within[-1], whole[-4:, -4:], atol=1e-9)
         np.testing.assert_allclose(form.with_reference(2).ravel(), whole[2], atol=1e-9)
-        np.testing.assert_allclose(form.transformed(own, of_reference), jacobian @ whole @ jacobian.T, atol=1e-8)
+        expected = (jacobian @ whole @ jacobian.T)[3:, 3:]
+        np.testing.assert_allclose(form.of_contrasts(own, of_reference), expected, atol=1e-8)
+        np.testing.assert_allclose(form.following(columns, pulls), shift @ whole @ shift.T, atol=1e-8)
         np.testing.assert_allclose(form.around(meat), whole @ whole_meat @ whole, atol=1e-7)
         assert form.distance(gaps) == pytest.approx(gaps.ravel() @ np.linalg.solve(whole, gaps.ravel()))
 

@@ -77,7 +77,7 @@ def check_maximum(book, name, fit, slots):
         np.ptp([np.bincount(slots[free], rows[free])[slots[free]] / np.bincount(slots[free])[slots[free]] - rows[free]])
         < 1e-6
     )
-    of_items, of_moments = fit.item_covariances.diagonal(0, -1, -2), fit.moment_covariances.diagonal(0, -1, -2)
+    of_items, of_moments = fit.item_errors().covariances.diagonal(0, -1, -2), fit.moment_covariances.diagonal(0, -1, -2)
     variances = np.column_stack([of_items[:, book.levels == 0, 0], of_items[..., 1], of_moments[:, :2]])[free]
     assert (variances >= 0).all(), f"{name} lacks a standard error"
     # A parameter's error overstates that change, so this is strict; a weakly linked scale would make it too strict.

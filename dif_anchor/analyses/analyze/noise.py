@@ -67,14 +67,14 @@ class NullDif:
 
     @cached_property
     def ratio_covariance(self) -> Covariance:
-        return self._covariance.transformed(*self._maps[:, :, 0]).focal()
+        return self._covariance.of_contrasts(*self._maps[:, :, 0])
 
     @cached_property
     def residual_covariance(self) -> Covariance:
         ratios, shifts = np.moveaxis(self._maps, 2, 0)
         pulls, shares = (np.pad(each.T, ((1, 0), (0, 0)))[..., None] for each in (self.pulls, self.shares))
         maps = shifts - pulls * (ratios - (shares * ratios).sum(axis=2, keepdims=True))
-        return self._covariance.transformed(*maps).focal()
+        return self._covariance.of_contrasts(*maps)
 
 
 def draw_null_dif(analysis: Analysis, covariance: Covariance, n_draws: int, rng: np.random.Generator) -> NullDif:

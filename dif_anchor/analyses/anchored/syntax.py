@@ -147,7 +147,7 @@ def _guessing(anchoring: Anchoring) -> dict[str, Any]:
     """The prior, and the chances that were fixed, which are those without an error."""
     layout, fit = anchoring.layout, anchoring.fit
     block = next(own for own in layout.family.further if own.name == GUESSING)
-    fixed = np.fmax.reduce(fit.further_errors[GUESSING]) == 0
+    fixed = np.fmax.reduce(fit.item_errors().further[GUESSING]) == 0
     return {
         "centre": round(block.typical, 8),
         "sd": block.prior_sd,

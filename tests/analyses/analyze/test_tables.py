@@ -26,7 +26,7 @@ def test_parameters_come_in_all_three_conventions(result):
 
 def test_the_difficultys_error_matches_draws_from_the_covariance(result):
     row, fit = result.parameters.iloc[0], result.record.models[0]
-    centre, shrunk = [row["slope"], row["intercept"]], fit.item_covariances[0, 0] / 1e4
+    centre, shrunk = [row["slope"], row["intercept"]], fit.item_errors().covariances[0, 0] / 1e4
     slopes, intercepts = np.random.default_rng(0).multivariate_normal(centre, shrunk, 100_000).T
     assert row["difficulty_se"] == pytest.approx(100 * np.std(intercepts / slopes), rel=0.01)
 

@@ -56,7 +56,7 @@ def test_missing_responses_are_refused_because_girth_gets_them_wrong():
     scores = responses.samples[1].scores.astype(int)
     own = girth.twopl_mml(np.where(scores < 0, girth.INVALID_RESPONSE, scores).T)
     best = da.analyze(responses).record.models[0]
-    errors = np.sqrt(best.item_covariances[1, :, 1, 1])
+    errors = np.sqrt(best.item_errors().covariances[1, :, 1, 1])
     assert (np.abs(own["Discrimination"] * own["Difficulty"] - best.intercepts[1]) / errors).max() > 4
 
 

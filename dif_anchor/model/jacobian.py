@@ -1,0 +1,83 @@
+"""The derivative of one row of parameters by another, for all groups, without its zeros.
+
+A parameter moves only with itself, with its item's slope, and with a few that reach the whole row, such as the mean
+and the SD. So a product with the Jacobian costs a few passes over the other factor.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dif_anchor.arrays import Floats, Indices
+from dif_anchor.model.layout import Layout
+
+
+@dataclass(frozen=True, eq=False)
+class Jacobian:
+    """It multiplies like samples x results x parameters. The results are a row's first columns, or all of them.
+
+    Each array starts with rows x results, perhaps after further axes for several points at once.
+    """
+
+    layout: Layout
+    diagonal: Floats
+    by_slope: tuple[tuple[slice, Floats], ...]
+    """Blocks of columns, the intercepts first, each with its derivatives by the slopes of its items."""
+    common: slice | Indices
+    by_common: Floats
+    """The last axis runs over the `common` columns. A row's mean and variance have no derivatives but these."""
+
+    @property
+    def of_curves(self) -> "Jacobian":
+        curves = self.layout.curves
+        diagonal, by_common = self.diagonal[..., curves], self.by_common[..., curves, :]
+        return Jacobian(self.layout, diagonal, self.by_slope, self.common, by_common)
+
+    @property
+    def mT(self) -> "_Transposed":  # noqa: N802
+        return _Transposed(self)
+
+    def __matmul__(self, matrices: Floats) -> Floats:
+        rows = self._by_rows(matrices)
+        product = self.by_common @ rows[..., self.common, :]
+        product += self.diagonal[..., None] * rows[..., : self.diagonal.shape[-1], :]
+        for block, derivatives in self.by_slope:
+            slopes = rows[..., self.layout.slopes, :]
+            if derivatives.shape[-1] > self.layout.n_items:
+                slopes = slopes.take(self.layout.owners, axis=-2)
+            product[..., block, :] += derivatives[..., None] * slopes
+        return self._by_samples(product)
+
+    def transposed_times(self, matrices: Floats) -> Floats:
+        layout, rows = self.layout, self._by_rows(matrices)
+        product = np.zeros((*rows.shape[:-2], layout.width, rows.shape[-1]))
+        np.multiply(self.diagonal[..., None], rows, out=product[..., : rows.shape[-2], :])
+        product[..., self.common, :] += self.by_common.mT @ rows
+        for block, derivatives in self.by_slope:
+            terms = derivatives[..., None] * rows[..., block, :]
+            if derivatives.shape[-1] > layout.n_items:
+                terms = np.add.reduceat(terms, layout.firsts, axis=-2)
+            product[..., layout.slopes, :] += terms
+        return self._by_samples(product)
+
+    def _by_rows(self, matrices: Floats) -> Floats:
+        """Along a covariate, one sample has the parameters of all rows."""
+        if not self.layout.one_sample:
+            return matrices
+        n_rows = len(self.layout.seen)
+        *points, n_samples, size, n_columns = matrices.shape
+        return matrices.reshape(*points, n_rows, n_samples * size // n_rows, n_columns)
+
+    def _by_samples(self, matrices: Floats) -> Floats:
+        if not self.layout.one_sample:
+            return matrices
+        *points, n_rows, size, n_columns = matrices.shape
+        return matrices.reshape(*points, 1, n_rows * size, n_columns)
+
+
+@dataclass(frozen=True, eq=False)
+class _Transposed:
+    jacobian: Jacobian
+
+    def __matmul__(self, matrices: Floats) -> Floats:
+        return self.jacobian.transposed_times(matrices)
