@@ -34,7 +34,7 @@ def probed_covariance(
         steps = np.array([guide(residual) for residual in residuals])
         guessed = steps @ residuals.T
         if (guessed.diagonal() <= _GUESSED_SHARE * known.diagonal()).all():
-            return known + (guessed + guessed.T) / 2
+            return np.asarray(known + (guessed + guessed.T) / 2, dtype=float)
         steps *= _STEP / np.sqrt(guessed.diagonal())[:, None]
         directions = np.vstack([directions, steps])
         falls = np.vstack([falls, [gradient - gradient_at(location + step) for step in steps]])

@@ -98,7 +98,7 @@ def test_a_far_and_wide_focal_group_is_not_cut_off():
 
 def test_threads_do_not_change_a_single_bit(monkeypatch):
     responses, found, names = make_responses([(0, 1), (0.6, 1.3)]), [], set()
-    monkeypatch.setattr("dif_anchor_native.backend._CELLS_FOR_THREADS", 0)
+    monkeypatch.setattr("dif_anchor_native.backend.CELLS_FOR_THREADS", 0)
     monkeypatch.setattr(separate, "solver", lambda matrix: names.add(current_thread().name) or solver(matrix))
     for threads in (1, 2):
         with threadpool_limits(threads):
