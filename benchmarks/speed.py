@@ -27,7 +27,7 @@ from benchmarks.timing import duration, run_command, timed
 from dif_anchor.simulation import Study, generate
 from dif_anchor.simulation.outcomes import replicate
 from dif_anchor_native import likelihood
-from dif_anchor_native.likelihood import Curvature, evaluate
+from dif_anchor_native.likelihood import Curvature, sum_over
 
 R_SCRIPT = Path(__file__).parents[1] / "r_reference" / "two_step.R"
 R_TIMING = """
@@ -171,14 +171,14 @@ def limit(_):
     def row(shape):
         frame, least = shape.frame(), []
 
-        def counting(block, lines, grid, curvature):
-            items, nodes = lines.shape[1], len(grid.nodes)
+        def counting(booklet, tables, curvature):
+            items, nodes = len(booklet.lines), len(tables.grid.nodes)
             products = 3 * items + 7 * nodes + (curvature is Curvature.EXACT) * ((items + nodes) ** 2 / 2 + 3 * nodes)
-            patterns = sum(len(chunk.counts) for chunk in block.chunks)
+            patterns = sum(len(chunk.counts) for chunk in booklet.chunks)
             least.append(patterns * (products * per_product + nodes * per_exponential))
-            return evaluate(block, lines, grid, curvature)
+            return sum_over(booklet, tables, curvature)
 
-        with patch.object(likelihood, "evaluate", counting):
+        with patch.object(likelihood, "sum_over", counting):
             our_fit(frame, shape)
         seconds = timed(our_fit, frame, shape)[0]
         return shape, len(least), duration(seconds), duration(sum(least)), f"{seconds / sum(least):.1f}"

@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from dif_anchor.arrays import Floats, Indices, Scores
+from dif_anchor.arrays import Flags, Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.logistic import Logistic
+from dif_anchor.model.posterior import Incidence
 from dif_anchor.model.quadrature import Quadrature
 
 # Chunks keep each pass's working arrays in the processor's cache.
@@ -16,6 +17,9 @@ _CHUNK_PATTERNS = 1500
 _RAGGED_CHUNK_PATTERNS = 4000
 # A booklet with fewer patterns costs more in overhead than its faster arithmetic saves.
 _MIN_BOOKLET_PATTERNS = 100
+# Sparse products win where fewer lines than this are met, in a chunk that is large enough to repay their import.
+_SPARSE_SHARE = 0.2
+_MANY_CELLS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +31,10 @@ class Chunk:
     patterns: Indices
     """Their numbers among the group's patterns."""
     counts: Floats
-    """The summed weights of the persons who gave each."""
+    """The summed weights of the persons who gave each; or a row of them for each of several points."""
+    rights: Incidence
+    met: "Incidence | None"
+    """`correct` and `answered` in the form that multiplies fastest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +50,19 @@ class Booklet:
     @cached_property
     def totals(self) -> Floats:
         """Right answers to each line."""
-        return np.asarray(sum(chunk.correct @ chunk.counts for chunk in self.chunks), dtype=float)
+        return np.asarray(sum(chunk.counts @ chunk.correct.T for chunk in self.chunks), dtype=float)
+
+    @property
+    def ragged(self) -> bool:
+        return self.chunks[0].met is not None
+
+    def most(self, of_lines: Floats) -> float:
+        """The largest sum over the lines that anybody met."""
+        return float(max(of_lines.sum() if each.met is None else (of_lines @ each.met).max() for each in self.chunks))
 
     def recounted(self, counts: Floats) -> "Booklet":
-        return replace(self, chunks=tuple(replace(chunk, counts=counts[chunk.patterns]) for chunk in self.chunks))
+        chunks = (replace(chunk, counts=counts[..., chunk.patterns]) for chunk in self.chunks)
+        return replace(self, chunks=tuple(chunks))
 
 
 def arrange(scores: Scores, weights: Floats | None, model: Logistic) -> tuple[list[Booklet], Indices]:
@@ -90,5 +106,16 @@ def _booklet(by_line: Scores, patterns: Indices, counts: Floats, model: Logistic
     for first, last in pairwise(len(patterns) * cut // n_chunks for cut in range(n_chunks + 1)):
         part, own = by_line[:, first:last], patterns[first:last]
         answered = (part != NO_RESPONSE).astype(float) if ragged else None
-        chunks.append(Chunk((part == 1).astype(float), answered, own, counts[own]))
+        correct = (part == 1).astype(float)
+        if answered is not None and answered.size > _MANY_CELLS and answered.mean() < _SPARSE_SHARE:
+            chunks.append(Chunk(correct, answered, own, counts[own], _sparse(part == 1), _sparse(part != NO_RESPONSE)))
+        else:
+            chunks.append(Chunk(correct, answered, own, counts[own], correct, answered))
     return Booklet(lines, type(model)(model.owners[lines]), tuple(chunks))
+
+
+def _sparse(flags: Flags) -> Incidence:
+    # Imported here because sparse matrices add to every command's start.
+    from scipy.sparse import csc_array
+
+    return csc_array(flags).astype(np.float64)

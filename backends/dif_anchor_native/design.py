@@ -20,8 +20,10 @@ from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.covariance import root
 from dif_anchor.model.likelihood import Likelihood
 from dif_anchor.model.prior import prior_at
+from dif_anchor.model.scaling import rows_from_curves
 from dif_anchor.model.slots import parameter_slots
 from dif_anchor.text import counted
+from dif_anchor_native.likelihood import GroupLikelihood
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -30,6 +32,10 @@ if TYPE_CHECKING:
 _ADRIFT = 5.0
 # Nor does a true one take this many steps.
 _REFIT_STEPS = 12
+# A step this small, as a share of each parameter's usual deviation under a replicate, leaves about its square to go.
+_SETTLING_STEP = 0.1
+_CLOSING_RATE = 0.7
+_NO_DEVIATION = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,17 +119,17 @@ class SurveyErrors:
         return Covariance.summed(flat.reshape(-1, *shape))
 
     def _replicated(self, ties: Ties, maximum: Maximum[Arrow], guide: Inverse, multiplier: float) -> Fit:
-        fit, deviations, failed = self.linked.report(ties, maximum, None), [], 0
+        fit = self.linked.report(ties, maximum, None)
         standard, jacobian = ties.standard(maximum.location)
-        gradients = np.moveaxis(jacobian.of_curves.mT @ np.array(list(self._score_totals(standard))).mT, -1, 0)
-        for objectives, gradient in zip(self._replicates, gradients, strict=True):
-            start = maximum.location + guide(ties.shape.total(gradient))
-            refit = self.linked.climb(objectives, ties, start, guide, False, _REFIT_STEPS)
-            if not np.isfinite(refit.value):
-                refit = self.linked.climb(objectives, ties, maximum.location, None, False, _REFIT_STEPS)
-            if not refit.converged or np.abs(refit.location - start).max() > _ADRIFT:
-                refit, failed = replace(refit, location=start), failed + 1
-            deviations.append(self.linked.report(ties, refit, None).parameters - fit.parameters)
+        changes = np.array(list(self._score_totals(standard))).swapaxes(0, 1)
+        starts = maximum.location + guide(ties.pull_back(jacobian, changes, None)[0])
+        refits, settled = self._refitted_together(ties, maximum.location, starts, guide)
+        failed = 0
+        for replicate in np.flatnonzero(~settled):
+            refit = self._refitted(ties, maximum.location, starts[replicate], guide, replicate)
+            refits[replicate] = starts[replicate] if refit is None else refit
+            failed += refit is None
+        deviations = rows_from_curves(ties.standard(refits)[0], self.linked.layout) - fit.parameters
         note = (
             f"A model had no maximum under {counted(failed, 'replicate weight')}, as when a replicate loses a rare "
             "answer. There its errors use one Newton step from the full sample's estimates in place of a refit."
@@ -135,6 +141,43 @@ class SurveyErrors:
             assert of_prior is not None
             covariance = covariance.plus(of_prior)
         return replace(fit, covariance=covariance, notes=(note,) if failed else ())
+
+    def _refitted_together(self, ties: Ties, centre: Floats, starts: Floats, guide: Inverse) -> tuple[Floats, Flags]:
+        """All replicates' steps on the full sample's information, and which of them these brought to their maximum.
+
+        A start lies within a few percent of the way there, and each step shortens what is left by as much again.
+        """
+        locations, settled = starts.copy(), np.zeros(len(starts), dtype=bool)
+        layout = self.linked.layout
+        likelihoods = [each for each in self.likelihoods if isinstance(each, GroupLikelihood)]
+        if len(likelihoods) < len(self.likelihoods) or layout.prior is not None:
+            return locations, settled
+        deviations = np.sqrt(((starts - centre) ** 2).mean(axis=0)) + _NO_DEVIATION
+        moving, last = np.arange(len(starts)), np.full(len(starts), np.inf)
+        while len(moving):
+            standard, jacobian = ties.standard(locations[moving])
+            gradients = np.zeros((len(moving), *layout.used.shape))
+            for sample, (likelihood, used) in enumerate(zip(likelihoods, layout.used, strict=True)):
+                curves = standard[:, sample, layout.curves][:, used]
+                gradients[:, sample, used] = likelihood.gradients(curves, self._counts[sample][moving])
+            steps = guide(ties.pull_back(jacobian, gradients, None)[0])
+            locations[moving] += steps
+            sizes = np.abs(steps / deviations).max(axis=1)
+            settled[moving] = sizes < _SETTLING_STEP
+            closing = ~settled[moving] & (sizes < _CLOSING_RATE * last)
+            moving, last = moving[closing], sizes[closing]
+        return locations, settled
+
+    def _refitted(self, ties: Ties, centre: Floats, start: Floats, guide: Inverse, replicate: int) -> Floats | None:
+        """One replicate's maximum by a safeguarded search; None if it has none."""
+        objectives = [
+            likelihood.reweighted(weights[:, replicate])
+            for likelihood, weights in zip(self.likelihoods, self._replicate_weights, strict=True)
+        ]
+        refit = self.linked.climb(objectives, ties, start, guide, False, _REFIT_STEPS)
+        if not np.isfinite(refit.value):
+            refit = self.linked.climb(objectives, ties, centre, None, False, _REFIT_STEPS)
+        return refit.location if refit.converged and np.abs(refit.location - start).max() <= _ADRIFT else None
 
     def _score_totals(self, standard: Floats) -> Iterator[Floats]:
         """For each sample, the gradient by its curves within each of its units, or its change under each replicate."""
@@ -152,12 +195,16 @@ class SurveyErrors:
             yield likelihood, curves[used], used
 
     @cached_property
-    def _replicates(self) -> list[list[Likelihood]]:
-        samples = self.responses.samples
-        columns = (sample.replicate_weights.T for sample in samples if sample.replicate_weights is not None)
+    def _replicate_weights(self) -> list[Floats]:
+        """For each sample, persons x replicates."""
+        return [sample.replicate_weights for sample in self.responses.samples if sample.replicate_weights is not None]
+
+    @cached_property
+    def _counts(self) -> list[Floats]:
+        """For each sample, replicates x patterns: their persons' summed weights."""
         return [
-            [likelihood.reweighted(weights) for likelihood, weights in zip(self.likelihoods, own, strict=True)]
-            for own in zip(*columns, strict=True)
+            np.array([np.bincount(likelihood.pattern_of, own) for own in weights.T], dtype=float)
+            for likelihood, weights in zip(self.likelihoods, self._replicate_weights, strict=True)
         ]
 
     @cached_property
@@ -174,8 +221,7 @@ class SurveyErrors:
         for at, (sample, likelihood) in enumerate(zip(self.responses.samples, self.likelihoods, strict=True)):
             patterns, weights = likelihood.pattern_of, sample.weights_or_ones
             if sample.replicate_weights is not None:
-                changes = [np.bincount(patterns, own - weights) for own in sample.replicate_weights.T]
-                matrices.append(np.array(changes, dtype=float))
+                matrices.append(self._counts[at] - np.bincount(patterns, weights))
             else:
                 rows = np.searchsorted(self._units[at], self.responses.sampling_units.of_persons[at])
                 matrices.append(csr_array((weights, (rows, patterns))))

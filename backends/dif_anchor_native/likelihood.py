@@ -1,12 +1,12 @@
 """One group's marginal log-likelihood and its first two derivatives, for any items that reduce to lines."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from dif_anchor.model.posterior import Posterior, integrate, shared_log_joint
 from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, MAX_REACH, Quadrature, Reach, grid_for
 from dif_anchor_native.booklets import Booklet, Chunk, arrange
 from dif_anchor_native.information import known_information, lost_in_booklet, lost_with_gaps, rough_information
+
+# Points go through a booklet together until its patterns add up to this, which still fits the processor's cache.
+_PATTERNS_AT_ONCE = 3000
 
 
 class Curvature(Enum):
@@ -84,6 +87,10 @@ class GroupLikelihood(ByBooklets):
         # For each line's slope and then each line's offset, the parameter that it is.
         self._sources = np.concatenate([self.model.owners, self.n_items + np.arange(len(self.model.owners))])
         self._firsts = np.flatnonzero(np.diff(self._sources, prepend=-1))
+        # Booklets x lines: 1 where all of the booklet's persons met the line.
+        self._met_by_all = np.zeros((len(self._booklets), len(self.model.owners)))
+        for row, booklet in zip(self._met_by_all, self._booklets, strict=True):
+            row[booklet.lines] = not booklet.ragged
         # Far out on a covariate, even a mild trend makes a steep slope. Few persons can afford its fine grid.
         self._impossible_slope = IMPOSSIBLE_SLOPE * (10 if len(scores) < FEW_PERSONS else 1)
 
@@ -94,130 +101,212 @@ class GroupLikelihood(ByBooklets):
         """The exact value and gradient, with an information that costs little."""
         return self._at(curves, Curvature.ROUGH)
 
-    def _at(self, curves: Floats, curvature: Curvature) -> Point[Floats]:
-        lines = curves[self._sources].reshape(2, -1)
+    def gradients(self, curves: Floats, counts: Floats) -> Floats:
+        """For each row of curves, the gradient under that row of the patterns' counts; NaN if they are impossible.
+
+        The rows share one grid, so they must lie near each other.
+        """
+        lines = self._lines(curves)
         if not np.abs(lines[0]).max() < self._impossible_slope:
-            return Point(-np.inf, np.zeros_like(curves), None)
-        point = self._over_booklets(lines, curvature)
-        if (bonus := self.model.bonus(lines[1])) is not None:
-            point = self._with_bonus(point, bonus)
-        if len(curves) == lines.size:
-            return point
-        matrix = None if point.information is None else self._by_curves(self._by_curves(point.information).T)
-        return Point(point.value, self._by_curves(point.gradient), matrix)
+            return np.full(curves.shape, np.nan)
+        gradients = np.empty(curves.shape)
+        size = max(_PATTERNS_AT_ONCE // max(len(booklet.chunks[0].patterns) for booklet in self._booklets), 1)
+        for first in range(0, len(curves), size):
+            rows = slice(first, first + size)
+            booklets = [booklet.recounted(counts[rows]) for booklet in self._booklets]
+            values, by_lines, _ = self._reach.cover(partial(self._evaluate, booklets, lines[:, rows], Curvature.NONE))
+            gradients[rows] = np.where(np.isfinite(values), self._by_curves(by_lines.T), np.nan).T
+        return gradients
 
     def pattern_scores(self, curves: Floats) -> Floats:
         """Patterns x parameters: the gradient of the log-likelihood of each pattern in `pattern_of`."""
-        lines = curves[self._sources].reshape(2, -1)
-        scores = np.zeros((*lines.shape, self.pattern_of.max() + 1))
-        bonus = self.model.bonus(lines[1])
+        tables = self._tables(self._lines(curves), self._reach.extent)
+        n_lines = len(self.model.owners)
+        scores = np.zeros((self.pattern_of.max() + 1, 2 * n_lines))
+        bonus = self.model.bonus(tables.lines[1, 0])
         for booklet in self._booklets:
-            own = lines[:, booklet.lines]
-            grid = booklet_grid(booklet, own, self._reach.extent)
-            for chunk in booklet.chunks:
-                scores[:, booklet.lines[:, None], chunk.patterns] = _pattern_gradients(booklet, chunk, own, grid)
+            columns = np.concatenate([booklet.lines, n_lines + booklet.lines])
+            for chunk, posterior in zip(booklet.chunks, tables.posteriors(booklet), strict=True):
+                own = _pattern_gradients(chunk, posterior, tables.right[booklet.lines, :, 0], tables.grid)
+                scores[chunk.patterns[:, None], columns] = own.T
                 if bonus is not None:
-                    correct = np.zeros((lines.shape[1], len(chunk.patterns)))
+                    correct = np.zeros((n_lines, len(chunk.patterns)))
                     correct[booklet.lines] = chunk.correct
-                    pull = correct[bonus.lines] * bonus.slope[:, None]
-                    scores[1, bonus.lines[:, None], chunk.patterns] -= pull
-                    scores[1, bonus.lines[:, None] + 1, chunk.patterns] += pull
-        return self._by_curves(scores.reshape(lines.size, -1)).T
+                    pull = correct[bonus.lines].T * bonus.slope
+                    scores[chunk.patterns[:, None], n_lines + bonus.lines] -= pull
+                    scores[chunk.patterns[:, None], n_lines + bonus.lines + 1] += pull
+        return self._by_curves(scores, axis=1)
 
     def _posteriors(self, booklet: Booklet, curves: Floats) -> Iterator[Posterior]:
-        lines = curves[self._sources].reshape(2, -1)[:, booklet.lines]
-        grid = booklet_grid(booklet, lines, self._reach.extent)
-        log_wrong = booklet.model.at_nodes(lines[::-1].T @ grid.powers[:2])[0]
-        return (_posterior(chunk, lines, grid, log_wrong) for chunk in booklet.chunks)
+        return self._tables(self._lines(curves), self._reach.extent).posteriors(booklet)
 
-    def _by_curves(self, by_lines: Floats) -> Floats:
+    def _lines(self, curves: Floats) -> Floats:
+        """(Slopes, offsets) x points x lines, from the curves of one point or a row for each."""
+        return curves.take(self._sources, axis=-1).reshape(-1, 2, len(self.model.owners)).swapaxes(0, 1)
+
+    def _by_curves(self, by_lines: Floats, axis: int = 0) -> Floats:
         """An item's lines share its slope, so their derivatives by it add up."""
-        return np.add.reduceat(by_lines, self._firsts, axis=0)
+        return by_lines if len(self._firsts) == len(self._sources) else np.add.reduceat(by_lines, self._firsts, axis)
 
-    def _over_booklets(self, lines: Floats, curvature: Curvature) -> Point[Floats]:
-        if len(self._booklets) == 1 and len(self._booklets[0].lines) == lines.shape[1]:
-            return self._covered(self._booklets[0], lines, curvature)
-        value, gradient = 0.0, np.zeros(lines.size)
-        total = None if curvature is Curvature.NONE else np.zeros((lines.size, lines.size))
-        for booklet in self._booklets:
-            point = self._covered(booklet, lines[:, booklet.lines], curvature)
-            own = np.concatenate([booklet.lines, lines.shape[1] + booklet.lines])
-            value += point.value
-            gradient[own] += point.gradient
-            if total is not None:
-                total[own[:, None], own] += point.information
-        return Point(value, gradient, total)
+    def _at(self, curves: Floats, curvature: Curvature) -> Point[Floats]:
+        lines = self._lines(curves)
+        if not np.abs(lines[0]).max() < self._impossible_slope:
+            return Point(-np.inf, np.zeros_like(curves), None)
+        values, gradients, information = self._reach.cover(partial(self._evaluate, self._booklets, lines, curvature))
+        if information is not None:
+            information = self._by_curves(self._by_curves(information), axis=1)
+        return Point(float(values[0]), self._by_curves(gradients[0]), information)
 
-    def _covered(self, booklet: Booklet, lines: Floats, curvature: Curvature) -> Point[Floats]:
-        return self._reach.cover(lambda reach: evaluate(booklet, lines, booklet_grid(booklet, lines, reach), curvature))
+    def _tables(self, lines: Floats, reach: float) -> "_Tables":
+        sharpness = self.model.sharpness(lines[:, 0])
+        most = max(booklet.most(sharpness[booklet.lines]) for booklet in self._booklets)
+        grid = self._booklets[0].grid or _grid_for(most, sharpness, reach)
+        logits = grid.powers[1::-1].T @ lines.transpose(2, 0, 1)
+        log_wrong, right = self.model.at_nodes(logits.reshape(len(logits), -1))
+        return _Tables(grid, lines, log_wrong.reshape(logits.shape), right.reshape(logits.shape))
 
-    def _with_bonus(self, point: Point[Floats], bonus: Bonus) -> Point[Floats]:
-        totals = np.zeros(len(self.model.owners))
-        for booklet in self._booklets:
-            totals[booklet.lines] += booklet.totals
-        counts, lower = totals[bonus.lines], len(totals) + bonus.lines
-        point.gradient[lower] -= counts * bonus.slope
-        point.gradient[lower + 1] += counts * bonus.slope
-        if point.information is not None:
-            for rows, columns, sign in ((0, 0, -1), (1, 1, -1), (0, 1, 1), (1, 0, 1)):
-                point.information[lower + rows, lower + columns] += sign * counts * bonus.curvature
-        return point._replace(value=point.value + float(counts @ bonus.value))
+    def _evaluate(
+        self, booklets: Sequence[Booklet], lines: Floats, curvature: Curvature, reach: float
+    ) -> tuple["_Derivatives", float]:
+        """By all lines' slopes and then all their offsets. Also gives the expected persons at the grid's ends."""
+        tables = self._tables(lines, reach)
+        grid, right = tables.grid, tables.right
+        _, n_points, n_lines = lines.shape
+        values = np.zeros(n_points)
+        observed = np.zeros((n_points, 2, n_lines))
+        everybody = np.empty((len(booklets), *right.shape[1:]))
+        takers = np.zeros(right.shape)
+        information = None if curvature is Curvature.NONE else np.zeros((2, n_lines, 2, n_lines))
+        for at, booklet in enumerate(booklets):
+            own = slice(None) if len(booklet.lines) == n_lines else booklet.lines
+            sums = sum_over(booklet, tables, curvature)
+            values += sums.values
+            observed[:, 0, own] += sums.observed
+            observed[:, 1, own] += booklet.totals
+            everybody[at] = sums.everybody
+            if sums.takers is not None:
+                takers[own] = sums.takers
+            if information is not None and sums.information is not None:
+                cells = own if isinstance(own, slice) else np.ix_(range(2), own, range(2), own)
+                information[cells] += sums.information.reshape(2, len(booklet.lines), 2, -1)
+        takers += (self._met_by_all.T @ everybody.reshape(len(booklets), -1)).reshape(right.shape)
+        # The gradient by (slope, offset) is the posterior mean of (z, 1) * (answer - P(z)), summed over persons.
+        expected = takers * right
+        gradients = (observed - (grid.powers[1::-1] @ expected).T).reshape(n_points, -1)
+        matrix = None if information is None else information.reshape(2 * n_lines, -1)
+        if matrix is not None and curvature is Curvature.EXACT:
+            # Louis's identity: the information if z were known, less what is lost by not knowing it.
+            matrix += known_information(
+                self.model, _covariances(self.model, expected[..., 0], right[..., 0]), grid.powers
+            )
+        for point in range(n_points):
+            if (bonus := self.model.bonus(lines[1, point])) is not None:
+                values[point] += _add_bonus(bonus, observed[point, 1], gradients[point], matrix)
+        at_ends = np.abs(everybody[:, 0] + everybody[:, -1]).max()
+        return _Derivatives(values, gradients, matrix), float(at_ends)
+
+
+class _Derivatives(NamedTuple):
+    """Each point's log-likelihood and its gradient. Only a single point can have an information."""
+
+    values: Floats
+    gradients: Floats
+    information: Floats | None
+
+
+class _Tables(NamedTuple):
+    """All lines on one grid, at one or more points."""
+
+    grid: Quadrature
+    lines: Floats
+    """(Slopes, offsets) x points x lines."""
+    log_wrong: Floats
+    right: Floats
+    """Both are lines x nodes x points."""
+
+    def posteriors(self, booklet: Booklet) -> Iterator[Posterior]:
+        """One for each chunk, with its patterns at each point in turn."""
+        lines, log_wrong = self.lines, self.log_wrong
+        if len(booklet.lines) < len(log_wrong):
+            lines, log_wrong = lines.take(booklet.lines, axis=2), log_wrong.take(booklet.lines, axis=0)
+        for chunk in booklet.chunks:
+            log_joint = partial(shared_log_joint, lines, chunk.rights, chunk.met, log_wrong, self.grid)
+            posterior = integrate(log_joint(), self.grid, from_peak=False)
+            yield integrate(log_joint(), self.grid) if posterior.underflows else posterior
+
+
+class _Sums(NamedTuple):
+    """Over one booklet's persons, at each point."""
+
+    values: Floats
+    observed: Floats
+    """Points x lines: right answers times the posterior mean of z."""
+    everybody: Floats
+    """Nodes x points: the expected persons."""
+    takers: Floats | None
+    """Lines x nodes x points: those who met each line. None if everybody did."""
+    information: Floats | None
+    """The rough information; or, of the exact one, minus what is lost by not knowing z."""
+
+
+def sum_over(booklet: Booklet, tables: _Tables, curvature: Curvature) -> _Sums:
+    grid, n_lines = tables.grid, len(booklet.lines)
+    _, n_nodes, n_points = tables.right.shape
+    values, observed, everybody = np.zeros(n_points), np.zeros((n_points, n_lines)), np.zeros((n_nodes, n_points))
+    takers = np.zeros((n_lines, n_nodes, n_points)) if booklet.ragged else None
+    information = np.zeros((2 * n_lines, 2 * n_lines)) if curvature is Curvature.EXACT else None
+    for chunk, posterior in zip(booklet.chunks, tables.posteriors(booklet), strict=True):
+        joint, moments = posterior.joint, posterior.moments
+        if information is not None:
+            lost = lost_with_gaps if booklet.ragged else lost_in_booklet
+            information -= lost(chunk, grid, tables.right[booklet.lines, :, 0], joint, moments)
+        share = chunk.counts / moments[0].reshape(n_points, -1)
+        values += np.vecdot(chunk.counts, posterior.log_likelihoods.reshape(n_points, -1))
+        observed += (chunk.rights @ (share * moments[1].reshape(n_points, -1)).T).T
+        everybody += np.vecdot(joint.reshape(n_nodes, n_points, -1), share)
+        if takers is not None and chunk.met is not None:
+            joint *= share.ravel()
+            takers += (chunk.met @ joint.reshape(n_nodes * n_points, -1).T).reshape(takers.shape)
+    if curvature is Curvature.ROUGH:
+        right, slopes = tables.right[booklet.lines, :, 0], tables.lines[0, 0, booklet.lines]
+        covariances = _covariances(booklet.model, (everybody if takers is None else takers)[..., 0] * right, right)
+        information = rough_information(booklet.model, covariances.clip(0), everybody[:, 0].clip(0), slopes, grid)
+    return _Sums(values, observed, everybody, takers, information)
+
+
+def _covariances(model: Logistic, expected: Floats, right: Floats) -> Floats:
+    """Coupled lines x nodes: the covariance of their answers given z, summed over persons."""
+    lower, upper = model.coupled
+    covariances: Floats = expected[upper] * (1 - right[lower])
+    return covariances
+
+
+def _add_bonus(bonus: Bonus, totals: Floats, gradient: Floats, information: Floats | None) -> float:
+    """Add its derivatives in place, and give its value. `totals` holds the right answers to each line."""
+    counts, lower = totals[bonus.lines], len(totals) + bonus.lines
+    gradient[lower] -= counts * bonus.slope
+    gradient[lower + 1] += counts * bonus.slope
+    if information is not None:
+        for rows, columns, sign in ((0, 0, -1), (1, 1, -1), (0, 1, 1), (1, 0, 1)):
+            information[lower + rows, lower + columns] += sign * counts * bonus.curvature
+    return float(counts @ bonus.value)
 
 
 def booklet_grid(booklet: Booklet, lines: Floats, reach: float) -> Quadrature:
     if booklet.grid is not None:
         return booklet.grid
     sharpness = booklet.model.sharpness(lines)
-    most = max(sharpness.sum() if c.answered is None else (sharpness @ c.answered).max() for c in booklet.chunks)
+    return _grid_for(booklet.most(sharpness), sharpness, reach)
+
+
+def _grid_for(most: float, sharpness: Floats, reach: float) -> Quadrature:
+    """`most` is the largest sum of sharpness over anybody's lines."""
     return grid_for(most / 4, sharpness.max() ** 0.5, reach)
 
 
-def evaluate(booklet: Booklet, lines: Floats, grid: Quadrature, curvature: Curvature) -> tuple[Point[Floats], float]:
-    """One booklet, by all its lines' slopes and then all their offsets; and the expected persons at the grid's ends."""
-    log_wrong, right = booklet.model.at_nodes(lines[::-1].T @ grid.powers[:2])
-    value = 0.0
-    # Expected persons at each node: all of them, and those who met each line.
-    everybody = np.zeros(len(grid.nodes))
-    takers = np.zeros_like(right)
-    # Per line, the sum of right answers times the posterior mean of z.
-    observed = np.zeros(len(right))
-    lost = np.zeros((lines.size, lines.size)) if curvature is Curvature.EXACT else None
-    for chunk in booklet.chunks:
-        posterior = _posterior(chunk, lines, grid, log_wrong)
-        joint, moments = posterior.joint, posterior.moments
-        share = chunk.counts / moments[0]
-        value += float(chunk.counts @ posterior.log_likelihoods)
-        observed += chunk.correct @ (share * moments[1])
-        persons = joint @ share
-        everybody += persons
-        takers += persons if chunk.answered is None else (chunk.answered * share) @ joint.T
-        if lost is not None:
-            lost += (lost_in_booklet if chunk.answered is None else lost_with_gaps)(chunk, grid, right, joint, moments)
-    # The gradient by (slope, offset) is the posterior mean of (z, 1) * (answer - P(z)), summed over persons.
-    expected = takers * right
-    gradient = np.concatenate([observed, booklet.totals]) - (grid.powers[1::-1] @ expected.T).ravel()
-    information = None
-    if curvature is not Curvature.NONE:
-        lower, upper = booklet.model.coupled
-        covariances = expected[upper] * (1 - right[lower])
-        if lost is None:
-            information = rough_information(booklet.model, covariances.clip(0), everybody.clip(0), lines[0], grid)
-        else:
-            # Louis's identity: the information if z were known, less what is lost by not knowing it.
-            information = known_information(booklet.model, covariances, grid.powers) - lost
-    return Point(value, gradient, information), abs(everybody[0]) + abs(everybody[-1])
-
-
-def _pattern_gradients(booklet: Booklet, chunk: Chunk, lines: Floats, grid: Quadrature) -> Floats:
-    """2 x lines x patterns: the gradient of each pattern's own log-likelihood."""
-    log_wrong, right = booklet.model.at_nodes(lines[::-1].T @ grid.powers[:2])
-    joint, moments, _ = _posterior(chunk, lines, grid, log_wrong)
+def _pattern_gradients(chunk: Chunk, posterior: Posterior, right: Floats, grid: Quadrature) -> Floats:
+    """The lines' slopes and then their offsets x patterns: the gradient of each pattern's own log-likelihood."""
+    joint, moments, _ = posterior
     expected = np.array([right * grid.nodes, right]) @ joint * (1.0 if chunk.answered is None else chunk.answered)
     gradients: Floats = (chunk.correct * moments[1::-1, None] - expected) / moments[0]
-    return gradients
-
-
-def _posterior(chunk: Chunk, lines: Floats, grid: Quadrature, log_wrong: Floats) -> Posterior:
-    log_joint = partial(shared_log_joint, lines, chunk.correct, chunk.answered, log_wrong, grid)
-    posterior = integrate(log_joint(), grid, from_peak=False)
-    return integrate(log_joint(), grid) if posterior.underflows else posterior
+    return gradients.reshape(-1, len(chunk.patterns))

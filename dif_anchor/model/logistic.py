@@ -11,6 +11,7 @@ The derivative of `log_wrong` by a line's logit is minus the chance of getting t
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -189,15 +190,21 @@ class PartialCredit(Logistic):
         return np.where(own == NO_RESPONSE, own, own >= self.levels.astype(np.int8)).astype(np.int8)
 
     def at_nodes(self, logits: Floats) -> tuple[Floats, Floats]:
-        steps = np.full((self.levels.max() + 1, self._items[-1] + 1, logits.shape[1]), -np.inf)
-        steps[0] = 0
-        steps[self.levels, self._items] = logits
-        log_odds = steps.cumsum(axis=0)
+        # Scores x items x nodes. Loops over the scores are several times faster than `cumsum` along them.
+        log_odds = np.full((self.levels.max() + 1, self._items[-1] + 1, logits.shape[1]), -np.inf)
+        log_odds[0] = 0
+        log_odds[self.levels, self._items] = logits
+        for lower, upper in pairwise(log_odds):
+            upper += lower
         peak = log_odds.max(axis=0)
-        at_least = np.exp(log_odds - peak)[::-1].cumsum(axis=0)[::-1]
+        log_odds -= peak
+        at_least = np.exp(log_odds, out=log_odds)
+        for upper, lower in pairwise(at_least[::-1]):
+            lower += upper
         log_wrong = np.zeros_like(logits)
         log_wrong[self.levels == 1] = -peak - np.log(at_least[0])
-        return log_wrong, at_least[self.levels, self._items] / at_least[0, self._items]
+        at_least[1:] /= at_least[0]
+        return log_wrong, at_least[self.levels, self._items]
 
     def sharpness(self, lines: Floats) -> Floats:
         firsts = np.flatnonzero(self.levels == 1)

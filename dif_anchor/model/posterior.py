@@ -7,14 +7,22 @@ With items as lines (see `logistic`), a person's answers and the node z have the
 `correct` and `met` are lines x persons, as 0 and 1. Results are nodes x persons.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.model.quadrature import Quadrature
 
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
+Incidence: TypeAlias = "Floats | csc_array[np.float64]"
+"""Lines x persons, as 0 and 1."""
+
 _UNDERFLOW = 1e-250
+_LOWEST_LOG = -650.0
+_MANY_NODES = 90
 
 
 class Posterior(NamedTuple):
@@ -41,16 +49,30 @@ class Posterior(NamedTuple):
         return not self.moments[0].min() > _UNDERFLOW
 
 
-def shared_log_joint(lines: Floats, correct: Floats, met: Floats | None, log_wrong: Floats, grid: Quadrature) -> Floats:
-    """Persons share `lines` (slopes, offsets) and `log_wrong` (lines x nodes). `met` is None if all are."""
+def shared_log_joint(
+    lines: Floats, correct: Incidence, met: "Incidence | None", log_wrong: Floats, grid: Quadrature
+) -> Floats:
+    """Persons share `lines` (slopes, offsets) and `log_wrong` (lines x nodes). `met` is None if all are.
+
+    For several points at once, `lines` is 2 x points x lines and `log_wrong` lines x nodes x points. The result then
+    has all persons at the first point, then at the second, and so on.
+    """
+    n_lines, n_persons = correct.shape
+    n_nodes, n_points = len(grid.nodes), lines[0].size // n_lines
     # Right answers enter only through the sums of their slopes and of their offsets.
-    sums = np.empty((3, correct.shape[1]))
-    np.matmul(lines, correct, out=sums[:2])
-    sums[2] = 1
-    base = grid.log_weights + log_wrong.sum(axis=0) if met is None else grid.log_weights
-    log_joint: Floats = np.array([grid.nodes, grid.powers[0], base]).T @ sums
-    if met is not None:
-        log_joint += log_wrong.T @ met
+    sums = np.zeros((2 + n_points, n_points, n_persons))
+    sums[0] = lines[0] @ correct
+    sums[1] = lines[1] @ correct
+    sums[2:] = np.eye(n_points)[..., None]
+    factors = np.empty((n_nodes, 2 + n_points))
+    factors[:, :2] = grid.powers[1::-1].T
+    factors[:, 2:] = grid.log_weights[:, None]
+    if met is None:
+        factors[:, 2:] += log_wrong.sum(axis=0).reshape(n_nodes, n_points)
+        return factors @ sums.reshape(len(sums), -1)
+    log_joint: Floats = (log_wrong.reshape(n_lines, -1).T @ met).reshape(n_nodes, -1)
+    # A sparse product comes person by person, and adding across orders is slow.
+    log_joint += np.matmul(factors, sums.reshape(len(sums), -1), out=np.empty_like(log_joint))
     return log_joint
 
 
@@ -68,5 +90,8 @@ def integrate(log_joint: Floats, grid: Quadrature, *, from_peak: bool = True) ->
     if from_peak:
         peak = log_joint.max(axis=0)
         log_joint -= peak
+    if len(grid.nodes) > _MANY_NODES:
+        # A long test rules out most nodes, and an exponential that underflows takes ten times as long.
+        np.maximum(log_joint, _LOWEST_LOG, out=log_joint)
     joint = np.exp(log_joint, out=log_joint)
     return Posterior(joint, grid.powers @ joint, peak)

@@ -39,15 +39,20 @@ def fit_from_rows(rows: Floats, layout: Layout, log_likelihood: float, converged
 
 def fit_from_curves(standard: Floats, layout: Layout, log_likelihood: float, converged: bool) -> Fit:
     """The fit, without a covariance, of these standard rows."""
-    means = standard[:, layout.mean, None]
-    sds = standard[:, layout.variance, None]
-    slopes = standard[:, layout.slopes] / sds
+    return fit_from_rows(rows_from_curves(standard, layout), layout, log_likelihood, converged)
+
+
+def rows_from_curves(standard: Floats, layout: Layout) -> Floats:
+    """Its `parameters`. Axes before the rows are kept."""
+    means = standard[..., layout.mean, None]
+    sds = standard[..., layout.variance, None]
+    slopes = standard[..., layout.slopes] / sds
     rows = standard.copy()
-    rows[:, layout.slopes] = slopes
-    rows[:, layout.intercepts] = slopes.take(layout.owners, axis=1) * means - standard[:, layout.intercepts]
-    rows[:, layout.variance] **= 2
-    rows[:, layout.curves][~layout.used] = np.nan
-    return fit_from_rows(rows, layout, log_likelihood, converged)
+    rows[..., layout.slopes] = slopes
+    rows[..., layout.intercepts] = slopes.take(layout.owners, axis=-1) * means - standard[..., layout.intercepts]
+    rows[..., layout.variance] **= 2
+    rows[..., layout.curves][..., ~layout.used] = np.nan
+    return rows
 
 
 def fit_jacobian(standard: Floats, jacobian: Jacobian) -> Jacobian:
