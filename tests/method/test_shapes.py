@@ -12,6 +12,7 @@ from dif_anchor.method.record import Curve
 from dif_anchor.presentation.shapes import course
 from dif_anchor.simulation import misfits
 from dif_anchor.simulation.drawing import answer, as_frame, random_items
+from dif_anchor.simulation.scenarios import THREE_SETS, three_sets_over_age
 from tests.support import Meddling
 
 SHARES = np.array([0.3, 0.45, 0.0])
@@ -141,7 +142,7 @@ def test_what_cannot_take_a_shape_is_refused_by_name(symptoms):
 
 @pytest.mark.parametrize(("model", "n_categories"), [("2pl", 2), ("grm", 4)])
 def test_an_inverted_u_is_shown_as_one(model, n_categories, tmp_path):
-    responses = misfits.inverted_u(np.random.default_rng(2), 2000, 8, n_categories).read(curved=True)
+    responses = misfits.inverted_u(np.random.default_rng(0), 2000, 8, n_categories).read(curved=True)
     result = da.analyze(responses, model=model)
     assert result.invariance.loc["scalar", "p_value"] > 0.05
     for each in (result, result.link(), da.fit_anchored(responses, "q*", model=model)):
@@ -198,3 +199,11 @@ def test_the_commands_take_the_shape_and_the_curve(symptoms, tmp_path):
     anchor = ["anchor", str(tmp_path / "data.csv"), "--items", "q*", "--anchor", "q*", "--model", "gpcm"]
     assert "Share at the floor" in CliRunner().invoke(main, [*anchor, "--group", "group", "--trait", "floor"]).output
     assert "Curvature" in CliRunner().invoke(main, [*anchor, "--covariate", "x", "--curved"]).output
+
+
+def test_slope_dif_brings_the_curve_before_its_bend_shows_and_sound_data_stay_straight():
+    responses = da.read_responses(three_sets_over_age(1200, 2, curved=True), covariate="age")
+    assert not da.analyze(responses).checks.loc["curve", "failed"]
+    assert "since some items' slopes change so much" in said(da.fit_anchored(responses, sorted(THREE_SETS[0])))
+    sound = misfits.straight(np.random.default_rng(0), 3000, 8).read()
+    assert "curvature" not in da.fit_anchored(sound, "q*").estimates

@@ -57,10 +57,9 @@ def _calibrated(responses: Responses, model: str, backend: str | Backend) -> Cho
     Strong slope DIF outside the anchor bends those items' trends, and straight ones would bias the anchor's.
     """
     require_responses(responses)
-    fit = partial(calibrate, backend=backend, configural_errors=False)
     if responses.can_curve:
-        return choose(responses, model, family_of(model).trait, fit)
-    calibration = fit(responses, model)
+        return choose(responses, model, family_of(model).trait, partial(calibrate, backend=backend))
+    calibration = calibrate(responses, model, backend, configural_errors=False)
     return Choice(calibration, checks_of(calibration), ())
 
 
