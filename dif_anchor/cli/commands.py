@@ -3,10 +3,11 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import dif_anchor
 from dif_anchor.analyses.rivals.catalogue import METHODS, RANKINGS
-from dif_anchor.cli import delivery, options
+from dif_anchor.cli import delivery, options, tables
 from dif_anchor.cli.console import say
 from dif_anchor.cli.delivery import Delivery
 from dif_anchor.method import defaults
@@ -18,14 +19,24 @@ from dif_anchor.presentation.document import Grid, Summary
 @options.data
 @options.listed("--trust", help="Items known to have no DIF. They add the answer under that assumption.")
 @options.listed("--testlets", help="A pattern or range for each testlet, for the linking error if DIF cancels out.")
+@tables.parameters
+@tables.bank
 @options.chosen_model
 @click.option("--seed", type=int, default=0, show_default=True, help="Decides the draws behind the intervals.")
 @options.backend
 @delivery.declared(out="all tables and figures", plot="the items in their sets, or the standings of many groups")
 def link(**settings: Any) -> None:
-    """Compare the groups, with intervals that include the choice of anchor."""
+    """Compare the groups, with intervals that include the choice of anchor.
+
+    FILE holds responses or, without --group, may hold item parameters.
+    """
     output = Delivery.take(settings)
-    output.deliver(dif_anchor.link(output.read(settings), **settings))
+    source = tables.take_parameters(settings) or output.read(settings)
+    target = tables.take_bank(settings, output, source.files)
+    linked = dif_anchor.link(source, **settings)
+    if target is not None:
+        tables.write_bank(linked.fit(), target)
+    output.deliver(linked)
 
 
 @click.command()
@@ -77,13 +88,19 @@ def sweep(**settings: Any) -> None:
     show_default=True,
     help="How the other items' p-values allow for their number; bh bounds the false discovery rate.",
 )
-@options.together(options.model, options.tie_all_slopes, options.backend)
+@options.together(tables.bank, options.model, options.tie_all_slopes, options.backend)
 @delivery.declared(out="all tables and each person's score")
 def anchor(**settings: Any) -> None:
     """Compare the groups and test the other items under an anchor of your choice."""
     output = Delivery.take(settings)
     responses = output.read(settings)
-    output.deliver(dif_anchor.fit_anchored(responses, **settings), responses=responses)
+    if settings["bank"] and click.get_current_context().get_parameter_source("model") is ParameterSource.DEFAULT:
+        del settings["model"]
+    target = tables.take_bank(settings, output, responses.files)
+    fitted = dif_anchor.fit_anchored(responses, **settings)
+    if target is not None:
+        tables.write_bank(fitted, target)
+    output.deliver(fitted, responses=responses)
 
 
 @click.command()

@@ -83,12 +83,15 @@ def take_reading(options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The source and the keywords of `read_responses`, removed from the options."""
     from dif_anchor.reading.read import read_responses
 
-    files = options.pop("files")
-    hint = "Give one FILE with --group, or LABEL=FILE for each group; put patterns such as 'M1*' in quotes"
-    source = files[0] if len(files) == 1 else _pairs(files, hint)
+    source = source_of(options.pop("files"))
     keywords = {name: options.pop(name) for name in list(signature(read_responses).parameters)[1:]}
     parsed = {name: parse(keywords[name]) for name, parse in _PARSERS.items() if keywords[name]}
     return source, keywords | parsed
+
+
+def source_of(files: Sequence[str]) -> str | dict[str, str]:
+    hint = "Give one FILE with --group, or LABEL=FILE for each group; put patterns such as 'M1*' in quotes"
+    return files[0] if len(files) == 1 else _pairs(files, hint)
 
 
 def _missing_codes(entries: list[str]) -> dict[str, list[str]]:

@@ -102,9 +102,9 @@ def choose_anchor(calibration: Calibration, wanted: Sequence[object], free: Iter
     source = calibration.source.items
     names = [source[item] for item in sorted(find_names(wanted, source, "anchor item"))]
     named = np.array([item in names for item in responses.items])
-    tied = layout.seen & named & ~_freed(calibration, free)
+    tied = layout.seen & named & ~freed_cells(calibration, free, responses.groups)
     linking = tied.sum(axis=0) > 1
-    _require_usable(calibration, names, tied & linking & (calibration.configural.slopes <= 0))
+    require_usable(calibration, names, tied & linking & (calibration.configural.slopes <= 0))
     parts = connected_groups(tied)
     if len(parts) > 1:
         raise DifAnchorError(
@@ -120,7 +120,7 @@ def choose_anchor(calibration: Calibration, wanted: Sequence[object], free: Iter
     )
 
 
-def _require_usable(calibration: Calibration, names: Sequence[str], falling: Flags) -> None:
+def require_usable(calibration: Calibration, names: Sequence[str], falling: Flags) -> None:
     """`falling` is groups x items: where an item would be tied although its slope is not positive."""
     responses = calibration.responses
     for item in np.flatnonzero(falling.any(axis=0) & ~calibration.layout.seen.all(axis=0)):
@@ -135,17 +135,17 @@ def _require_usable(calibration: Calibration, names: Sequence[str], falling: Fla
             raise DifAnchorError(f"{name} cannot be an anchor item; choose without it. {item_notes(calibration)[name]}")
 
 
-def _freed(calibration: Calibration, free: Iterable[object]) -> Flags:
-    """Groups x items, from pairs of names or patterns."""
+def freed_cells(calibration: Calibration, free: Iterable[object], labels: Sequence[str]) -> Flags:
+    """The groups with these labels x items, from pairs of names or patterns."""
     responses, source = calibration.responses, calibration.source.items
-    freed = np.zeros_like(responses.seen)
+    freed = np.zeros((len(labels), len(responses.items)), dtype=bool)
     for pair in free:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise DifAnchorError(f"free= takes pairs of an item and a group, such as [('q3', 'Japan')], not {pair!r}.")
         if responses.covariate is not None:
             raise DifAnchorError("free= needs groups. With a covariate, leave the item out of the anchor.")
         names = [source[item] for item in find_names(pair[:1], source, "item to free")]
-        groups = list(find_names(pair[1:], responses.groups, "group"))
+        groups = list(find_names(pair[1:], labels, "group"))
         freed[groups] |= np.isin(responses.items, names)
     return freed
 

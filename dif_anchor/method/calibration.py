@@ -171,6 +171,7 @@ def calibrate(
     near: Calibration | None = None,
     by_cell: bool = False,
     packed: bool = False,
+    alone: bool = False,
 ) -> Calibration:
     """Fit the configural model, removing items that diverge, the worst first.
 
@@ -178,9 +179,11 @@ def calibrate(
     `near` is a calibration of similar data, with the same model and backend, whose work may be reused.
     `by_cell` removes an item from only the groups in which it is constant or diverges, if two others keep it.
     `packed` is for callers who need no further fit: a `PackedFitter` may then hold the covariance.
+    `alone` allows a single group, which a bank will stand beside.
     """
     require_responses(responses)
-    require_groups(responses)
+    if not alone:
+        require_groups(responses)
     estimator = get_backend(backend)
     errors = errors and gives_errors(estimator, responses)
     require_suitable_items(responses, model)

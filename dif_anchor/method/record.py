@@ -11,6 +11,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import Covariance
+from dif_anchor.data.parameters import BANK
 from dif_anchor.data.responses import Covariate
 from dif_anchor.deferred import Once
 from dif_anchor.method.settings import ModelOptions, Settings
@@ -61,6 +62,16 @@ class Dataset:
     @property
     def curved(self) -> bool:
         return self.covariate is not None and self.covariate.curved
+
+    @property
+    def from_table(self) -> bool:
+        """Whether only item parameters were given. A group without persons has `answered` 1 for each of its items."""
+        return not any(self.persons)
+
+    @property
+    def on_bank(self) -> bool:
+        """Whether the reference is an item bank."""
+        return self.groups[0] == BANK and not self.persons[0]
 
     def layout(self, model: str) -> Layout:
         """Where each parameter stands in the fits of these data, and in their covariances."""

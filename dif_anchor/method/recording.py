@@ -1,6 +1,7 @@
 """Turning a calibration and its fits into the plain records of a result."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +69,22 @@ def _design_in_words(responses: Responses) -> str:
 
 
 def estimates_of(calibration: Calibration, fit: Fit, constraints: Constraints) -> Estimates:
-    layout = calibration.layout
+    layout, responses = calibration.layout, calibration.responses
+    return estimates_in(
+        layout,
+        fit,
+        count_parameters(constraints, layout),
+        responses.design_df,
+        group_df=responses.group_df,
+        comparison_df=responses.comparison_df,
+        log_prior=log_prior_of(fit, layout),
+        shape=shape_of(fit, layout, responses),
+        curve=curve_of(fit, layout, responses.effective_df()) if layout.curved else None,
+    )
+
+
+def estimates_in(layout: Layout, fit: Fit, n_parameters: int, design_df: int | None = None, **others: Any) -> Estimates:
+    """Needs no responses. `others` are the optional fields that follow from those."""
     d = -fit.intercepts
     if (summed := layout.family.items(layout.owners).as_d()) is not None:
         d = np.where(np.isnan(d), np.nan, np.nan_to_num(d) @ summed.T)
@@ -83,14 +99,10 @@ def estimates_of(calibration: Calibration, fit: Fit, constraints: Constraints) -
         moment_covariances=_moment_covariances(fit),
         d=d,
         log_likelihood=float(fit.log_likelihood),
-        n_parameters=count_parameters(constraints, layout),
-        design_df=calibration.responses.design_df,
-        group_df=calibration.responses.group_df,
-        comparison_df=calibration.responses.comparison_df,
+        n_parameters=n_parameters,
+        design_df=design_df,
         further={name: values.astype(float) for name, values in fit.further.items()},
-        log_prior=log_prior_of(fit, layout),
-        shape=shape_of(fit, layout, calibration.responses),
-        curve=curve_of(fit, layout, calibration.responses.effective_df()) if layout.curved else None,
+        **others,
     )
 
 

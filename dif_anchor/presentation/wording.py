@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from dif_anchor.data.responses import ALONE
 from dif_anchor.method.comparison import QUANTITIES, comparison, is_dependable, is_weak
 from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates, Provenance
 from dif_anchor.method.settings import Criterion, Settings
@@ -29,7 +30,16 @@ _MOST_ROWS = 30
 
 def introduction(data: Dataset, model: str, provenance: Provenance) -> Chapter:
     sizes = [f"{label} ({counted(size, 'person')})" for label, size in zip(data.samples, data.persons, strict=True)]
-    if data.covariate:
+    if data.from_table:
+        sizes = [named(label) for label in data.samples]
+    if data.on_bank:
+        samples = listing(sizes[1:], len(sizes)).replace(
+            f"{ALONE} (", "The sample (", int(data.samples[1:] == (ALONE,))
+        )
+        title, who = f"{samples} on the scale of the bank", list[str]()
+    elif data.from_table and len(sizes) == 2:
+        title, who = f"{named(data.groups[1], 'Group')} against the reference group {sizes[0]}", []
+    elif data.covariate:
         title, who = f"The trend over {data.covariate.name} ({counted(data.persons[0], 'person')})", []
     elif len(sizes) > 2:
         title = f"{len(sizes) - 1} groups against the reference group {sizes[0]}"
@@ -42,10 +52,15 @@ def introduction(data: Dataset, model: str, provenance: Provenance) -> Chapter:
     lost = [item for item in data.items if item not in data.calibrated]
     removed = f" (after removing {listing(lost)})" if lost else ""
     approximate = "" if provenance.exact else ", approximate"
+    origin = (
+        "from a table of parameters"
+        if data.from_table
+        else f"backend {provenance.backend} {provenance.backend_version}"
+    )
     blocks: list[Block] = [
         *who,
         f"{counted(len(data.calibrated), 'item')}: {', '.join(data.calibrated)}{removed}. "
-        f"Model {name}, backend {provenance.backend} {provenance.backend_version}{approximate}.{design}",
+        f"Model {name}, {origin}{approximate}.{design}",
     ]
     return Chapter(title, blocks)
 
@@ -140,6 +155,11 @@ def dependable(analysis: Analysis) -> Sequence[Estimates]:
 
 
 def direction(data: Dataset, model: str) -> str:
+    if data.on_bank:
+        return (
+            "The bank counts as mean 0 and variance 1, so a mean difference is the mean on the bank's scale, and a "
+            "variance ratio the variance. Brackets hold 95% intervals."
+        )
     reference, focal = named(data.groups[0]), named(data.groups[1]) if len(data.groups) == 2 else "each group"
     unit = (
         "logits"

@@ -218,7 +218,7 @@ class _Work:
                 require_scope(self.responses, self.analysis.settings.model)
             except DifAnchorError as error:
                 # The advice in that error is for somebody who asked for these methods.
-                raise DifAnchorError("Those methods cover only two groups and binary items.") from error
+                raise DifAnchorError("Those methods do not cover this design or model.") from error
         elif name == "anchored" and not self.anchors:
             raise DifAnchorError("No cluster links the groups.")
 
@@ -228,7 +228,7 @@ class _Work:
             return "it repeats the whole analysis many times"
         if name in ("sweep", "rivals") and self.backend.capabilities.slow:
             return f"it needs many fits, and the backend {self.backend.name!r} is slow"
-        if name == "sweep" and len(self.analysis.data.samples) != 2:
+        if name in ("sweep", "rivals") and len(self.analysis.data.samples) != 2:
             return "a report has it by default only for two groups"
         return None
 

@@ -121,6 +121,22 @@ class SavedCovariance(Saved):
     right: Array3
 
 
+class SavedBank(SavedWithNotes):
+    groups: list[str]
+    items: list[str]
+    owners: list[Count]
+    slopes: Matrix
+    slope_errors: Matrix
+    forms: list[Literal["intercept", "difficulty", "d"]]
+    values: Matrix
+    errors: Matrix
+    guessing: Matrix
+    means: Vector
+    variances: Vector
+    model: str | None
+    testlets: list[tuple[str, str]]
+
+
 class SavedCheck(Saved):
     name: Literal["guessing", "floor", "skew", "dimensions", "curve"]
     failed: bool
@@ -236,6 +252,7 @@ class SavedAnchoring(SavedWithNotes):
     fit: SavedEstimates
     covariance: SavedCovariance | None
     boundary_weights: Vector
+    bank: SavedBank | None = None
     free: list[tuple[str, str]] = []
     tie_all_slopes: bool = False
     checks: list[SavedCheck] = []
@@ -272,7 +289,7 @@ class SavedRival(Saved):
     anchor: SavedAnchor
     cluster: Count | None
     n_in_cluster: Count
-    comparison: Matrix | None = None
+    comparison: Array3 | None = None
 
 
 class SavedRivalry(SavedWithNotes):
@@ -357,6 +374,8 @@ class SavedLinkRecord(SavedWithNotes):
     uneven: list[tuple[str, str]]
     testlets: list[tuple[str, str]]
     seed: int
+    parameters: Matrix
+    bank: SavedBank | None
     checks: list[SavedCheck]
     shape: SavedShape | None = None
     curves: list[SavedCurve] = []

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dif_anchor.backend import Covariance
+from dif_anchor.data.parameters import Parameters
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.defaults import INTERCEPT_RULES
 from dif_anchor.method.record import Analysis, Curve, Dataset, Estimates, Shape
@@ -29,6 +30,11 @@ def _promises(record: object) -> Iterator[tuple[str, object]]:
             yield from _of_analysis(record)
         case Dataset():
             yield from _of_data(record)
+        case Parameters():
+            by_item, by_boundary = (record.slopes, record.slope_errors, record.guessing), (record.values, record.errors)
+            yield "bank's values", {each.shape for each in by_item} == {(len(record.forms), len(record.items))}
+            yield "bank's values", {each.shape for each in by_boundary} == {(len(record.forms), len(record.owners))}
+            yield "bank's items", np.array_equal(np.unique(record.owners), np.arange(len(record.items)))
         case Estimates():
             yield "estimates", _has_matching_shapes(record)
         case Shape(_, values, variances, with_reference):
@@ -58,6 +64,7 @@ def _of_analysis(analysis: Analysis) -> Iterator[tuple[str, object]]:
         yield "settings", 0 <= given < np.inf and criterion.n_clusters != 0 and 0 < (criterion.significance or 0.5) < 1
         yield "margins", margin is None or (criterion.threshold is not None and 0 <= margin.lower <= margin.upper)
         yield "margins", margin is None or _within([margin.lower, 0 if margin.upper == np.inf else margin.upper])
+    yield "counts", min(data.persons) > 0
     yield "estimates", analysis.models[0] is not None
     yield "tied items", _names_items(settings, data)
     for fit in filter(None, (*analysis.models, analysis.strict, *(anchor.estimates for anchor in analysis.anchors))):
@@ -96,7 +103,7 @@ def _of_data(data: Dataset) -> Iterator[tuple[str, object]]:
         yield "groups", len(data.groups) == 2 and covariate.degree in (1, 2)
     yield "items", len(set(data.items)) == n_items and set(dict(data.domains)) <= set(data.items)
     yield "items", data.calibrated == tuple(item for item in data.items if item in data.calibrated)
-    yield "counts", min(data.persons) > 0
+    yield "counts", min(data.persons[data.on_bank :]) > 0 or data.from_table
     yield "counts", np.shape(data.answered) == np.shape(data.score_sums) == (len(data.samples), n_items)
     yield "categories", len(data.categories) == n_items
     yield "categories", list(map(len, data.categories)) == list(map(len, data.category_scores))

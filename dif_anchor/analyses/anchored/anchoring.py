@@ -8,6 +8,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import Backend, Covariance
+from dif_anchor.data.parameters import Parameters
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.method.admission import require_responses
@@ -40,6 +41,8 @@ class Anchoring:
     """Pairs of an anchor item and a group in which it is not tied."""
     tie_all_slopes: bool = False
     checks: Sequence[Check] = ()
+    bank: Parameters | None = None
+    """The whole of it, also the items that nobody was given."""
 
     @property
     def layout(self) -> Layout:
@@ -63,6 +66,11 @@ def _calibrated(responses: Responses, model: str, backend: str | Backend) -> Cho
     return Choice(calibration, checks_of(calibration), ())
 
 
+def require_anchor(anchor: Sequence[object]) -> None:
+    if not anchor:
+        raise DifAnchorError("The anchor is empty. Name at least one item with anchor= (--anchor).")
+
+
 def analyze_anchor(
     responses: Responses,
     anchor: Sequence[object],
@@ -71,8 +79,7 @@ def analyze_anchor(
     free: Sequence[object] = (),
 ) -> Anchoring:
     """The comparison under the given items."""
-    if not anchor:
-        raise DifAnchorError("The anchor is empty. Name at least one item with anchor= (--anchor).")
+    require_anchor(anchor)
     model, tie_all_slopes = settings.model, settings.tie_all_slopes
     if free and tie_all_slopes:
         raise DifAnchorError("free= unties slopes, so it cannot go with tie_all_slopes=. Leave one of them out.")

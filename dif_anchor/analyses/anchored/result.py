@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pandas as pd
 
 from dif_anchor.analyses.anchored.anchoring import Anchoring, analyze_anchor
+from dif_anchor.analyses.anchored.banked import analyze_on_bank, updated_bank
 from dif_anchor.analyses.anchored.effects import Effects, effect_notes, effects_of
 from dif_anchor.analyses.anchored.persons import Persons, with_row_numbers
 from dif_anchor.analyses.anchored.summary import (
@@ -21,11 +22,13 @@ from dif_anchor.analyses.base import BaseResult
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.files import PathLike, write_folder
+from dif_anchor.files import PathLike, as_path, replacing, write_folder
 from dif_anchor.method.defaults import ADJUSTMENTS
 from dif_anchor.method.record import Anchor, AnchorItems
 from dif_anchor.method.settings import ModelOptions, choice, make_settings, spelled_out
 from dif_anchor.method.shapes import trend_of
+from dif_anchor.method.tabled.bank import bank_of
+from dif_anchor.method.tabled.table import require_normal_trait
 from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import table_writers, with_notes, write_long_csv
@@ -81,6 +84,18 @@ class AnchoredResult(BaseResult):
     def parameters(self) -> pd.DataFrame:
         """Item parameters and errors by group, on the anchor's common scale."""
         return parameters_table(self.record.data, self.record.model, {"anchored": self.record.fit})
+
+    @property
+    def bank(self) -> pd.DataFrame:
+        """The updated bank, as `read_parameters` reads it. `status` tells kept, recalibrated and new items apart."""
+        return updated_bank(self.record)
+
+    def write_bank(self, path: PathLike) -> None:
+        """Write `bank` as a CSV file. It never replaces the bank that was read."""
+        if as_path(path).suffix.lower() != ".csv":
+            raise DifAnchorError(f"The bank is written as a CSV file, so its name must end in .csv, unlike {path}.")
+        with replacing(path, self._inputs) as draft:
+            table_writers({"bank": self.bank})["bank.csv"](draft)
 
     @property
     def item_dif(self) -> pd.DataFrame:
@@ -150,7 +165,8 @@ class AnchoredResult(BaseResult):
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         names = "estimates", "item_dif", "test_dif", "parameters", "checks"
-        return {name: getattr(self, name) for name in names} | filled(shapes=self.shapes, trend=self.trend)
+        bank = {} if self.record.bank is None else {"updated_bank": self.bank}
+        return {name: getattr(self, name) for name in names} | filled(shapes=self.shapes, trend=self.trend) | bank
 
     def _figures(self) -> Drawers:
         return {"trend": self._trend_figure} if self.record.data.covariate else {}
@@ -183,6 +199,7 @@ def fit_anchored(
     anchor: str | Iterable[str],
     *,
     free: Iterable[tuple[str, object]] = (),
+    bank: Any = None,
     backend: str | Backend = "native",
     adjust: str = "holm",
     **options: Unpack[ModelOptions],
@@ -191,10 +208,19 @@ def fit_anchored(
 
     An item is tied across the groups that saw it, so groups that share items only with their neighbours can be linked.
     `free` lists pairs of an anchor item and a group in which that item keeps parameters of its own.
-    The model is by default that of the result whose cluster or set the anchor is, and otherwise "2pl".
+    With a `bank` (from `read_parameters`), one sample or several are put on its scale: the anchor is held at the bank's
+    values, and all other items are calibrated. In `free`, the bank is called "bank".
+    The model is by default that of the result whose cluster or set the anchor is, or the bank's, and otherwise "2pl".
     `adjust` says how the other items' p-values allow for their number: "holm", or "bh" for the false discovery rate.
     """
     if isinstance(anchor, AnchorItems):
         options = anchor.options | options
     settings, adjust = make_settings(**options), choice("adjustment", adjust, ADJUSTMENTS)
+    if bank is not None:
+        if settings.tie_all_slopes:
+            raise DifAnchorError("tie_all_slopes= cannot go with bank=. Leave one of them out.")
+        require_normal_trait(settings.family.trait)
+        model = settings.model if options.get("model") else None
+        record = analyze_on_bank(responses, as_list(anchor), as_list(free), bank_of(bank, model), model, backend)
+        return AnchoredResult(record, adjust)
     return AnchoredResult(analyze_anchor(responses, as_list(anchor), settings, backend, as_list(free)), adjust)

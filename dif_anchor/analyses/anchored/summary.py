@@ -76,12 +76,15 @@ def anchoring_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
     covariate = anchoring.data.covariate
     everywhere = anchoring.layout.seen[:, np.isin(anchoring.data.calibrated, anchoring.anchor)].all()
     groups = "in all groups" if everywhere else "in the groups that answered them"
+    question = "What is the trend" if covariate else "How do the groups compare"
+    assumed = f"work alike {f'at every {covariate.name}' if covariate else groups}"
+    if anchoring.bank is not None:
+        question, assumed = "What are the mean and the variance", "work as in the bank, whose values are taken as exact"
     return [
         *introduction(anchoring.data, anchoring.model, anchoring.provenance),
         *misfit_blocks(anchoring.checks),
-        Heading(f"{'What is the trend' if covariate else 'How do the groups compare'} under this anchor?"),
-        f"Assumed to work alike {f'at every {covariate.name}' if covariate else groups}: "
-        f"{', '.join(anchoring.anchor)}.",
+        Heading(f"{question} under this anchor?"),
+        f"Assumed to {assumed}: {', '.join(anchoring.anchor)}.",
         *_freed_in_words(anchoring),
         *(["The slopes of all other items are assumed to be alike too."] if anchoring.tie_all_slopes else []),
         *_course_in_words(anchoring),

@@ -44,6 +44,8 @@ _AS_CUMULATIVE = ("pcm", "gpcm")
 
 def r_code(anchoring: Anchoring, language: str) -> str:
     language = choice("syntax", language, LANGUAGES)
+    if anchoring.bank is not None:
+        raise DifAnchorError("There is no R code for a fit on a bank. To repeat it in R, fit with backend='mirt'.")
     if anchoring.data.covariate:
         raise DifAnchorError(f"{language} has no model whose items change along a covariate. Cut it into groups.")
     if (trait := anchoring.layout.family.trait) != "normal":

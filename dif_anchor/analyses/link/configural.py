@@ -12,6 +12,7 @@ from dif_anchor.analyses.link.finding import find
 from dif_anchor.analyses.link.points import Calibrations
 from dif_anchor.analyses.link.record import LinkRecord
 from dif_anchor.arrays import Flags, Floats
+from dif_anchor.data.parameters import Parameters
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.comparison import LEVEL, adjusted, p_values
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD
@@ -47,6 +48,7 @@ class Configural:
     checks: Sequence[Check] = ()
     packing: Packing | None = None
     """Where the parameters stand in `covariance`, if not as in the layout."""
+    bank: Parameters | None = None
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Configural":
@@ -67,6 +69,8 @@ class Configural:
             uneven=tuple((self.data.calibrated[item], self.data.groups[group]) for group, item in self._uneven_cells),
             testlets=tuple((testlets or {}).items()),
             seed=seed,
+            parameters=self.fit.parameters,
+            bank=self.bank,
             notes=tuple(notes),
             checks=self.checks,
             shape=self.fit.shape,
@@ -126,7 +130,9 @@ class Configural:
         owned = self._layout.owners == np.arange(self._layout.n_items)[:, None]
         if len(owned) == owned.shape[1]:
             return np.eye(len(owned))
-        return np.asarray(owned * implied_boundary_weights(self.fit, self._layout, self.data.persons), dtype=float)
+        # The groups of a table weigh alike.
+        persons = [size or 1 for size in self.data.persons]
+        return np.asarray(owned * implied_boundary_weights(self.fit, self._layout, persons), dtype=float)
 
     @cached_property
     def _usable(self) -> Flags:
@@ -213,7 +219,7 @@ class Configural:
                 if not linked:
                     reason = f": the slope is not clearly positive in {where}"
                 reasons.setdefault(reason, []).append(name)
-            elif not linked:
+            elif not (linked or data.on_bank):
                 reasons.setdefault(": only one group gave answers", []).append(name)
         for reason, names in reasons.items():
             yield Note("item_unlinked", f"Left {listing(names, len(names))} out of the link{reason}.")

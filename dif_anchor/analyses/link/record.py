@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dif_anchor.arrays import Floats, Indices
+from dif_anchor.data.parameters import Parameters
 from dif_anchor.method.record import Check, Curve, Dataset, Provenance, Shape
 
 LARGEST_SET, CANCELS_OUT, TRUSTED = "largest_set", "cancels_out", "trusted"
@@ -127,11 +128,14 @@ class LinkRecord:
     testlets: tuple[tuple[str, str], ...]
     """Pairs of item and testlet."""
     seed: int
+    parameters: Floats
+    """Each group's own calibration, as `Fit.parameters`."""
     notes: tuple[str, ...]
     checks: Sequence[Check] = ()
     shape: Shape | None = None
     curves: tuple[Curve, ...] = ()
     """Under a curved trend, one for each of the findings' answers."""
+    bank: Parameters | None = None
 
     @property
     def trends(self) -> dict[str, Curve]:

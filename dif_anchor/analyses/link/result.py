@@ -13,11 +13,15 @@ from dif_anchor.analyses.anchored.result import AnchoredResult, fit_anchored
 from dif_anchor.analyses.base import BaseResult
 from dif_anchor.analyses.link import tables
 from dif_anchor.analyses.link.chains import tables as chain_tables
+from dif_anchor.analyses.link.classical import classical_table
 from dif_anchor.analyses.link.configural import Configural
+from dif_anchor.analyses.link.drift import drift_table
 from dif_anchor.analyses.link.record import LinkRecord
 from dif_anchor.analyses.link.summary import linking_blocks
+from dif_anchor.analyses.link.tabled import configural_of_table, configural_on_bank, without_unknown_variances
 from dif_anchor.backend import CONFIGURAL, Backend
 from dif_anchor.data.broken_cells import without_cells
+from dif_anchor.data.parameters import Parameters
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.files import PathLike
@@ -28,6 +32,8 @@ from dif_anchor.method.notes import calibration_notes
 from dif_anchor.method.packing import PackedFitter
 from dif_anchor.method.record import AnchorItems, Dataset, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
+from dif_anchor.method.tabled.bank import bank_of
+from dif_anchor.method.tabled.table import require_normal_trait
 from dif_anchor.model.families import family_of
 from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
@@ -43,6 +49,7 @@ if TYPE_CHECKING:
 Testlets: TypeAlias = Mapping[str, object] | Iterable[str | Iterable[str]]
 _TABLES = ("estimates", "set_estimates", "cells", "standings", "contrasts", "checks", "shapes", "trend")
 _CHAIN_TABLES = ("links", "link_items", "loops")
+_FOR_PROGRAMMES = ("drifted", "classical")
 
 
 @dataclass(frozen=True)
@@ -133,6 +140,19 @@ class Linking(BaseResult):
         return chain_tables.loops_table(self.record.findings.chain)
 
     @property
+    def drifted(self) -> pd.DataFrame:
+        """With a bank, a row per sample and item outside the largest set: its DIF against the bank, the worst first."""
+        return drift_table(self.record)
+
+    @property
+    def classical(self) -> pd.DataFrame:
+        """The mean/mean, mean/sigma, Haebara and Stocking-Lord links with their linking errors.
+
+        A row per method, choice of `items` (all, or the largest set) and focal group; in a chain, per link.
+        """
+        return classical_table(self.record)
+
+    @property
     def groups(self) -> tuple[str, ...]:
         """The groups' labels, the reference first."""
         return self.record.findings.groups
@@ -162,7 +182,10 @@ class Linking(BaseResult):
         """The exact partial invariance fit: each item is tied across the groups whose largest set holds it.
 
         Its intervals take those sets as given. A loaded result needs the `responses` again.
+        With a bank, the largest set is held at the bank's values, and the fit's `bank` is the updated one.
         """
+        if self.record.data.from_table:
+            raise DifAnchorError("An exact fit needs responses, and a table has none. Link the responses instead.")
         if responses is None:
             if self.origin is None:
                 raise DifAnchorError("This result holds no responses. Give them again, as in linked.fit(responses).")
@@ -178,6 +201,7 @@ class Linking(BaseResult):
             responses,
             [findings.items[item] for item in np.flatnonzero(shared)],
             free=[(findings.items[item], findings.groups[group]) for group, item in np.argwhere(shared & ~tied)],
+            bank=self.record.bank,
             model=self.record.model,
             backend=backend or (self.origin.backend if self.origin else self.provenance.backend),
         )
@@ -201,7 +225,9 @@ class Linking(BaseResult):
         return self.record.data.files
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        return {name: table for name in (*_TABLES, *_CHAIN_TABLES) if len(table := getattr(self, name))}
+        return {
+            name: table for name in (*_TABLES, *_CHAIN_TABLES, *_FOR_PROGRAMMES) if len(table := getattr(self, name))
+        }
 
     def _figures(self) -> Drawers:
         from dif_anchor.analyses.link.chains.figure import links_figure
@@ -227,11 +253,12 @@ class Linking(BaseResult):
 
 def _as_linked(responses: Responses, data: Dataset) -> Responses:
     """Without the cells that the link left out as broken, for which a fit would remove the whole item."""
-    if set(responses.persons) != set(data.samples) or not set(data.calibrated) <= set(responses.items):
+    samples = data.samples[data.on_bank :]
+    if set(responses.persons) != set(samples) or not set(data.calibrated) <= set(responses.items):
         raise DifAnchorError(
             "These responses have other groups or items than those that were linked. Give the same data."
         )
-    if len(data.samples) < 3:
+    if len(samples) < 3:
         return responses
     answered = pd.DataFrame(data.answered, index=list(data.samples), columns=list(data.items))
     empty = answered.reindex(index=list(responses.groups), columns=list(responses.items)).to_numpy() == 0
@@ -239,11 +266,12 @@ def _as_linked(responses: Responses, data: Dataset) -> Responses:
 
 
 def link(
-    source: Responses,
+    source: Responses | Parameters,
     trust: str | Iterable[str] | None = None,
     *,
     model: str | None = None,
     trait: str | None = None,
+    bank: Any = None,
     testlets: Testlets | None = None,
     seed: int = 0,
     backend: str | Backend = "native",
@@ -251,26 +279,45 @@ def link(
     """Put the groups on one scale, with intervals that include the choice of anchor.
 
     Args:
-        source: From `read_responses`.
+        source: From `read_responses` or `read_parameters`.
         trust: Items (names or patterns) known to have no DIF. They add the assumption "trusted".
         model: The item model. Default: chosen from the data, and named in the notes.
         trait: The shape of each group's trait: "normal", "floor" or "flexible". Default: chosen likewise.
+        bank: From `read_parameters`, or what that takes. One sample or several are put on its scale, under its model.
         testlets: Items that share a passage or task, for the linking error under "cancels_out": a pattern or a list
             of items for each testlet, or a mapping from testlet to items or from item to testlet.
         seed: Decides the draws behind the intervals.
         backend: The estimator, by name or as an instance.
     """
+    if bank is not None or isinstance(source, Parameters):
+        require_normal_trait(trait)
+        bank = None if bank is None else bank_of(bank, model)
+    if isinstance(source, Parameters):
+        linked = linking_of(configural_of_table(source, bank, model), trust, testlets, seed, None, source.testlets)
+        return Linking(without_unknown_variances(linked.record, source))
     require_responses(source)
+    if bank is not None:
+        configural = configural_on_bank(source, bank, model, backend)
+        return linking_of(configural, trust, testlets, seed, Origin(source, backend), bank.testlets)
     _, configural = calibrated(source, model, trait, backend, packed=True)
     return linking_of(configural, trust, testlets, seed, Origin(source, backend))
 
 
 def linking_of(
-    configural: Configural, trust: object, testlets: Testlets | None, seed: int, origin: Origin | None
+    configural: Configural,
+    trust: object,
+    testlets: Testlets | None,
+    seed: int,
+    origin: Origin | None,
+    listed: Iterable[tuple[str, str]] = (),
 ) -> Linking:
+    """`listed` are a table's own pairs of item and testlet, which count unless `testlets` are given."""
     if not is_whole(seed, 0):
         raise DifAnchorError(f"The seed must be a whole number from 0 upwards, not {seed!r}.")
-    return Linking(configural.link(as_list(trust), _testlet_of(testlets, configural.data.items), int(seed)), origin)
+    items = configural.data.items
+    own = {item: testlet for item, testlet in listed if item in items}
+    testlet_of = own if testlets is None and len(set(own.values())) > 1 else _testlet_of(testlets, items)
+    return Linking(configural.link(as_list(trust), testlet_of, int(seed)), origin)
 
 
 def calibrated(

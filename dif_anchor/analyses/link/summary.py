@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from dif_anchor.analyses.link.chains import summary as chains
+from dif_anchor.analyses.link.classical import classical_chapter
+from dif_anchor.analyses.link.drift import drift_chapter
 from dif_anchor.analyses.link.record import CANCELS_OUT, LABELS, LARGEST_SET, TRUSTED, Answer, Findings, LinkRecord
 from dif_anchor.analyses.link.tables import comparison_columns, with_endings
 from dif_anchor.arrays import Floats
@@ -26,8 +28,12 @@ def linking_blocks(record: LinkRecord) -> list[Block]:
     details: Iterable[Block]
     if chain := record.findings.chain:
         details = chains.chain_chapters(record, chain)
+    elif record.bank is not None:
+        details = drift_chapter(record)
     else:
         details = cells_chapter(record) if len(record.findings.groups) > 2 else sets_chapter(record)
+    if len(record.findings.groups) == 2 and (record.data.on_bank or record.data.from_table):
+        details = [*details, *classical_chapter(record)]
     opening = introduction(record.data, record.model, record.provenance)
     return [*opening, *answer_chapter(record), *shape_blocks(record.data, record.shape), *details]
 
@@ -35,7 +41,7 @@ def linking_blocks(record: LinkRecord) -> list[Block]:
 def answer_chapter(record: LinkRecord, p_value: float = math.nan) -> Chapter:
     """`p_value` is that of a test of invariance that the reader also sees. It then stands in for the link's own."""
     findings = record.findings
-    if findings.chain:
+    if findings.chain or (record.data.on_bank and len(findings.groups) > 2):
         tables = chains.against_reference(record)
     else:
         tables = _standings(record) if len(findings.groups) > 2 else _differences(record)
@@ -127,6 +133,13 @@ def answer_sentences(record: LinkRecord) -> str:
     data, findings, closing = record.data, record.findings, "No data can show which assumption holds."
     if findings.chain:
         return chains.chain_sentences(record, findings.chain)
+    if data.on_bank and len(findings.groups) > 2:
+        comparisons = findings.under(LARGEST_SET).comparisons
+        means = (
+            f"{number(own[0, 0])} in {named(group)}"
+            for group, own in zip(findings.groups[1:], comparisons[1:], strict=True)
+        )
+        return f"If {_condition(record, LARGEST_SET)}, the mean on the bank's scale is {listing(means)}. {closing}"
     if len(findings.groups) > 2:
         largest = findings.under(LARGEST_SET)
         top, bottom = (
@@ -148,9 +161,11 @@ def answer_sentences(record: LinkRecord) -> str:
         subject = (
             f"per step of {data.covariate.shown(data.covariate.step)} in {data.covariate.name} the mean changes by"
         )
+    elif data.on_bank:
+        subject = "the mean on the bank's scale is"
     else:
         subject = f"the mean of {named(data.groups[1])} less that of {named(data.groups[0])} is"
-    unit = "logits" if family_of(record.model).unit_slopes else "SDs"
+    unit = "logits" if family_of(record.model).unit_slopes else "units" if data.on_bank else "SDs"
     first, *others = findings.answers
     sentences = [f"If {_condition(record, LARGEST_SET)}, {subject} {mean_difference(first)} {unit}."]
     sentences += [f"If {_condition(record, each.assumption)}, it is {mean_difference(each)}." for each in others]
@@ -176,7 +191,10 @@ def _differences(record: LinkRecord) -> list[Block]:
 
 def _row(label: str, n_items: int, comparison: Floats) -> tuple[str, ...]:
     star = "*" * bool(comparison[0, 1] > WEAK_ERROR)
-    return label + star, str(n_items), *comparison_cells(comparison_columns(comparison))
+    cells = comparison_cells(comparison_columns(comparison))
+    if np.isfinite(comparison[0, 0]) and np.isnan(comparison[1, 0]):
+        cells[1:] = ["unknown"] * 2
+    return label + star, str(n_items), *cells
 
 
 def _comparison_grid(title: str, rows: list[tuple[str, ...]]) -> list[Block]:

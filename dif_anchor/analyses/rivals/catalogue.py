@@ -16,4 +16,5 @@ ASSUMPTIONS = {
 METHODS = tuple(ASSUMPTIONS)
 LINKS = ("equal_mean", "alignment", "link")
 """These place the groups on one scale without choosing an anchor."""
+FOR_MANY_GROUPS = ("all_items", "alignment", "largest_cluster", "link")
 RANKINGS = ("mtt", "mpt")

@@ -12,8 +12,8 @@ import numpy as np
 from dif_anchor.analyses.analyze.summary import link_of
 from dif_anchor.analyses.link.record import LARGEST_SET
 from dif_anchor.analyses.rivals import selection
-from dif_anchor.analyses.rivals.alignment import SMALLEST_SD, alignment
-from dif_anchor.analyses.rivals.catalogue import LINKS, METHODS
+from dif_anchor.analyses.rivals.alignment import SMALLEST_SD, alignment, alignment_of_many
+from dif_anchor.analyses.rivals.catalogue import FOR_MANY_GROUPS, LINKS, METHODS
 from dif_anchor.analyses.rivals.regularization import regularization
 from dif_anchor.analyses.rivals.selection import ItemTests, NoAnswerError, Separate, link, pairwise_tests
 from dif_anchor.arrays import Flags, Floats, Indices
@@ -31,7 +31,6 @@ from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Answers
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import as_list
-from dif_anchor.reading.codes import HOW_TO_RECODE
 from dif_anchor.text import counted, listing
 from dif_anchor.threads import one_blas_thread
 
@@ -48,7 +47,7 @@ class Rival:
     """The cluster that holds the most items of the anchor."""
     n_in_cluster: int = 0
     comparison: Floats | None = None
-    """Of the method "link", whose intervals follow from no fit: `QUANTITIES` x estimate, error and both ends."""
+    """Of the method "link", whose intervals follow from no fit: focal groups x `QUANTITIES` x 4."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,37 +67,33 @@ def placed(method: str, anchor: Anchor, analysis: Analysis) -> Rival:
     return Rival(method, anchor, home, shared[home])
 
 
-def chosen_methods(methods: Any) -> tuple[str, ...]:
+def chosen_methods(methods: Any, groups: Sequence[str]) -> tuple[str, ...]:
+    possible = FOR_MANY_GROUPS if len(groups) > 2 else METHODS
     if methods is None:
-        return METHODS
-    if names := tuple(dict.fromkeys(choice("anchor method", name, METHODS) for name in as_list(methods))):
-        return names
-    raise DifAnchorError(f"methods= (--methods) is empty. Leave it out, or choose from {listing(METHODS, 10)}.")
+        return possible
+    names = tuple(dict.fromkeys(choice("anchor method", name, METHODS) for name in as_list(methods)))
+    if not names:
+        raise DifAnchorError(f"methods= (--methods) is empty. Leave it out, or choose from {listing(possible, 11)}.")
+    if others := [name for name in names if name not in possible]:
+        raise DifAnchorError(
+            f"{listing(others, 10)} can compare only two groups, and the data has {len(groups)} groups "
+            f"({listing(groups)}). Choose two with groups= (--groups), or methods from {listing(possible)}."
+        )
+    return names
 
 
 def require_scope(responses: Responses, model: str) -> None:
     require_responses(responses)
     if responses.covariate is not None:
         raise DifAnchorError(
-            f"The rival anchor methods compare two groups, and do not cover a covariate such as "
+            f"The rival anchor methods compare groups, and do not cover a covariate such as "
             f"{responses.covariate.name!r}. Use analyze, or read the data with group= (--group)."
         )
-    if len(responses.groups) > 2:
+    family = family_of(model)
+    if family.further or family.answers is Answers.CONTINUOUS:
         raise DifAnchorError(
-            f"The rival anchor methods compare two groups, and the data has {len(responses.groups)} groups "
-            f"({listing(responses.groups)}). Choose two with groups= (--groups), the reference first."
-        )
-    ordered = {item: codes for item, codes in zip(responses.items, responses.categories, strict=True) if len(codes) > 2}
-    if ordered:
-        raise DifAnchorError(
-            f"The rival anchor methods take binary items, and do not cover ordered items: "
-            f"{listing((f'{item} (codes {listing(codes)})' for item, codes in ordered.items()), 4)}. "
-            f"Leave them out with items= (--items), or use analyze. {HOW_TO_RECODE}"
-        )
-    if family_of(model).answers is not Answers.BINARY:
-        raise DifAnchorError(
-            f"The rival anchor methods take binary items, and do not cover the model {model!r}. "
-            "Choose model '2pl' or 'rasch' (--model)."
+            f"The rival anchor methods do not cover the model {model!r}. Choose '2pl' or 'rasch', or for ordered items "
+            "'grm', 'gpcm' or 'pcm' (--model), with a normal trait."
         )
 
 
@@ -122,10 +117,9 @@ class RivalGrounds:
     @cached_property
     def separate(self) -> Separate:
         calibration = self.calibration
-        cells = self._cells[:-2]
         return Separate(
-            calibration.configural.parameters.ravel()[cells].reshape(4, -1),
-            self._covariance(cells),
+            (self._reduction[:-2] @ np.nan_to_num(calibration.configural.parameters.ravel())).reshape(4, -1),
+            None if self._covariance is None else self._covariance[:-2, :-2],
             sum(calibration.responses.persons.values()),
             calibration.layout.unit_slopes,
             calibration.responses.effective_df(),
@@ -134,35 +128,44 @@ class RivalGrounds:
     def positions(self, chosen: Flags) -> Cluster:
         return tuple(sorted(self.items[chosen].tolist()))
 
-    def linked(self, unlinked: Estimates, mean: float, sd: float, gradient: Floats | None = None) -> Estimates:
+    def linked(self, unlinked: Estimates, means: Floats, sds: Floats, gradient: Floats | None = None) -> Estimates:
         """The configural estimates with a link's moments. `gradient` is as in `SetLinks`; without it, no errors."""
         unit_slopes = self.calibration.layout.unit_slopes
-        of_moments = np.full((2, 3, 3), np.nan)
-        if gradient is not None and (covariance := self._covariance(self._cells)) is not None:
+        of_moments = np.full_like(unlinked.moment_covariances, np.nan)
+        if gradient is not None and (covariance := self._covariance) is not None:
             # Rows are the mean, the variance and the reference's variance. Only Rasch fits estimate the last two.
             jacobian = np.zeros((3, len(covariance)))
-            jacobian[:2, :-2] = gradient.reshape(2, -1) * [[1], [2 * sd**2]]
+            jacobian[:2, :-2] = gradient.reshape(2, -1) * [[1], [2 * sds[0] ** 2]]
             jacobian[1, -1] = jacobian[2, -2] = 1
             of_moments = np.array([unlinked.moment_covariances[0], jacobian @ covariance @ jacobian.T])
         return replace(
             unlinked,
-            means=np.array([0.0, mean]),
-            variances=unlinked.variances if unit_slopes else np.array([1.0, sd**2]),
+            means=np.append(0.0, means),
+            variances=unlinked.variances if unit_slopes else np.append(1.0, sds**2),
             moment_covariances=of_moments,
             log_likelihood=math.nan,
         )
 
     @cached_property
-    def _cells(self) -> Indices:
-        """Where `Separate.parameters`, and then both variances, stand among the fit's parameters."""
+    def _reduction(self) -> Floats:
+        """From both groups' parameters to `Separate.parameters`, and then both variances."""
         layout = self.calibration.layout
-        places = np.arange(2 * layout.width).reshape(2, -1)
-        of_items = [row[block][self.items] for row in places for block in (layout.slopes, layout.intercepts)]
-        return np.concatenate([*of_items, places[:, layout.variance]])
+        of_items, of_variance = np.zeros((2, layout.n_items, layout.width)), np.eye(layout.width)[[layout.variance]]
+        of_items[0, :, layout.slopes] = np.eye(layout.n_items)
+        of_items[1, :, layout.intercepts] = self.averaging
+        of_group = of_items[:, self.items].reshape(-1, layout.width)
+        return np.vstack([np.kron(np.eye(2), of_group), np.kron(np.eye(2), of_variance)])
 
-    def _covariance(self, cells: Indices) -> Floats | None:
-        covariance = self.calibration.configural.covariance
-        return None if covariance is None else np.asarray(covariance)[np.ix_(cells, cells)]
+    @cached_property
+    def averaging(self) -> Floats:
+        """Items x boundaries. An ordered item stands in with its weighted mean intercept."""
+        owners = self.calibration.layout.owners
+        return np.asarray((owners == np.arange(owners[-1] + 1)[:, None]) * self.calibration.boundary_weights, float)
+
+    @cached_property
+    def _covariance(self) -> Floats | None:
+        covariance = self.calibration.configural.factored_covariance
+        return None if covariance is None else self._reduction @ np.asarray(covariance) @ self._reduction.T
 
 
 def run_rivals(calibration: Calibration, settings: Settings, methods: Sequence[str], forward_ranking: str) -> Rivalry:
@@ -176,20 +179,20 @@ class _Contest:
     def __init__(self, calibration: Calibration, settings: Settings, forward_ranking: str) -> None:
         self._calibration = calibration
         self._configural = RivalGrounds(calibration)
-        self._separate = separate = self._configural.separate
+        self._items = self._configural.items
         self.analysis = Analyzer(calibration).analyze(settings)
         self._remarks: list[str] = []
         self._unanswered: dict[str, list[str]] = {}
         self._methods: dict[str, Callable[[], Anchor]] = {
             "all_items": self._all_items,
             "equal_mean": self._equal_mean,
-            "all_other": lambda: self._fitted(selection.all_other(separate)),
-            "purification": lambda: self._fitted(selection.purification(separate)),
+            "all_other": lambda: self._fitted(selection.all_other(self._separate)),
+            "purification": lambda: self._fitted(selection.purification(self._separate)),
             "single_anchor": lambda: self._fitted(selection.single_anchor(self._pairs)),
-            "forward": lambda: self._fitted(selection.forward(separate, self._pairs, forward_ranking)),
+            "forward": lambda: self._fitted(selection.forward(self._separate, self._pairs, forward_ranking)),
             "gini": self._gini,
             "alignment": self._alignment,
-            "regularization": lambda: self._fitted(regularization(separate)),
+            "regularization": lambda: self._fitted(regularization(self._separate)),
             "largest_cluster": self._largest_cluster,
         }
 
@@ -210,6 +213,10 @@ class _Contest:
             for reason, methods in self._unanswered.items()
         )
         return tuple(dict.fromkeys([*self.analysis.notes, *gaps, *self._remarks]))
+
+    @property
+    def _separate(self) -> Separate:
+        return self._configural.separate
 
     @cached_property
     def _pairs(self) -> ItemTests:
@@ -232,30 +239,37 @@ class _Contest:
 
     def _equal_mean(self) -> Anchor:
         links = link(self._separate, np.ones((1, self._separate.n_items), dtype=bool))
-        return self._linked(links.means[0], links.sds[0], links.gradients[0])
+        estimates = self._configural.linked(self.analysis.models[0], links.means, links.sds, links.gradients[0])
+        return Anchor(self._names(sorted(self._items)), estimates)
 
     def _alignment(self) -> Anchor:
-        mean, sd = alignment(self._separate)
-        if sd <= SMALLEST_SD:
+        fit, unit_slopes = self._calibration.configural, self._calibration.layout.unit_slopes
+        if len(fit.slopes) == 2:
+            means, sds = np.array(alignment(self._separate))[:, None]
+            items = sorted(self._items)
+        else:
+            usable = fit.slopes > 0
+            parameters = np.where(
+                usable, [fit.slopes, np.nan_to_num(fit.intercepts) @ self._configural.averaging.T], np.nan
+            )
+            means, sds = np.array(alignment_of_many(parameters[0], parameters[1], unit_slopes))[:, 1:]
+            items = np.flatnonzero(usable.sum(axis=0) > 1).tolist()
+        if sds.min() <= SMALLEST_SD * (1 + 1e-9):
             self._remarks.append(
                 Note(
                     "method_doubtful",
                     f"The answer of alignment is doubtful: its SD ended at the bound, {SMALLEST_SD:g}.",
                 )
             )
-        return self._linked(mean, sd)
-
-    def _linked(self, mean: float, sd: float, gradient: Floats | None = None) -> Anchor:
-        estimates = self._configural.linked(self.analysis.models[0], mean, sd, gradient)
-        return Anchor(self._names(sorted(self._configural.items)), estimates)
+        return Anchor(self._names(items), self._configural.linked(self.analysis.models[0], means, sds))
 
     def _link(self) -> Rival:
         if isinstance(linked := link_of(self.analysis), str):
             raise NoAnswerError(linked.rstrip("."))
-        comparison = linked.findings.under(LARGEST_SET).comparisons[1]
-        mean, variance_ratio = comparison[:2, 0]
-        moments = self._configural.linked(self.analysis.models[0], mean, math.sqrt(variance_ratio))
-        return Rival("link", Anchor(linked.findings.sets[0].items, moments), comparison=comparison)
+        comparison = linked.findings.under(LARGEST_SET).comparisons[1:]
+        moments = self._configural.linked(self.analysis.models[0], comparison[:, 0, 0], np.sqrt(comparison[:, 1, 0]))
+        items = linked.findings.sets[0].items if linked.findings.sets else linked.findings.items
+        return Rival("link", Anchor(items, moments), comparison=comparison)
 
     def _gini(self) -> Anchor:
         pairs = None

@@ -35,7 +35,7 @@ class RivalsResult(BaseResult):
 
     @property
     def estimates(self) -> pd.DataFrame:
-        """A row per method: its assumption, its anchor, the comparison, and the cluster it mostly falls in."""
+        """A row per method and focal group: its assumption, its anchor, the comparison, and its main cluster."""
         return rivals_table(self.record)
 
     @property
@@ -101,9 +101,10 @@ def compare_anchors(
     backend: str | Backend = "native",
     **options: Unpack[AnalysisOptions],
 ) -> RivalsResult:
-    """Compare two groups on binary items under each usual anchor method, and under every cluster.
+    """Compare groups under each usual anchor method, and under every cluster.
 
-    The model is "2pl" or "rasch".
+    The methods see an ordered item as its slope and its weighted mean intercept. More than two groups allow only
+    "all_items", "alignment", "largest_cluster" and "link".
 
     Args:
         responses: From `read_responses`.
@@ -113,7 +114,7 @@ def compare_anchors(
         backend: The estimator, by name or as an instance.
     """
     settings = make_settings(**options)
-    names = chosen_methods(methods)
     ranking = choice("forward ranking", forward_ranking, RANKINGS)
     require_scope(responses, settings.model)
+    names = chosen_methods(methods, responses.groups)
     return RivalsResult(run_rivals(calibrate(responses, settings.model, backend), settings, names, ranking))

@@ -24,21 +24,24 @@ from dif_anchor.presentation.wording import WEAK, comparison_cells, comparison_r
 from dif_anchor.text import counted
 
 _MOMENTS = "Mean difference", "Variance ratio"
+_UNTESTABLE = "Each answer rests on an assumption that the data cannot test"
 
 
 def anchors_of(rivalry: Rivalry) -> dict[str, tuple[str, ...]]:
     return {rival.method: rival.anchor.items for rival in rivalry.rivals if rival.method not in LINKS}
 
 
-def row_of(rival: Rival, data: Dataset) -> dict[str, Any]:
-    (row,) = comparison_rows(data, rival.anchor)
+def rows_of(rival: Rival, data: Dataset) -> list[dict[str, Any]]:
+    """One for each focal group."""
+    rows = comparison_rows(data, rival.anchor)
     if rival.comparison is not None:
-        row |= {name: value.item() for name, value in comparison_columns(rival.comparison).items()}
-    return row
+        for row, own in zip(rows, rival.comparison, strict=True):
+            row |= {name: value.item() for name, value in comparison_columns(own).items()}
+    return rows
 
 
 def rivals_table(rivalry: Rivalry) -> pd.DataFrame:
-    rivals = rivalry.rivals
+    rivals = [rival for rival in rivalry.rivals for _ in rivalry.analysis.data.groups[1:]]
     anchors = anchors_of(rivalry)
     table = frame_of(
         [
@@ -48,8 +51,9 @@ def rivals_table(rivalry: Rivalry) -> pd.DataFrame:
                 "kind": "link" if rival.method in LINKS else "anchor",
                 "anchor": ", ".join(anchors.get(rival.method, ())),
             }
-            | row_of(rival, rivalry.analysis.data)
-            for rival in rivals
+            | row
+            for rival in rivalry.rivals
+            for row in rows_of(rival, rivalry.analysis.data)
         ]
     )
     return table.assign(
@@ -65,7 +69,7 @@ def membership_table(rivalry: Rivalry) -> pd.DataFrame:
     columns = {
         "cluster": pd.array([numbers.get(item) for item in items], dtype="Int64"),
         **{method: items.isin(anchor) for method, anchor in anchors_of(rivalry).items()},
-        "group": data.groups[1],
+        **({"group": data.groups[1]} if len(data.groups) == 2 else {}),
         "reference": data.groups[0],
     }
     return pd.DataFrame(columns, index=items)
@@ -84,10 +88,8 @@ def rivalry_blocks(rivalry: Rivalry) -> list[Block]:
 
 def answers_chapter(rivalry: Rivalry) -> Chapter:
     analysis, rivals = rivalry.analysis, rivalry.rivals
-    estimates = [(*_answer_cells(rival, analysis.data), ASSUMPTIONS[rival.method]) for rival in rivals]
     blocks: list[Block] = [
-        f"{_spread(rivals)}Each answer rests on an assumption that the data cannot test.",
-        Grid(("Method", *_MOMENTS, "Assumes that"), estimates, "lrrl"),
+        *(_of_two_groups if len(analysis.data.groups) == 2 else _of_many_groups)(rivals, analysis.data),
         *([WEAK] if any(is_weak(rival.anchor.estimates) for rival in rivals) else []),
         direction(analysis.data, analysis.settings.model)
         + " They take the anchor as given, although it was chosen from the same data."
@@ -95,6 +97,19 @@ def answers_chapter(rivalry: Rivalry) -> Chapter:
         + (" Alignment gives no intervals." if any(rival.method == "alignment" for rival in rivals) else ""),
     ]
     return Chapter("What does each way of choosing anchors say?", blocks)
+
+
+def _of_two_groups(rivals: tuple[Rival, ...], data: Dataset) -> list[Block]:
+    rows = [(*_answer_cells(rival, data), ASSUMPTIONS[rival.method]) for rival in rivals]
+    return [f"{_spread(rivals)}{_UNTESTABLE}.", Grid(("Method", *_MOMENTS, "Assumes that"), rows, "lrrl")]
+
+
+def _of_many_groups(rivals: tuple[Rival, ...], data: Dataset) -> list[Block]:
+    columns = [[comparison_cells(row)[0] + "*" * row["weak"] for row in rows_of(rival, data)] for rival in rivals]
+    assumed = "; ".join(f"{rival.method} that {ASSUMPTIONS[rival.method]}" for rival in rivals)
+    header = "Group", *(rival.method for rival in rivals)
+    grid = Grid(header, list(zip(data.groups[1:], *columns, strict=True)), "l" + "r" * len(rivals))
+    return [f"These are the mean differences. {_UNTESTABLE}: {assumed}.", grid]
 
 
 def choices_chapter(rivalry: Rivalry) -> Chapter:
@@ -105,6 +120,8 @@ def choices_chapter(rivalry: Rivalry) -> Chapter:
 
 
 def _cluster_blocks(rivalry: Rivalry) -> list[Block]:
+    if len(rivalry.analysis.data.groups) > 2:
+        return []
     clusters = rivalry.analysis.anchors
     rows = [(*_cells(cluster_cell(at), anchor), items_cell(*anchor.items)) for at, anchor in enumerate(clusters, 1)]
     return [
@@ -119,7 +136,7 @@ def _cluster_blocks(rivalry: Rivalry) -> list[Block]:
 def _answer_cells(rival: Rival, data: Dataset) -> tuple[str, ...]:
     if rival.comparison is None:
         return _cells(rival.method, rival.anchor)
-    return rival.method, *comparison_cells(row_of(rival, data))[:2]
+    return rival.method, *comparison_cells(rows_of(rival, data)[0])[:2]
 
 
 def _cells(name: str, anchor: Anchor) -> tuple[str, str, str]:
@@ -149,6 +166,8 @@ def _home(rival: Rival) -> str:
 
 def _basis(rival: Rival, rivalry: Rivalry) -> str:
     items = rival.anchor.items
+    if rival.comparison is not None and len(rival.comparison) > 1:
+        return "each group's largest set, drawn anew"
     if rival.comparison is not None:
         return f"its largest set, drawn anew; most probably {', '.join(items)}"
     if rival.method in LINKS:

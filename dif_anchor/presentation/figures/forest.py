@@ -56,6 +56,7 @@ def forest_of(data: Dataset, model: str, entries: Sequence[Entry], title: str, i
         _as_ratios(ratios)
         means.set(title="Mean difference", xlabel=f"In {unit}")
         ratios.set(title="Variance ratio", xlabel="On a log scale")
+        ratios.set_visible(any(math.isfinite(each.rows[0]["variance_ratio"]) for each in entries))
     else:
         panels = marks.panels(figure, 1, len(data.groups) - 1, sharex=True)
         for group, (axes, label) in enumerate(zip(panels, short_names(data.groups[1:], 18), strict=True)):

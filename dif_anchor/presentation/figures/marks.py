@@ -209,6 +209,8 @@ def longest(names: Iterable[str]) -> int:
 def compared(data: Dataset) -> str:
     """The end of a title, which names the reference."""
     reference, *focal = data.groups
+    if data.on_bank:
+        return "the new responses against the bank"
     if data.covariate:
         return f"{focal[0]} against the reference {reference}"
     return f"{named(focal[0]) if len(focal) == 1 else f'{len(focal)} groups'} against the reference group {reference}"

@@ -97,15 +97,13 @@ def _cells_of_values(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _cells_of_row(frame: pd.DataFrame) -> pd.DataFrame:
     """The rows are par and SE or an interval. A column is called [group.]item.parameter."""
-    errors = pd.Series(np.nan, frame.columns)
-    if "SE" in frame.index:
-        errors = frame.loc["SE"].map(_number)
-    elif {"CI_2.5", "CI_97.5"} <= set(frame.index):
-        errors = (frame.loc["CI_97.5"].map(_number) - frame.loc["CI_2.5"].map(_number)) / _CI_WIDTH
+    rows = frame.reindex(["par", "SE", "CI_2.5", "CI_97.5"]).to_numpy().tolist()
+    values, errors, lower, upper = (np.array([_number(cell) for cell in row]) for row in rows)
+    errors = np.where(np.isnan(errors), (upper - lower) / _CI_WIDTH, errors)
     # Names can hold points themselves, but each group ends with its moments.
     prefixes = [found[1] for name in frame.columns if (found := re.fullmatch(r"(.+\.)GroupPars\.MEAN_1", name))]
     cells = []
-    for column, value, error in zip(frame.columns, frame.loc["par"], errors, strict=True):
+    for column, value, error in zip(frame.columns, values, errors, strict=True):
         prefix = max((each for each in prefixes if column.startswith(each)), key=len, default="")
         parts = re.fullmatch(rf"(.+?)\.({_MIRT_NAME})", column[len(prefix) :])
         if parts is None:
@@ -165,8 +163,8 @@ def _mirt_item(item: str, named: Mapping[str, tuple[float, float]]) -> Iterator[
     for name, value in values.items():
         if re.fullmatch(r"a[2-9]\d*", name) and value:
             raise DifAnchorError(f"{item} has a slope on a second trait ({name}). Give a calibration of one trait.")
-        scored_otherwise = name.startswith("ak") and value != int(name[2:])
-        if not re.fullmatch(_MIRT_NAME, name) or scored_otherwise or (name == "u" and value < 1):
+        scored_otherwise = name.startswith("ak") and not np.isclose(value, int(name[2:]))
+        if not re.fullmatch(_MIRT_NAME, name) or scored_otherwise or (name == "u" and not np.isclose(value, 1)):
             raise _other_model(f"{name} = {value:g} for {item}")
     slope, letter, form = ("a1", "d", "d") if "a1" in named else ("a", "b", "difficulty")
     locations = [name for name in named if re.fullmatch(rf"{letter}([1-9]\d*)?", name)]

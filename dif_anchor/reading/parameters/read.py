@@ -111,7 +111,9 @@ def _frame(source: Any, request: Request, notes: list[str]) -> pd.DataFrame:
         from_mirt = any(name.split("$")[-1] == "means" or _has_par(own) for name, own in frames.items())
         if from_mirt and request.sheet is None:
             return _side_by_side(frames, path.suffix.lower() != ".rds")
-        chosen, remarks = choose_sheet(path, {name: list(own) for name, own in frames.items()}, request, "table")
+        chosen, remarks = choose_sheet(
+            path, {name: list(own.columns) for name, own in frames.items()}, request, "table"
+        )
         notes += remarks
         return frames[chosen]
     if not isinstance(source, str | os.PathLike) and not hasattr(source, "columns"):
@@ -195,7 +197,7 @@ def _parameters(tidy: pd.DataFrame, groups: list[str], model: str | None, notes:
     item_of_row, items = pd.factorize(tidy["item"])
     owners = np.repeat(np.arange(len(items)), tidy.groupby(item_of_row)["boundary"].max().astype(int))
     boundary_of_row = np.searchsorted(owners, item_of_row) + tidy["boundary"].to_numpy(dtype=np.intp) - 1
-    group_of_row = pd.Index(groups).get_indexer(tidy["group"])
+    group_of_row = pd.Index(groups).get_indexer(pd.Index(tidy["group"]))
 
     def spread(name: str, *, by_boundary: bool = False) -> Floats:
         table = np.full((len(groups), len(owners if by_boundary else items)), np.nan)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -116,7 +117,7 @@ def _numbers(frame: pd.DataFrame, name: str, items: "pd.Series[str]", form: str)
 
 def _compare_forms(tidy: pd.DataFrame, columns: "dict[str, pd.Series[float]]") -> None:
     """Several forms must agree. Beside another, d shows whether ordered items are graded, which is then filled in."""
-    factors = {"intercept": 1, "difficulty": tidy["slope"], "d": -1}
+    factors: dict[str, Any] = {"intercept": 1, "difficulty": tidy["slope"], "d": -1}
     first, *others = (values * factors[form] for form, values in columns.items())
     upper = tidy["boundary"] > 1
     for form, other in zip(list(columns)[1:], others, strict=True):

@@ -15,6 +15,8 @@ from dif_anchor.backend import Capabilities
 from dif_anchor.cli import main
 from dif_anchor.errors import FitError
 from dif_anchor.simulation import Design, generate
+from dif_anchor.simulation.banks import Drift
+from dif_anchor.simulation.drawing import answer_in_groups
 from tests.support import Meddling, has_note
 
 MOMENTS = ["mean_difference", "mean_difference_se", "variance_ratio", "variance_ratio_se"]
@@ -120,7 +122,7 @@ def test_a_backend_without_errors_answers_what_it_can(responses):
     # link answers too, but otherwise, since it weighs the items by their errors.
     assert np.isfinite(means["link"])
     assert_allclose(means.dropna().drop("link"), full.drop([*NEED_ERRORS, "link"]), atol=1e-4)
-    assert result.estimates.mean_difference_se.isna().all()
+    assert rows(result).mean_difference_se.drop("link").isna().all()
     assert has_note(result, *NEED_ERRORS, "no standard errors")
 
 
@@ -155,10 +157,10 @@ def test_few_units_leave_only_the_lasso_without_an_answer(frame):
 @pytest.mark.parametrize(
     ("change", "settings", "message"),
     [
-        (lambda data: data.assign(item01=data.item01 + data.item02), {}, r"ordered items: item01 \(codes 0, 1 and 2"),
-        (lambda data: data.assign(group=np.arange(len(data)) % 3), {}, "two groups.* 3 groups"),
+        (lambda data: data.assign(item01=data.item01 + data.item02), {}, "'item01' has more than two codes"),
+        (lambda data: data.assign(group=np.arange(len(data)) % 3), {"methods": "gini"}, "two groups.* 3 groups"),
         (lambda data: data.iloc[:, :4].assign(item01=1 - data.item01), {}, "at least 3 items.*item01"),
-        (lambda data: data, {"model": "grm"}, "do not cover 'grm'"),
+        (lambda data: data, {"model": "3pl"}, "do not cover the model '3pl'"),
         (lambda data: data, {"methods": ["gin"]}, "Did you mean 'gini'"),
         (lambda data: data, {"methods": []}, "is empty"),
         (lambda data: data, {"forward_ranking": "best"}, "no forward ranking 'best'"),
@@ -201,3 +203,32 @@ def test_the_command_mirrors_the_call(csv_file, frame, tmp_path):
     refused = CliRunner().invoke(main, [*arguments, "--save", str(csv_file)])
     assert refused.exit_code == 2
     assert "will not be overwritten" in refused.stderr
+
+
+@pytest.mark.parametrize("model", ["grm", "gpcm", "pcm"])
+def test_ordered_items_are_chosen_among_like_binary_ones(model):
+    drift, rng = Drift(model, n_items=12, n_new=0), np.random.default_rng(3)
+    items = drift.items(rng)
+    later = [item.with_dif(0.9 * (place < 3)) for place, item in enumerate(items)]
+    frame = answer_in_groups(rng, {"A": (items, rng.normal(size=1500)), "B": (later, rng.normal(0.5, 1, 1500))})
+    rivals = da.compare_anchors(da.read_responses(frame, group="group"), model=model)
+    for method in ("forward", "regularization"):
+        assert len(rivals.anchors[method]) > 3
+        assert not {"q01", "q02", "q03"} & set(rivals.anchors[method])
+    means = rivals.estimates.set_index("method")["mean_difference"]
+    assert (abs(means[["forward", "alignment", "link"]] - 0.5) < 0.1).all()
+    assert means["equal_mean"] < means["forward"] - 0.1
+
+
+@pytest.mark.parametrize(("model", "n_groups"), [("2pl", 3), ("pcm", 6)])
+def test_many_groups_get_a_row_for_each_method_that_takes_them(model, n_groups, tmp_path):
+    drift, rng = (
+        Drift(model, n_items=10, n_drifting=0, n_new=0, means=(0, 1, -1, 0.5, 0, 0)[:n_groups], sd=1),
+        np.random.default_rng(3),
+    )
+    rivals = da.compare_anchors(da.read_responses(drift.responses(rng, drift.items(rng)), group="group"), model=model)
+    means = rivals.estimates.pivot(index="method", columns="group", values="mean_difference")
+    assert list(means.index) == ["alignment", "all_items", "largest_cluster", "link"]
+    assert (abs(means.drop("largest_cluster") - list(drift.means[1:])) < 0.2).all(axis=None)
+    rivals.export(tmp_path)
+    assert str(da.load(tmp_path / "result.json").summary()) == str(rivals.summary())

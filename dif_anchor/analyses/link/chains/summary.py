@@ -75,12 +75,13 @@ def against_reference(record: LinkRecord) -> list[Block]:
     header = "Group", *(LABELS[each.assumption] for each in findings.answers), "Variance ratio (largest set)"
     rows = []
     for group, label in enumerate(findings.groups[1:], 1):
-        ratio = with_interval(comparison_columns(findings.answers[0].comparisons[group]), "variance_ratio", 5)
+        ratio: str = with_interval(comparison_columns(findings.answers[0].comparisons[group]), "variance_ratio", 5)
+        ratio = "unknown" if np.isnan(findings.answers[0].comparisons[group, 1, 0]) else ratio
         rows.append((label, *(_difference(each.comparisons[group], 5) for each in findings.answers), ratio))
+    on_the_way = "the error of every link on the way, and " if findings.chain else ""
     return [
         Grid(header, rows, "l" + "r" * (len(header) - 1)),
-        f"{direction(record.data, record.model)} They hold the error of every link on the way, and the doubt about "
-        "which items belong together.",
+        f"{direction(record.data, record.model)} They hold {on_the_way}the doubt about which items belong together.",
     ]
 
 
