@@ -99,7 +99,7 @@ class NormalGroup(Group):
         for items, persons in self._booklets:
             slopes, intercepts, error_variances = row[:-2].reshape(3, -1)[:, items]
             inverse = np.linalg.inv(variance * np.outer(slopes, slopes) + np.diag(error_variances))
-            gaps = self.values[np.ix_(persons, items)] - (slopes * mean - intercepts)
+            gaps = self.values[persons][:, items] - (slopes * mean - intercepts)
             e = gaps @ inverse
             along = (e @ slopes)[:, None]
             values[persons] = (np.linalg.slogdet(inverse / (2 * np.pi))[1] - (e * gaps).sum(axis=1)) / 2
