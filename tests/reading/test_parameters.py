@@ -76,6 +76,7 @@ def test_a_results_own_parameters_read_back(model):
         ({"item": ["x"], "a1": [1], "a2": [0.5], "d": [1]}, "second trait"),
         ({"item": ["x"], "a1": [1], "d": [1], "g": [0], "u": [0.9]}, "u = 0.9 for x"),
         ({"a1": [1], "d": [1], "g": [0], "u": [1]}, "does not name its items"),
+        ({}, "needs a column item"),
         ({"item": [], "d": []}, "holds no parameters"),
     ],
 )

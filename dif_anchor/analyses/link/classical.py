@@ -68,7 +68,7 @@ class CommonItems:
                 factors = (used @ slopes[1]) / (used @ slopes[0])
             else:
                 variances = difficulties**2 @ shares.T - means**2
-                factors = np.sqrt(variances[0] / variances[1])
+                factors = np.sqrt(variances[0] / np.where(variances.min(axis=0) > _NUDGE, variances[1], np.nan))
             return np.column_stack([means[0] - factors * means[1], np.log(factors)])
 
     def _by_curves(self, of_test: bool) -> tuple[Floats, Floats]:
@@ -154,7 +154,7 @@ def _rows(
     pair = [data.groups.index(groups[0]), data.groups.index(groups[group])]
     common, largest = (sets > 0).all(axis=0), (sets == 1).all(axis=0)
     for label, chosen in {ALL_ITEMS: common, LARGEST_SET: largest & (largest != common).any()}.items():
-        if chosen.sum() < (1 if layout.unit_slopes else MIN_ITEMS - 1):
+        if chosen.sum() < (1 if layout.unit_slopes else MIN_ITEMS):
             continue
         used = np.isin(data.calibrated, np.array(items)[chosen])
         linking = _common_items(layout, record.parameters[pair], used, data.calibrated, dict(record.testlets))

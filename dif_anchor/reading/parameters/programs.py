@@ -37,7 +37,8 @@ def recognise(frame: pd.DataFrame) -> Recognised | None:
         return Recognised(_from_mirt(_cells_of_values(frame)), "mirt's mod2values")
     if "par" in frame.index:
         return Recognised(_from_mirt(_cells_of_row(frame)), "mirt's coef")
-    if all(re.search(r"(^|\.)(par|SE|CI_[\d.]+)$", name) for name in names):
+    has_estimates = any(name.endswith("par") for name in names)
+    if has_estimates and all(re.search(r"(^|\.)(par|SE|CI_[\d.]+)$", name) for name in names):
         return Recognised(_from_mirt(_cells_of_columns(frame)), "mirt's coef")
     if any(re.search(r"(^|\.)items\.a1?$", name) for name in names) or _are_mirt_items(names):
         return Recognised(_from_mirt(_cells_of_items(frame)), "mirt's coef")

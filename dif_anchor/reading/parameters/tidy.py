@@ -59,7 +59,8 @@ def tidied(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     empty = tidy["value"].isna()
     if lost := [item for item in tidy["item"][empty & tidy["boundary"].fillna(1).eq(1)].unique() if item]:
         notes.append(Note("rows_dropped", f"Left out rows of {listing(lost)} that have no {form}."))
-    tidy = tidy[~empty].fillna({"boundary": 1, "guessing": 0})
+    # Programs write an error of 0 for a parameter that they did not estimate, which does not make it exact.
+    tidy = tidy[~empty].fillna({"boundary": 1, "guessing": 0}).replace({"slope_se": 0, "error": 0}, np.nan)
     for message in _faults(tidy, "group" in frame):
         raise DifAnchorError(message)
     return tidy

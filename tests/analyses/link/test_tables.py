@@ -44,8 +44,9 @@ def test_a_table_with_errors_gives_the_answer_of_its_responses_in_every_form(mod
         assert linked.sets == wanted.sets
 
 
-def test_without_errors_the_scatter_is_never_zero():
-    linked = da.link(da.read_parameters(exact_table("2pl")))
+@pytest.mark.parametrize("errors", [{}, {"slope_se": 0, "intercept_se": 0}])
+def test_without_errors_the_scatter_is_never_zero(errors):
+    linked = da.link(da.read_parameters(exact_table("2pl").assign(**errors)))
     found = linked.estimates.iloc[0]
     assert linked.scatter > 0
     assert found[["mean_difference", "variance_ratio"]].tolist() == pytest.approx([0.5, 1.25**2], abs=0.01)

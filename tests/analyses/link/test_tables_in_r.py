@@ -54,7 +54,7 @@ def test_every_table_of_mirt_and_tam_holds_our_own_estimates(live, pattern, mode
             np.testing.assert_allclose(read.variances, fit.variances, atol=0.01)
         elif path.stem.endswith(("errors", "intervals", "frame")):
             errors = ours.parameters.query("fit == 'configural' and group == 's1'")[f"{read.forms[0]}_se"]
-            # mirt's errors of partial credit difficulties do not follow from its own covariance of a and d.
+            # For the first difficulty of a partial credit item, mirt's error is not the delta method's.
             compared = read.levels > 1 if path.stem == "gpcm-irt-errors" else read.levels > 0
             np.testing.assert_allclose(read.errors[0, compared], errors[compared], rtol=0.03, err_msg=path.name)
 
