@@ -193,18 +193,23 @@ def test_in_any_design_the_links_carry_every_item_to_all_its_groups(seed):
     assert np.linalg.matrix_rank(loops) == len(loops)
 
 
-def test_the_exact_fit_agrees_with_mirt_and_tam(tmp_path):
-    require_r()
-    frame = frame_of(replace(DRIFTING, n_forms=3, block=6, persons=400, n_drifting=1, drift=(1.5, 2), spreading=0.1))
-    result = link(frame)
-    found = result.fit().estimates
-    assert (result.cells["set"] > 1).any()
-    # A cell with parameters of its own is a column of its own to the peers.
+def tam_fit(result, frame, path):
+    # A cell with parameters of its own is a column of its own to TAM.
     for group, item in result.cells.query("set > 1")[["group", "item"]].to_numpy():
         frame[f"{item}_{group}"] = frame[item].where(frame["form"] == group)
         frame[item] = frame[item].mask(frame["form"] == group)
-    frame.dropna(axis=1, how="all").to_csv(tmp_path / "chain.csv", index=False)
-    printed = rscript(Path(__file__).with_name("chain_peers.R"), tmp_path / "chain.csv")
-    for peer in json.loads(printed.splitlines()[-1]).values():
-        for name, quantity in (("means", "mean_difference"), ("variances", "variance_ratio")):
-            assert (abs(found[quantity] - peer[name][1:]) < 0.02 * found[f"{quantity}_se"]).all()
+    frame.dropna(axis=1, how="all").to_csv(path, index=False)
+    return json.loads(rscript(Path(__file__).with_name("chain_tam.R"), path).splitlines()[-1])
+
+
+@pytest.mark.parametrize("peer", ["mirt", "TAM"])
+def test_the_exact_fit_agrees_with_its_peers(peer, tmp_path):
+    require_r()
+    frame = frame_of(replace(DRIFTING, n_forms=3, block=6, persons=400, n_drifting=1, drift=(1.5, 2), spreading=0.1))
+    result = link(frame)
+    assert (result.cells["set"] > 1).any()
+    found = result.fit().estimates
+    theirs = result.fit(backend="mirt").estimates if peer == "mirt" else tam_fit(result, frame, tmp_path / "chain.csv")
+    for quantity in ("mean_difference", "variance_ratio"):
+        gaps = abs(found[quantity] - theirs[quantity]) / found[f"{quantity}_se"]
+        assert gaps.max() < 0.02
