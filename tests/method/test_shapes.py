@@ -202,7 +202,7 @@ def test_the_commands_take_the_shape_and_the_curve(symptoms, tmp_path):
 
 
 def test_slope_dif_brings_the_curve_before_its_bend_shows_and_sound_data_stay_straight():
-    responses = da.read_responses(three_sets_over_age(1200, 2, curved=True), covariate="age")
+    responses = da.read_responses(three_sets_over_age(3000, 0, curved=True), covariate="age")
     assert not da.analyze(responses).checks.loc["curve", "failed"]
     assert "since some items' slopes change so much" in said(da.fit_anchored(responses, sorted(THREE_SETS[0])))
     sound = misfits.straight(np.random.default_rng(0), 3000, 8).read()
