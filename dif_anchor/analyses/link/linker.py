@@ -192,11 +192,11 @@ class Linker:
     def _sets(self) -> Iterator[ItemSet]:
         numbers, names = self.numbers[:, 0], np.array(self.calibrations.items, dtype=object)
         slots = [self.mode.labels[numbers == number, 0][0] for number in range(1, numbers.max() + 1)]
-        links, covariances = self.cells.links(self.mode.sums[:, slots])
+        points, covariances = self.cells.links(self.mode.sums[:, slots])
         # A set's mean in the reference's SD is location x exp(power x log SD); its error, by the delta method.
         power = 0 if self.points.unit_slopes else self.scale.weights[1] * (1 if self.given_order[0] == 0 else -1)
-        factors = np.exp(power * links[:, 0, 0])
-        means = links[:, 0, 1] * factors
+        factors = np.exp(power * points[:, 0, 0])
+        means = points[:, 0, 1] * factors
         products = np.column_stack([(power * means) ** 2, 2 * power * means * factors, factors**2])
         of_means = (products * covariances[:, 0]).sum(axis=1)
         gaps, variances = means - means[0], of_means + of_means[0]
