@@ -260,7 +260,7 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
         labels = partitions.labels
         if sweep >= effort.burn_in:
             kept.append((labels, partitions.sums, scatters))
-            concentrations.append(prior.concentration)
+            concentrations.append(np.asarray(prior.concentration))
             centred.append(residuals.mean(axis=2))
         if cells.many:
             prior = _next_prior(cells, partitions, rng)
