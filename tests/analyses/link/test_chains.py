@@ -173,6 +173,20 @@ def test_parameters_without_errors_are_chained_exactly(unit_slopes):
         assert closure.p_value > 0.99
 
 
+def test_a_table_of_parameters_is_chained():
+    rng, rows = np.random.default_rng(2), []
+    difficulties = rng.normal(size=40)
+    for form, mean in enumerate([0, 0.4, 0.8, 1.2]):
+        for item in range(8 * form, 8 * form + 16):
+            drift = 0.8 * (item == 8 * form)
+            rows.append((f"F{form}", f"q{item}", 1.2, difficulties[item] + drift - mean + rng.normal(0, 0.05)))
+    table = pd.DataFrame(rows, columns=["group", "item", "slope", "difficulty"])
+    result = da.link(da.read_parameters(table.assign(slope_se=0.05, difficulty_se=0.05)))
+    assert_near_truth(result, [0.4, 0.8, 1.2])
+    assert set(result.link_items.query("set > 1")["item"]) == {"q8", "q16", "q24"}
+    assert "form a chain of 3 links" in words(result)
+
+
 def test_a_common_core_is_linked_at_once():
     present = np.ones((6, 12), dtype=bool)
     present[range(6), range(6)] = False
