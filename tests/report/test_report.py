@@ -154,7 +154,7 @@ def test_many_groups_and_a_covariate(tmp_path):
         further = extras.complete(result.record, responses, {"sweep": False}, resampling={"n_resamples": 2})
         text = Page(result.report(tmp_path / "report.html", **further)).text
         assert words in text
-        assert "Those methods cover only two groups and binary items" in text
+        assert ("do not cover this design" if responses.covariate else "by default only for two groups") in text
         assert "own extension" in text
         for row in result.estimates.itertuples():
             assert squeezed(f"{row.mean_difference:z.2f} [{row.mean_difference_lower:z.2f},") in squeezed(text)
