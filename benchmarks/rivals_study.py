@@ -14,7 +14,8 @@ import dif_anchor as da
 from benchmarks.evidence import FILES, arguments, publishing
 from dif_anchor.analyses.rivals.catalogue import METHODS
 from dif_anchor.files import replacing
-from dif_anchor.parallel import Workers, counting
+from dif_anchor.parallel import Workers
+from dif_anchor.progress import working_on
 from dif_anchor.simulation import Design, generate
 
 TABLE = FILES / "rivals.csv"
@@ -75,7 +76,7 @@ def summarise(rows):
 def main(jobs=1):
     tasks = [(name, size, each) for size, count in REPLICATIONS.items() for name in PATTERNS for each in range(count)]
     rows = []
-    with counting("data sets", len(tasks), 0) as advance, Workers(jobs).map(replicate, tasks) as answers:
+    with working_on("data sets", len(tasks)) as advance, Workers(jobs).map(replicate, tasks) as answers:
         for answer in answers:
             rows.append(answer)
             advance(1)

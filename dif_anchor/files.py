@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.progress import tracked
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Writer: TypeAlias = Callable[[Path], object]
@@ -108,7 +109,7 @@ def write_folder(folder: PathLike, writers: Mapping[str, Writer], inputs: Iterab
     try:
         make_folder(target)
         with _replacing_all([check_target(target / name, inputs) for name in writers], folder) as drafts:
-            for write, draft in zip(writers.values(), drafts, strict=True):
+            for write, draft in zip(tracked(writers.values(), "files"), drafts, strict=True):
                 write(draft)
     except BaseException:
         for path in new_folders:

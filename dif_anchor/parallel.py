@@ -1,18 +1,16 @@
-"""Long work: many independent tasks, on this machine or a Dask cluster, and its progress on standard error."""
+"""Many independent tasks, on this machine or a Dask cluster."""
 
 import os
-import sys
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any, TypeVar
 
 from dif_anchor.errors import DifAnchorError, is_whole
+from dif_anchor.progress import muted
 from dif_anchor.threads import one_blas_thread
 
 Task = TypeVar("Task")
@@ -20,8 +18,6 @@ Answer = TypeVar("Answer")
 
 _CONNECT_SECONDS = 10
 _WATCH_SECONDS = 0.5
-_LOG_SECONDS = 30
-_muted = ContextVar("muted", default=False)
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,7 @@ class Workers:
     @contextmanager
     def map(self, function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Iterator[Answer]]:
         """Yield the answers as they finish. Tasks are drawn only a few ahead, and cancelled on leaving."""
-        # Imported here, because a single fit shows progress too and need not wait for joblib.
+        # Imported here, because joblib adds to every command's start.
         from joblib import Parallel, cpu_count, delayed, parallel_config
 
         with ExitStack() as stack:
@@ -88,66 +84,3 @@ def _connect(address: str) -> Any:
         raise DifAnchorError(
             f"No Dask scheduler answers at {address!r} ({error}). Give its address as tcp://HOST:PORT."
         ) from error
-
-
-@contextmanager
-def muted() -> Iterator[None]:
-    """No spinner for single fits, as within a job that has a bar of its own."""
-    token = _muted.set(True)
-    try:
-        yield
-    finally:
-        _muted.reset(token)
-
-
-@contextmanager
-def working_on(task: str) -> Iterator[None]:
-    """A spinner with the time taken so far, shown only where somebody is watching."""
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    if _muted.get() or not (console.is_terminal or console.is_jupyter):
-        yield
-        return
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True) as progress:
-        progress.add_task(task)
-        yield
-
-
-@contextmanager
-def counting(things: str, total: int, done: int, *, show: bool = True) -> Iterator[Callable[[int], None]]:
-    """Yield a function that adds to the count: a bar with the time left, or in a log a line now and then."""
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-    console = Console(stderr=True)
-    if not show:
-        yield lambda _: None
-    elif console.is_terminal or console.is_jupyter:
-        columns = BarColumn(), MofNCompleteColumn(), f"{things}, time left", TimeRemainingColumn()
-        with Progress(*columns, console=console) as progress:
-            task = progress.add_task(things, total=total, completed=done)
-            yield lambda more: progress.advance(task, more)
-    else:
-        yield _logger(things, total, done)
-
-
-def _logger(things: str, total: int, done_before: int) -> Callable[[int], None]:
-    started = time.monotonic()
-    logged = -float("inf")
-    done = done_before
-
-    def advance(more: int) -> None:
-        nonlocal logged, done
-        done = done + more
-        now = time.monotonic()
-        if now - logged >= _LOG_SECONDS or done == total:
-            left = timedelta(seconds=round((now - started) * (total - done) / (done - done_before)))
-            # That nobody reads the log any more is no reason to stop.
-            with suppress(OSError):
-                print(f"{done:,} of {total:,} {things}, time left {left}", file=sys.stderr, flush=True)
-            logged = now
-
-    return advance

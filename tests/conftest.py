@@ -1,9 +1,15 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 import dif_anchor as da
+from dif_anchor.progress import DELAY_VARIABLE
 from dif_anchor.simulation import Design, generate
 from tests.needs_r import require_r
+
+# What a test finds on standard error must not depend on the speed of the machine.
+os.environ[DELAY_VARIABLE] = "inf"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

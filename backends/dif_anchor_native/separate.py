@@ -18,6 +18,7 @@ from dif_anchor.model.guessing import Guessing
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Likelihood, Point
 from dif_anchor.model.slots import parameter_slots
+from dif_anchor.progress import working_on
 from dif_anchor.threads import side_by_side
 from dif_anchor_native.covariate import CovariateLikelihood
 from dif_anchor_native.guessing import GuessingLikelihood
@@ -230,6 +231,9 @@ def calibrate_apart(responses: Responses, layout: Layout, mapper: Mapper, earlie
     known = {} if earlier is None else {each.sample.label: each for each in earlier.samples}
 
     def calibrate(position: int, sample: Sample) -> Calibrated:
-        return calibrate_sample(responses, position, layout, known.get(sample.label))
+        calibrated = calibrate_sample(responses, position, layout, known.get(sample.label))
+        advance(1)
+        return calibrated
 
-    return Apart(list(mapper(calibrate, range(len(responses.samples)), responses.samples)), mapper)
+    with working_on("groups", len(responses.samples)) as advance:
+        return Apart(list(mapper(calibrate, range(len(responses.samples)), responses.samples)), mapper)

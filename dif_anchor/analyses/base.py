@@ -10,6 +10,7 @@ from dif_anchor.files import PathLike, write_text
 from dif_anchor.notes import code_of
 from dif_anchor.presentation.document import Summarised
 from dif_anchor.presentation.publication import Drawers, Publication
+from dif_anchor.progress import working_on
 from dif_anchor.saved.conversion import restored
 from dif_anchor.saved.format import encode
 
@@ -27,6 +28,7 @@ class BaseResult(Summarised):
         notes = {"notes": self.notes, "note_codes": [code_of(note) for note in self.notes]}
         return encode(self.kind, self._contents(), self._views() | notes)
 
+    @working_on("Saving")
     def save(self, path: PathLike) -> None:
         """Write the saved form, which `load` opens without the data or a backend."""
         write_text(path, self.to_json, self._inputs)

@@ -15,6 +15,7 @@ from dif_anchor.analyses.sweep import SweepResult
 from dif_anchor.analyses.validation.result import ValidationResult
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import PathLike, as_path
+from dif_anchor.progress import working_on
 from dif_anchor.saved.format import decode, refusing_damage
 
 RESULTS: tuple[type[BaseResult], ...] = (
@@ -31,6 +32,7 @@ RESULTS: tuple[type[BaseResult], ...] = (
 )
 
 
+@working_on("Loading")
 def load(path: PathLike) -> Any:
     """Open what any result's `save` wrote, in this release or an earlier one. Returns a result of that kind."""
     try:

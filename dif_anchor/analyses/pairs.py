@@ -41,6 +41,7 @@ from dif_anchor.presentation.tables import (
     relative_dif_table,
 )
 from dif_anchor.presentation.wording import WITHOUT_WEAK, criteria, direction, introduction, overview
+from dif_anchor.progress import tracked, working_on
 from dif_anchor.reading.cells import label_of
 from dif_anchor.text import counted, listing
 
@@ -60,7 +61,7 @@ def analyze_each(
         raise DifAnchorError("A covariate has no groups to pair. Use analyze (leave out --pairs).")
     estimator, (reference, *others) = get_backend(backend), responses.samples
     analyses, failures, calibration = {}, {}, None
-    for focal in others:
+    for focal in tracked(others, "pairs"):
         try:
             calibration = calibrate(_pair(responses, focal), settings.model, estimator, near=calibration)
             analyses[focal.label] = Analyzer(calibration).analyze(settings)
@@ -238,6 +239,7 @@ class PairsResult(BaseResult, Mapping[str, Result]):
 
 
 @spelled_out
+@working_on("Analysing")
 def analyze_pairs(
     responses: Responses, *, backend: str | Backend = "native", **options: Unpack[AnalysisOptions]
 ) -> PairsResult:

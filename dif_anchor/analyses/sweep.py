@@ -31,6 +31,7 @@ from dif_anchor.presentation.checks import misfit_blocks
 from dif_anchor.presentation.document import Block, Chapter, Grid
 from dif_anchor.presentation.tables import cluster_rows, memberships_table
 from dif_anchor.presentation.wording import OVERVIEW, WEAK, WITHOUT_WEAK, direction, introduction, overview
+from dif_anchor.progress import tracked, working_on
 from dif_anchor.saved.conversion import restored
 from dif_anchor.saved.soundness import require_sound
 from dif_anchor.text import listing
@@ -198,6 +199,7 @@ class SweepResult(BaseResult, Mapping[Pair, Result]):
 
 
 @spelled_out
+@working_on("Sweeping")
 def sweep(
     responses: Responses,
     slope_thresholds: Iterable[float] = SWEEP_SLOPE_THRESHOLDS,
@@ -215,4 +217,5 @@ def sweep(
         intercept_thresholds = settings.usual_intercept_thresholds
     slopes, intercepts = threshold_grid(slope_thresholds, intercept_thresholds)
     analyzer = Analyzer(calibrate(responses, settings.model, backend))
-    return SweepResult({pair: analyzer.analyze(_at(settings, pair)) for pair in product(slopes, intercepts)})
+    pairs = tracked(list(product(slopes, intercepts)), "pairs of thresholds")
+    return SweepResult({pair: analyzer.analyze(_at(settings, pair)) for pair in pairs})

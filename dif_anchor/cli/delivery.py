@@ -11,7 +11,6 @@ from dif_anchor.cli import options
 from dif_anchor.cli.console import remark, say, say_notes
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import as_path, check_folder, check_target, make_folder
-from dif_anchor.parallel import working_on
 from dif_anchor.presentation.publication import check_report_ending, check_workbook_ending
 from dif_anchor.text import listing
 
@@ -100,12 +99,10 @@ class Delivery:
             return
         keywords = further()
         if self.out is not None:
-            with working_on("Writing"):
-                written = result.export(self.out, **keywords, **for_export)
+            written = result.export(self.out, **keywords, **for_export)
             self._describe_folder(self.out, {path.name for path in written})
         if self.report is not None:
-            with working_on("Writing"):
-                result.report(self.report, **keywords)
+            result.report(self.report, **keywords)
             remark(f"Wrote the report to {self.report}.")
 
     def _describe_folder(self, folder: str, written: set[str]) -> None:

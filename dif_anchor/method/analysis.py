@@ -17,6 +17,7 @@ from dif_anchor.method.recording import dataset_of, provenance_of
 from dif_anchor.method.relative_dif import FittedDif
 from dif_anchor.method.settings import Settings
 from dif_anchor.notes import Note
+from dif_anchor.progress import tracked
 from dif_anchor.text import listing
 
 
@@ -53,7 +54,7 @@ class Analyzer:
         tied = anchor_positions(self._calibration, settings.tied_items, "item to tie")
         splits = self._two_step.splits(settings, tied)
         clusters = numbered(splits)
-        outcomes = [self._compare(cluster, settings) for cluster in clusters]
+        outcomes = [self._compare(cluster, settings) for cluster in tracked(clusters, "clusters")]
 
         omissions = list(self._omissions(splits))
         left_out = self._unfit | {name: note for items, note in omissions for name in self._names(items)}

@@ -34,7 +34,7 @@ from dif_anchor.model.layout import Layout
 from dif_anchor.model.prior import log_prior_of
 from dif_anchor.model.scaling import oriented
 from dif_anchor.model.traits import FLOOR
-from dif_anchor.parallel import working_on
+from dif_anchor.progress import working_on
 from dif_anchor.text import counted, listing
 
 # A restricted model may beat the configural one by this much through an estimator's stopping rule.
@@ -161,6 +161,7 @@ def shared_items(layout: Layout) -> list[int]:
     return [int(item) for item in np.flatnonzero(layout.seen.sum(axis=0) > 1)]
 
 
+@working_on("Calibrating")
 def calibrate(
     responses: Responses,
     model: str,

@@ -30,6 +30,7 @@ from dif_anchor.method.recording import estimates_of
 from dif_anchor.method.settings import Settings
 from dif_anchor.method.significance import Contrasts, Tester
 from dif_anchor.notes import Note, coded
+from dif_anchor.progress import tracked
 from dif_anchor.text import counted, listing
 
 
@@ -176,7 +177,7 @@ class TwoStep:
     def splits(self, settings: Settings, tied: Collection[int] = ()) -> list[Split]:
         """Both steps. `tied` holds the user's choice of items to tie, at most one per slope cluster."""
         splits = []
-        for cluster in self.slope_clusters(settings):
+        for cluster in tracked(self.slope_clusters(settings), "slope clusters"):
             own = [item for item in tied if item in cluster]
             if len(own) > 1:
                 names = listing(self.dif.names[item] for item in own)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, TypeAlias
 
+from dif_anchor.progress import working_on
+
 WIDTH = 100
 
 
@@ -79,6 +81,7 @@ class Summarised(ABC):
     @abstractmethod
     def _blocks(self) -> list[Block]: ...
 
+    @working_on("Summarising")
     def summary(self, *, notes: bool = True) -> Summary:
         """The findings in plain words: text, which a notebook shows as HTML."""
         return Summary.of(self._blocks(), self.notes if notes else ())

@@ -12,6 +12,7 @@ import pandas as pd
 
 from dif_anchor.files import PathLike, Writer, write_folder
 from dif_anchor.notes import code_of
+from dif_anchor.progress import working_on
 
 WORKBOOK = "tables.xlsx"
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
@@ -49,6 +50,7 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
     guarded.to_csv(path, index=False, header=list(map(_inert, table.columns)), encoding="utf-8")
 
 
+@working_on("Writing")
 def write_long_csv(table: pd.DataFrame, path: Path) -> None:
     """For a row per person, where pandas would take ten times as long. All text is quoted."""
     import pyarrow

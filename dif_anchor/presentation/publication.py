@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import PathLike, Writer, check_target, text_writer, write_folder, write_text
+from dif_anchor.progress import working_on
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,11 +29,13 @@ class Publication:
     others: Mapping[str, Writer] = field(default_factory=dict)
     """Files of the folder that are not text."""
 
+    @working_on("Writing the report")
     def write_report(self, path: PathLike) -> Path:
         check_report_target(path, self.inputs)
         write_text(path, self.page, self.inputs)
         return Path(path).expanduser()
 
+    @working_on("Writing")
     def write_folder(self, folder: PathLike) -> list[Path]:
         from dif_anchor.presentation.export import table_writers
         from dif_anchor.presentation.figures.style import FORMATS, laid_out, write_figure
@@ -63,6 +66,7 @@ def check_workbook_ending(path: PathLike) -> None:
         raise DifAnchorError(f"The workbook is an Excel file, so {path} must end in .xlsx.")
 
 
+@working_on("Drawing")
 def plotted(draw: "Callable[[], Figure]", path: PathLike | None, inputs: Sequence[Path]) -> "Figure":
     """The figure, also saved if there is a path."""
     from dif_anchor.presentation.figures.style import save_figure

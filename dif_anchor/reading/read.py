@@ -10,6 +10,7 @@ from dif_anchor.data.connectivity import check_connectivity
 from dif_anchor.data.responses import Responses, given
 from dif_anchor.data.screening import FEW_PERSONS
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.progress import working_on
 from dif_anchor.reading import presets
 from dif_anchor.reading.cells import as_list, label_of, value_of
 from dif_anchor.reading.codes import NOT_AN_ITEM, by_item, make_rules, names_counts, one_per_item, read_cells
@@ -34,6 +35,7 @@ from dif_anchor.reading.studies import StudyLayout
 from dif_anchor.reading.table import Request, Table, numbers
 
 
+@working_on("Reading")
 def read_responses(
     source: Any,
     group: Any = None,

@@ -16,7 +16,8 @@ from dif_anchor.backend import get_backend
 from dif_anchor.backend.registry import require_support
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import PathLike, as_path, make_folder
-from dif_anchor.parallel import Workers, counting
+from dif_anchor.parallel import Workers
+from dif_anchor.progress import muted, working_on
 from dif_anchor.simulation.generator import generate
 from dif_anchor.simulation.outcomes import OUTCOMES, DataSetOutcomes, replicate
 from dif_anchor.simulation.result import StudyResult, summarise
@@ -64,7 +65,8 @@ def run_study(
         done = sum(bits.bit_count() for bits in finished.values())
         if done < total:
             with (
-                counting("data sets", total, done, show=progress) as advance,
+                muted(not progress),
+                working_on("data sets", total, done) as advance,
                 workers.map(partial(_run_batch, study), _batches(finished, study.replications, size)) as batches,
             ):
                 for batch in batches:

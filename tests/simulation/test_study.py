@@ -17,6 +17,7 @@ from dif_anchor.backend import CONFIGURAL
 from dif_anchor.cli import main
 from dif_anchor.method.defaults import INTERCEPT_RULES
 from dif_anchor.parallel import Workers
+from dif_anchor.progress import DELAY_VARIABLE
 from dif_anchor.simulation import Design, Study, generate, run_study
 from dif_anchor.simulation.outcomes import OUTCOMES, replicate
 from dif_anchor.simulation.result import PAIR, pooled
@@ -167,7 +168,8 @@ def test_failed_fits_are_counted_and_shown(tmp_path, fails, words):
     assert result.plot("length").axes
 
 
-def test_the_command_writes_the_table_and_the_heat_maps(tmp_path, small):
+def test_the_command_writes_the_table_and_the_heat_maps(tmp_path, small, monkeypatch):
+    monkeypatch.setenv(DELAY_VARIABLE, "0")
     done = CliRunner().invoke(main, [*COMMAND.split(), "--replications", "12", "--jobs", "1", "--out", str(tmp_path)])
     assert done.exit_code == 0
     assert "24 of 24 data sets, time left" in done.stderr

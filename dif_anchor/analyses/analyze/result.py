@@ -38,6 +38,7 @@ from dif_anchor.presentation.tables import (
     persons_table,
     relative_dif_table,
 )
+from dif_anchor.progress import working_on
 from dif_anchor.saved.conversion import restored
 from dif_anchor.text import listing, suggestion
 
@@ -247,6 +248,7 @@ class Result(BaseResult):
 
 
 @spelled_out
+@working_on("Analysing")
 def analyze(
     responses: Responses,
     *,

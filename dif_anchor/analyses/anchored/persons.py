@@ -19,6 +19,7 @@ from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.method.defaults import SCORING_METHODS
 from dif_anchor.method.settings import choice
 from dif_anchor.model.traits import FLOOR, NORMAL
+from dif_anchor.progress import tracked, working_on
 
 MAX_PLAUSIBLE_VALUES = 100
 
@@ -34,6 +35,7 @@ class Persons:
     def of(cls, anchoring: Anchoring, responses: Responses, group: object) -> Self:
         return cls(anchoring, in_group(anchoring.data, responses, group))
 
+    @working_on("Scoring")
     def scores(self, method: str) -> pd.DataFrame:
         method = choice("scoring method", method, SCORING_METHODS)
         values = [np.column_stack([own.traits, own.errors]) for own in self._estimated(method)]
@@ -53,6 +55,7 @@ class Persons:
             columns[method] = [reliability(found, own, method) for found, own in pairs]
         return pd.DataFrame(columns).set_index("group")
 
+    @working_on("Drawing plausible values")
     def plausible_values(self, n: int, condition: Any, seed: int) -> pd.DataFrame:
         if not is_whole(n, 1, MAX_PLAUSIBLE_VALUES):
             raise DifAnchorError(f"Ask for 1 to {MAX_PLAUSIBLE_VALUES} plausible values, not {n!r}.")
@@ -70,7 +73,8 @@ class Persons:
         # A stream for each group of the fit, so that no group's values depend on which others are scored with it.
         streams = (np.random.default_rng([seed, own.group]) for own in self._cohorts)
         draw = plausible_values if trait == NORMAL.name else values_under_shape
-        values = [draw(own, background, n, rng) for own, rng in zip(self._cohorts, streams, strict=True)]
+        cohorts = tracked(self._cohorts, "groups")
+        values = [draw(own, background, n, rng) for own, rng in zip(cohorts, streams, strict=True)]
         table = self._table([f"pv{number}" for number in range(1, n + 1)], values)
         table.attrs["notes"] = background.notes
         return table

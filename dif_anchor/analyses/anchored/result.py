@@ -35,6 +35,7 @@ from dif_anchor.presentation.export import table_writers, with_notes, write_long
 from dif_anchor.presentation.publication import Drawers, plotted
 from dif_anchor.presentation.shapes import filled, shapes_table, trend_table
 from dif_anchor.presentation.tables import comparison_rows, frame_of, parameters_table
+from dif_anchor.progress import working_on
 from dif_anchor.reading.cells import as_list
 from dif_anchor.text import counted
 
@@ -194,6 +195,7 @@ class AnchoredResult(BaseResult):
 
 
 @spelled_out
+@working_on("Fitting the anchor")
 def fit_anchored(
     responses: Responses,
     anchor: str | Iterable[str],

@@ -22,7 +22,8 @@ from dif_anchor.method.record import Analysis
 from dif_anchor.method.relative_dif import FittedDif
 from dif_anchor.method.settings import Settings
 from dif_anchor.notes import Note
-from dif_anchor.parallel import Workers, counting
+from dif_anchor.parallel import Workers
+from dif_anchor.progress import working_on
 from dif_anchor.text import counted, listing
 
 _REPLICATES_UNUSED = Note(
@@ -269,7 +270,6 @@ def resample(
     n_resamples: int,
     seed: int,
     workers: Workers,
-    progress: bool,
 ) -> Resampling:
     n_resamples, seed = _whole("n_resamples", n_resamples, 2, MAX_RESAMPLES), _whole("seed", seed, 0, 2**63 - 1)
     require_responses(responses)
@@ -277,7 +277,7 @@ def resample(
     plan = Plan(scheme, settings, backend, seed, isinstance(calibration.fitter, Forerunner))
     analysis = Analyzer(calibration).analyze(settings)
     _require_estimator(calibration, plan)
-    reruns = _run(plan, n_resamples, 1 if calibration.backend.capabilities.slow else _BATCH, workers, progress)
+    reruns = _run(plan, n_resamples, 1 if calibration.backend.capabilities.slow else _BATCH, workers)
     failures = tuple((rerun.number, rerun.failure) for rerun in reruns if rerun.failure)
     if len(failures) == n_resamples:
         raise DifAnchorError(f"All {n_resamples:,} resamples failed. {commonest(failures)} Try larger groups.")
@@ -298,10 +298,10 @@ def resample(
     )
 
 
-def _run(plan: Plan, n_resamples: int, size: int, workers: Workers, progress: bool) -> list[Rerun]:
+def _run(plan: Plan, n_resamples: int, size: int, workers: Workers) -> list[Rerun]:
     numbers, reruns = range(1, n_resamples + 1), []
     with (
-        counting("resamples", n_resamples, 0, show=progress) as advance,
+        working_on("resamples", n_resamples) as advance,
         workers.map(plan.run, (numbers[first : first + size] for first in range(0, n_resamples, size))) as batches,
     ):
         for batch in batches:

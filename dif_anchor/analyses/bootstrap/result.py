@@ -26,6 +26,7 @@ from dif_anchor.parallel import Workers
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import table_writers, with_notes
 from dif_anchor.presentation.publication import Drawers, plotted
+from dif_anchor.progress import muted, working_on
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -159,4 +160,5 @@ def bootstrap(
     """
     settings = make_settings(**options)
     workers = Workers(n_jobs, scheduler)
-    return BootstrapResult(resample(responses, settings, backend, n_resamples, seed, workers, progress))
+    with muted(not progress), working_on("Resampling"):
+        return BootstrapResult(resample(responses, settings, backend, n_resamples, seed, workers))

@@ -24,6 +24,7 @@ from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import export_tables, with_notes
 from dif_anchor.presentation.publication import Drawers
+from dif_anchor.progress import working_on
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,6 +89,7 @@ class Diagnosis(BaseResult):
         return diagnosis_blocks(self.record)
 
 
+@working_on("Diagnosing")
 def diagnose(
     responses: Responses,
     *,

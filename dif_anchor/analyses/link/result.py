@@ -39,6 +39,7 @@ from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import Drawers, plotted
 from dif_anchor.presentation.shapes import curvature_columns, shapes_table, trend_table
+from dif_anchor.progress import working_on
 from dif_anchor.reading.cells import as_list
 from dif_anchor.reading.names import find_names, matches, named
 from dif_anchor.text import suggestion
@@ -265,6 +266,7 @@ def _as_linked(responses: Responses, data: Dataset) -> Responses:
     return without_cells(responses, empty, "the link did so")
 
 
+@working_on("Linking")
 def link(
     source: Responses | Parameters,
     trust: str | Iterable[str] | None = None,

@@ -25,6 +25,7 @@ from dif_anchor.model.families import family_of
 from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import Drawers, Publication, check_workbook_ending, plotted
+from dif_anchor.progress import working_on
 from dif_anchor.reading.cells import as_list
 from dif_anchor.reading.names import find_names
 
@@ -79,6 +80,7 @@ class Review(BaseResult):
         (draw,) = self._curves(rows, "Flagged items" if items is None else "Item curves", MOST_PANELS)
         return plotted(draw, path, self._inputs)
 
+    @working_on("Writing the workbook")
     def workbook(self, path: PathLike) -> Path:
         """Write the list, the flagged items' curves and a guide as an .xlsx file for item writers."""
         check_target(path, self._inputs)
@@ -133,6 +135,7 @@ class Review(BaseResult):
         return replace(super()._publication(companions, cluster), others={"review.xlsx": self._write_workbook})
 
 
+@working_on("Reviewing the items")
 def review(
     responses: Responses,
     anchor: str | Iterable[str] | None = None,

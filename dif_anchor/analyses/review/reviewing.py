@@ -19,6 +19,7 @@ from dif_anchor.method.comparison import LEVEL, adjusted
 from dif_anchor.model.covariance import Covariance
 from dif_anchor.notes import Note
 from dif_anchor.presentation.document import named
+from dif_anchor.progress import tracked
 from dif_anchor.text import listing
 from dif_anchor.threads import one_blas_thread
 
@@ -37,7 +38,7 @@ def review_of(calibration: Calibration, configural: Configural, wanted: Sequence
     anchor = choose_anchor(calibration, wanted).items if wanted else ()
     focal, failures = [], []
     with one_blas_thread():
-        for group, label in enumerate(data.groups[1:], 1):
+        for group, label in enumerate(tracked(data.groups[1:], "groups"), 1):
             try:
                 focal.append(_against_reference(calibration, configural, configural.covariance, group, anchor, seed))
             except DifAnchorError as error:

@@ -20,6 +20,7 @@ from dif_anchor.method.record import Provenance
 from dif_anchor.method.settings import AnalysisOptions, choice, make_settings, spelled_out
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import Drawers, plotted
+from dif_anchor.progress import working_on
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -93,6 +94,7 @@ class RivalsResult(BaseResult):
 
 
 @spelled_out
+@working_on("Comparing the methods")
 def compare_anchors(
     responses: Responses,
     *,

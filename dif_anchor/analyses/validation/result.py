@@ -19,6 +19,7 @@ from dif_anchor.method.record import Analysis
 from dif_anchor.method.settings import AnalysisOptions, spelled_out
 from dif_anchor.notes import prefixed
 from dif_anchor.presentation.document import Block, Bullets, Grid, Heading, named
+from dif_anchor.progress import working_on
 from dif_anchor.reading.cells import as_list
 from dif_anchor.text import counted, listing
 
@@ -164,6 +165,7 @@ class ValidationResult(BaseResult):
 
 
 @spelled_out
+@working_on("Validating")
 def validate(
     responses: Responses, backends: Iterable[str | Backend] = ("native", "mirt"), **options: Unpack[AnalysisOptions]
 ) -> ValidationResult:

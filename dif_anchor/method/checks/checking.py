@@ -33,6 +33,7 @@ from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.slots import count_parameters
 from dif_anchor.model.traits import FLEXIBLE, FLOOR, NORMAL
+from dif_anchor.progress import working_on
 from dif_anchor.threads import one_blas_thread
 
 CHECK_LEVEL = 0.005
@@ -107,6 +108,7 @@ def richer_model(model: str, check: str) -> str:
     return model_name(model, {"floor": FLOOR.name, "skew": FLEXIBLE.name}.get(check))
 
 
+@working_on("Checking the model")
 def run_checks(whole: Responses, layout: Layout, configural: Fit, backend: Backend) -> tuple[Check, ...]:
     responses, family = thinned(whole), layout.family
     # A linear model holds for a trait of any shape, and a shape of the trait's own takes up what the rivals test.

@@ -13,6 +13,7 @@ from dif_anchor.data.responses import MAX_GROUPS
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import as_path
 from dif_anchor.notes import Note, coded
+from dif_anchor.progress import working_on
 from dif_anchor.reading.cells import as_list, fold, label_of, value_of
 from dif_anchor.reading.formats.opening import choose_sheet
 from dif_anchor.reading.formats.r_data import R_ENDINGS, labelled_frames
@@ -30,6 +31,7 @@ WHICH_ORDERED_MODEL = (
 )
 
 
+@working_on("Reading")
 def read_parameters(
     source: Any,
     *,

@@ -17,6 +17,7 @@ from dif_anchor.data.connectivity import connected_groups
 from dif_anchor.data.responses import MIN_ITEMS
 from dif_anchor.method.comparison import adjusted
 from dif_anchor.notes import Note
+from dif_anchor.progress import tracked
 from dif_anchor.text import counted, listing
 
 
@@ -32,7 +33,9 @@ def find_along_chain(given: Calibrations, trust: Collection[str], testlets: Mapp
         Neighbours.of(calibrations, np.array(pair), items[present[list(pair)].all(axis=0)], seed) for pair in pairs
     ]
     drift = drift_variance(neighbours)
-    links, measured, doubts = zip(*(each.measure(trust, testlets, drift) for each in neighbours), strict=True)
+    links, measured, doubts = zip(
+        *(each.measure(trust, testlets, drift) for each in tracked(neighbours, "links")), strict=True
+    )
     routes = graph.loops_of(pairs, present)
     loops = np.reshape([graph.signs_along(route, pairs) for route in routes], (len(routes), len(pairs)))
     names = tuple(given.items[item] for item in items)
