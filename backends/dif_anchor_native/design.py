@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 _ADRIFT = 5.0
 # Nor does a true one take this many steps.
 _REFIT_STEPS = 12
-# A step this small, as a share of each parameter's usual deviation under a replicate, leaves about its square to go.
-_SETTLING_STEP = 0.1
+# What a refit may have left to go, as a share of the parameters' usual deviations under a replicate.
+_SETTLED = 0.003
 _CLOSING_RATE = 0.7
 _NO_DEVIATION = 1e-9
 
@@ -153,7 +153,7 @@ class SurveyErrors:
         if len(likelihoods) < len(self.likelihoods) or layout.prior is not None:
             return locations, settled
         deviations = np.sqrt(((starts - centre) ** 2).mean(axis=0)) + _NO_DEVIATION
-        moving, last = np.arange(len(starts)), np.full(len(starts), np.inf)
+        moving, last = np.arange(len(starts)), np.ones(len(starts))
         while len(moving):
             standard, jacobian = ties.standard(locations[moving])
             gradients = np.zeros((len(moving), *layout.used.shape))
@@ -162,8 +162,9 @@ class SurveyErrors:
                 gradients[:, sample, used] = likelihood.gradients(curves, self._counts[sample][moving])
             steps = guide(ties.pull_back(jacobian, gradients, None)[0])
             locations[moving] += steps
-            sizes = np.abs(steps / deviations).max(axis=1)
-            settled[moving] = sizes < _SETTLING_STEP
+            # The fourth power lets a single slow parameter count, as that of a rare answer.
+            sizes = ((steps / deviations) ** 4).mean(axis=1) ** 0.25
+            settled[moving] = sizes * (sizes / last) < _SETTLED
             closing = ~settled[moving] & (sizes < _CLOSING_RATE * last)
             moving, last = moving[closing], sizes[closing]
         return locations, settled

@@ -86,7 +86,7 @@ class GroupLikelihood(ByBooklets):
         super().__init__(scores, weights, self.model)
         # For each line's slope and then each line's offset, the parameter that it is.
         self._sources = np.concatenate([self.model.owners, self.n_items + np.arange(len(self.model.owners))])
-        self._firsts = np.flatnonzero(np.diff(self._sources, prepend=-1))
+        self._firsts = np.flatnonzero(np.diff(self.model.owners, prepend=-1))
         # Booklets x lines: 1 where all of the booklet's persons met the line.
         self._met_by_all = np.zeros((len(self._booklets), len(self.model.owners)))
         for row, booklet in zip(self._met_by_all, self._booklets, strict=True):
@@ -146,7 +146,10 @@ class GroupLikelihood(ByBooklets):
 
     def _by_curves(self, by_lines: Floats, axis: int = 0) -> Floats:
         """An item's lines share its slope, so their derivatives by it add up."""
-        return by_lines if len(self._firsts) == len(self._sources) else np.add.reduceat(by_lines, self._firsts, axis)
+        if len(self.model.owners) == self.n_items:
+            return by_lines
+        by_slopes, by_offsets = np.split(by_lines, 2, axis)
+        return np.concatenate([np.add.reduceat(by_slopes, self._firsts, axis), by_offsets], axis)
 
     def _at(self, curves: Floats, curvature: Curvature) -> Point[Floats]:
         lines = self._lines(curves)

@@ -96,7 +96,8 @@ class LinkedFitter:
             maximum = self.climb(self.objectives, ties, rough + step, guide, information)
             if np.isfinite(maximum.value):
                 return ties, maximum, guide
-        return ties, self.climb(self.objectives, ties, rough, None, information), None
+        guide = guide if is_large(self.layout) else None
+        return ties, self.climb(self.objectives, ties, rough, guide, information), guide
 
     def _updated_guide(self, ties: Ties, jacobian: Jacobian) -> Guide | None:
         """None where a fresh factorization is cheaper."""

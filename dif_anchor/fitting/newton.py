@@ -1,5 +1,6 @@
 """Safeguarded Newton ascent."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeAlias, TypeVar
@@ -25,6 +26,9 @@ _CREEP_STEPS, _CREEP_HALVINGS = 3, 7
 _VALUE_NOISE = 1e-7
 # Two steps on borrowed curvature must shrink the decrement this much to be cheaper than Newton's.
 _GUIDED_RATE = 0.2
+# With many parameters an information costs so many gradients that this many steps may take as long.
+_MANY_PARAMETERS, _PATIENT_STEPS = 150, 6
+_LEAST_SHARE = 0.1
 _LAST_STEP = 0.02
 _BLIND_STEP = 0.001
 _FLAT = 1e-4
@@ -124,26 +128,33 @@ def _follow_guide(
 ) -> Maximum[Matrix]:
     """Take steps on borrowed curvature, corrected by what each step shows, for as long as they close in quickly."""
     secants: list[tuple[Floats, Floats]] = []
-    before_last = last = np.inf
+    decrements = deque([np.inf], maxlen=2 if len(location) < _MANY_PARAMETERS else _PATIENT_STEPS)
+    share = 1.0
     while np.isfinite(point.value):
         step = _corrected(guide, secants, point.gradient)
         decrement = float(step @ point.gradient)
-        if not decrement <= _GUIDED_RATE * before_last:
+        if not decrement <= _GUIDED_RATE * decrements[0]:
             break
         step = capped(step, location)
-        if decrement < TOLERANCE or (information and decrement**2 < TOLERANCE / 4 * min(last, 1.0)):
+        if decrement < TOLERANCE or (information and decrement**2 < TOLERANCE / 4 * min(decrements[-1], 1.0)):
             if not information and _short(step, location):
                 return Maximum(*_arrival(location, point, step), True, None, (location, point.gradient))
             # The evaluation that gives the information also confirms the maximum.
             return Maximum(location + step, point.value + decrement / 2, False, None)
+        step = share * step
         trial = objective(location + step, False)
+        if not np.isfinite(trial.value) and share > _LEAST_SHARE:
+            # Out of bounds, as when two boundaries of a graded item cross.
+            share /= 2
+            continue
+        share = 1.0
         change = point.gradient - trial.gradient
         curvature = step @ change
         if np.isfinite(trial.value) and curvature > 0:
             secants.append((step / curvature**0.5, change / curvature**0.5))
         if _no_worse(trial.value, point.value):
             location, point = location + step, trial
-        before_last, last = last, decrement
+        decrements.append(decrement)
     return Maximum(location, point.value, False, None)
 
 

@@ -15,7 +15,7 @@ from dif_anchor.fitting.newton import Solver
 # In standard errors: short enough for the curvature to be constant, and long enough for rounding not to matter.
 _STEP = 1e-4
 # The share of a variance that may rest on the guide alone. The error is a small part of that.
-_GUESSED_SHARE = 1e-3
+_GUESSED_SHARE = 5e-3
 _MOST_ROUNDS = 5
 
 
