@@ -36,7 +36,8 @@ import dif_anchor as da
 frame, design, options = pickle.load(sys.stdin.buffer)
 responses = da.read_responses(frame, **design)
 # A first, small analysis takes the imports.
-da.analyze(da.read_responses(frame.iloc[::4, :8].fillna(0).clip(0, 1).join(frame.group[::4] % 2), group="group")).estimates
+small = frame.iloc[:, :8].fillna(0).clip(0, 1).assign(group=frame.group % 2)
+da.analyze(da.read_responses(small, group="group")).estimates
 started = time.process_time()
 result = da.analyze(responses, **options)
 estimates = result.estimates

@@ -14,7 +14,7 @@ from dif_anchor.data.survey import centred_in_strata
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow, Inverse
 from dif_anchor.fitting.checks import vanished
-from dif_anchor.fitting.joint import LinkedFitter
+from dif_anchor.fitting.joint import LinkedFitter, is_large
 from dif_anchor.fitting.newton import Maximum
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.covariance import root
@@ -23,19 +23,10 @@ from dif_anchor.model.prior import prior_at
 from dif_anchor.model.scaling import rows_from_curves
 from dif_anchor.model.slots import parameter_slots
 from dif_anchor.text import counted
-from dif_anchor_native.likelihood import GroupLikelihood
+from dif_anchor_native.replicates import Replicates
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-# Without a maximum, a refit drifts on until its gradient dies out. No true one ends this far from its start.
-_ADRIFT = 5.0
-# Nor does a true one take this many steps.
-_REFIT_STEPS = 12
-# What a refit may have left to go, as a share of the parameters' usual deviations under a replicate.
-_SETTLED = 0.003
-_CLOSING_RATE = 0.7
-_NO_DEVIATION = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,14 +112,11 @@ class SurveyErrors:
     def _replicated(self, ties: Ties, maximum: Maximum[Arrow], guide: Inverse, multiplier: float) -> Fit:
         fit = self.linked.report(ties, maximum, None)
         standard, jacobian = ties.standard(maximum.location)
-        changes = np.array(list(self._score_totals(standard))).swapaxes(0, 1)
-        starts = maximum.location + guide(ties.pull_back(jacobian, changes, None)[0])
-        refits, settled = self._refitted_together(ties, maximum.location, starts, guide)
-        failed = 0
-        for replicate in np.flatnonzero(~settled):
-            refit = self._refitted(ties, maximum.location, starts[replicate], guide, replicate)
-            refits[replicate] = starts[replicate] if refit is None else refit
-            failed += refit is None
+        starts = self._first_steps(ties, maximum.location, guide)
+        nearer = starts
+        if is_large(self.linked.layout):
+            nearer = starts + guide(ties.pull_back(jacobian, self._beyond_first_steps, None)[0])
+        refits, failed = self._replicates.refitted(ties, maximum.location, starts, nearer, guide)
         deviations = rows_from_curves(ties.standard(refits)[0], self.linked.layout) - fit.parameters
         note = (
             f"A model had no maximum under {counted(failed, 'replicate weight')}, as when a replicate loses a rare "
@@ -142,43 +130,28 @@ class SurveyErrors:
             covariance = covariance.plus(of_prior)
         return replace(fit, covariance=covariance, notes=(note,) if failed else ())
 
-    def _refitted_together(self, ties: Ties, centre: Floats, starts: Floats, guide: Inverse) -> tuple[Floats, Flags]:
-        """All replicates' steps on the full sample's information, and which of them these brought to their maximum.
+    def _first_steps(self, ties: Ties, location: Floats, guide: Inverse) -> Floats:
+        """Replicates x free parameters: where one Newton step from the full sample's maximum leads."""
+        standard, jacobian = ties.standard(location)
+        changes = np.array(list(self._score_totals(standard))).swapaxes(0, 1)
+        return location + guide(ties.pull_back(jacobian, changes, None)[0])
 
-        A start lies within a few percent of the way there, and each step shortens what is left by as much again.
+    @cached_property
+    def _beyond_first_steps(self) -> Floats:
+        """Replicates x samples x curves: the gradient that would carry the configural first steps on to the refits.
+
+        What a first step misses is mostly the same under any ties, above all for rare answers.
         """
-        locations, settled = starts.copy(), np.zeros(len(starts), dtype=bool)
+        ties, maximum, _ = self.linked.solve(CONFIGURAL, information=True)
         layout = self.linked.layout
-        likelihoods = [each for each in self.likelihoods if isinstance(each, GroupLikelihood)]
-        if len(likelihoods) < len(self.likelihoods) or layout.prior is not None:
-            return locations, settled
-        deviations = np.sqrt(((starts - centre) ** 2).mean(axis=0)) + _NO_DEVIATION
-        moving, last = np.arange(len(starts)), np.ones(len(starts))
-        while len(moving):
-            standard, jacobian = ties.standard(locations[moving])
-            gradients = np.zeros((len(moving), *layout.used.shape))
-            for sample, (likelihood, used) in enumerate(zip(likelihoods, layout.used, strict=True)):
-                curves = standard[:, sample, layout.curves][:, used]
-                gradients[:, sample, used] = likelihood.gradients(curves, self._counts[sample][moving])
-            steps = guide(ties.pull_back(jacobian, gradients, None)[0])
-            locations[moving] += steps
-            # The fourth power lets a single slow parameter count, as that of a rare answer.
-            sizes = ((steps / deviations) ** 4).mean(axis=1) ** 0.25
-            settled[moving] = sizes * (sizes / last) < _SETTLED
-            closing = ~settled[moving] & (sizes < _CLOSING_RATE * last)
-            moving, last = moving[closing], sizes[closing]
-        return locations, settled
-
-    def _refitted(self, ties: Ties, centre: Floats, start: Floats, guide: Inverse, replicate: int) -> Floats | None:
-        """One replicate's maximum by a safeguarded search; None if it has none."""
-        objectives = [
-            likelihood.reweighted(weights[:, replicate])
-            for likelihood, weights in zip(self.likelihoods, self._replicate_weights, strict=True)
-        ]
-        refit = self.linked.climb(objectives, ties, start, guide, False, _REFIT_STEPS)
-        if not np.isfinite(refit.value):
-            refit = self.linked.climb(objectives, ties, centre, None, False, _REFIT_STEPS)
-        return refit.location if refit.converged and np.abs(refit.location - start).max() <= _ADRIFT else None
+        if maximum.information is None or (guide := maximum.information.inverse) is None:
+            raise FitError("the configural model's information is singular")
+        starts = self._first_steps(ties, maximum.location, guide)
+        refits, _ = self._replicates.refitted(ties, maximum.location, starts, starts, guide)
+        missed = (ties.standard(refits)[0] - ties.standard(starts)[0])[..., layout.curves]
+        return np.moveaxis(
+            self.linked.informations @ missed.reshape(-1, *layout.by_sample.shape).transpose(1, 2, 0), -1, 0
+        )
 
     def _score_totals(self, standard: Floats) -> Iterator[Floats]:
         """For each sample, the gradient by its curves within each of its units, or its change under each replicate."""
@@ -196,17 +169,9 @@ class SurveyErrors:
             yield likelihood, curves[used], used
 
     @cached_property
-    def _replicate_weights(self) -> list[Floats]:
-        """For each sample, persons x replicates."""
-        return [sample.replicate_weights for sample in self.responses.samples if sample.replicate_weights is not None]
-
-    @cached_property
-    def _counts(self) -> list[Floats]:
-        """For each sample, replicates x patterns: their persons' summed weights."""
-        return [
-            np.array([np.bincount(likelihood.pattern_of, own) for own in weights.T], dtype=float)
-            for likelihood, weights in zip(self.likelihoods, self._replicate_weights, strict=True)
-        ]
+    def _replicates(self) -> Replicates:
+        weights = [each.replicate_weights for each in self.responses.samples if each.replicate_weights is not None]
+        return Replicates(self.likelihoods, weights, self.linked)
 
     @cached_property
     def _units(self) -> list[Indices]:
@@ -222,7 +187,7 @@ class SurveyErrors:
         for at, (sample, likelihood) in enumerate(zip(self.responses.samples, self.likelihoods, strict=True)):
             patterns, weights = likelihood.pattern_of, sample.weights_or_ones
             if sample.replicate_weights is not None:
-                matrices.append(self._counts[at] - np.bincount(patterns, weights))
+                matrices.append(self._replicates.counts[at] - np.bincount(patterns, weights))
             else:
                 rows = np.searchsorted(self._units[at], self.responses.sampling_units.of_persons[at])
                 matrices.append(csr_array((weights, (rows, patterns))))

@@ -82,13 +82,13 @@ class LinkedFitter:
         value, converged = self._separately
         standard, jacobian = ties.standard(rough)
         gaps = (self._curves - standard[:, self.layout.curves]).reshape(len(self.separate), -1, 1)
-        pulls = (self._informations @ gaps)[..., 0]
+        pulls = (self.informations @ gaps)[..., 0]
         if constraints == CONFIGURAL:
-            return ties, Maximum(rough, value, converged, ties.pull_back(jacobian, pulls, self._informations)[1]), None
+            return ties, Maximum(rough, value, converged, ties.pull_back(jacobian, pulls, self.informations)[1]), None
         if not converged:
             raise FitError("the groups could not be calibrated separately")
         guide: Solver | None = self._updated_guide(ties, jacobian)
-        gradient, curvature = ties.pull_back(jacobian, pulls, None if guide else self._informations)
+        gradient, curvature = ties.pull_back(jacobian, pulls, None if guide else self.informations)
         guide = guide or solver(curvature)
         # Start one step towards the least distance from the separate maxima. A long step means that
         # the ties are far from true, where that quadratic misleads.
@@ -224,10 +224,11 @@ class LinkedFitter:
 
     @cached_property
     def _precisions(self) -> Floats:
-        return np.abs(self._informations.diagonal(0, 1, 2)).reshape(self._curves.shape)
+        return np.abs(self.informations.diagonal(0, 1, 2)).reshape(self._curves.shape)
 
     @cached_property
-    def _informations(self) -> Floats:
+    def informations(self) -> Floats:
+        """Samples x curves x curves, at the separate maxima."""
         # An unconverged group has no information; any matrix will do to place its estimates.
         own = [np.eye(len(m.location)) if m.information is None else m.information for m in self.separate]
         signs = self._signs.reshape(len(own), 1, -1)
@@ -235,7 +236,7 @@ class LinkedFitter:
 
     @cached_property
     def _inverted(self) -> Inverted | None:
-        return Inverted.of(self._informations, self.layout)
+        return Inverted.of(self.informations, self.layout)
 
     def _stacked(self, arrays: Sequence[Floats]) -> Floats:
         """Stack the samples' vectors or matrices, with zeros for unseen items."""

@@ -1,12 +1,13 @@
 """The items of one anchor, and the fit under it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
 
-from dif_anchor.arrays import Flags
+from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import CONFIGURAL, Constraints, Fit
 from dif_anchor.data.connectivity import connected_groups, parts_in_words
 from dif_anchor.errors import DifAnchorError
@@ -73,17 +74,29 @@ def _rescaled(configural: Fit, layout: Layout, item: int) -> Fit:
     own = fit_jacobian(standard, Jacobian(replace(layout, one_sample=False), diagonal, by_slope, columns, by_own))
     of_reference = fit_derivative(standard, layout, by_reference)
 
-    def whole() -> Covariance:
-        # The reference's row stays as it is, so (a0, b0) are the same afterwards.
-        return covariance.transformed(own).following(columns, of_reference)
-
     if layout.width * layout.used.size < _COSTLY_ENTRIES:
-        return replace(fit, covariance=whole())
-    with_moments = np.append(columns, [layout.mean, layout.variance])
-    narrow = np.concatenate([np.broadcast_to(np.eye(2), (len(rows), 2, 2)), own.by_common[:, layout.mean :]], axis=1)
-    following = of_reference[:, with_moments] * np.array([0, 0, 1, 1])[:, None]
-    moments = covariance.restricted(columns).transformed(narrow).following(np.arange(2), following)
-    return replace(fit, covariance=PendingCovariance(moments.restricted(slice(2, None)), whole))
+        return replace(fit, covariance=_moved(covariance, own, of_reference))
+    moments = np.arange(layout.mean, layout.width)
+    # The mean and variance rest on the item's parameters alone.
+    of_moments = covariance.restricted(columns).of_contrasts(own.by_common[:, moments], of_reference[:, moments])
+    blocks, left, right = (np.pad(part, ((1, 0), (0, 0), (0, 0))) for part in astuple(of_moments))
+    whole, entries = (partial(function, covariance, own, of_reference) for function in (_moved, _moved_entries))
+    return replace(fit, covariance=PendingCovariance(Covariance(blocks, left, right), whole, entries))
+
+
+def _moved(covariance: Covariance, own: Jacobian, of_reference: Floats) -> Covariance:
+    """The reference's row stays as it is, so its (a0, b0) are the same after `own`."""
+    return covariance.transformed(own).following(own.common, of_reference)
+
+
+def _moved_entries(
+    covariance: Covariance, own: Jacobian, of_reference: Floats, first: Indices, second: Indices
+) -> Floats:
+    """Those of `_moved`. With many groups, moving the whole blocks for every item would take minutes."""
+    factors = Covariance(covariance.blocks, own @ covariance.left, own @ covariance.right)
+    factors = factors.following(own.common, of_reference)
+    of_factors: Floats = np.vecdot(factors.left[:, first], factors.right[:, second])
+    return own.sandwich_entries(covariance.blocks, first, second) + of_factors
 
 
 @dataclass(frozen=True)

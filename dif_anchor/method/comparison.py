@@ -16,6 +16,7 @@ WEAK_ERROR = 1.0
 LEVEL = 0.05
 QUANTITIES = ("mean_difference", "variance_ratio", "standardized_difference")
 _SUFFIXES = ("", "_se", "_lower", "_upper")
+_COLUMNS = (*(quantity + suffix for quantity in QUANTITIES for suffix in _SUFFIXES), "log_likelihood")
 
 
 def is_weak(estimates: Estimates | None) -> bool:
@@ -29,19 +30,18 @@ def is_dependable(estimates: Estimates | None) -> TypeGuard[Estimates]:
 
 def comparison(estimates: Estimates | None, group: int) -> dict[str, float]:
     """One focal group against the reference, with errors and 95% intervals; NaN for a failed fit."""
-    names = [*(quantity + suffix for quantity in QUANTITIES for suffix in _SUFFIXES), "log_likelihood"]
     if estimates is None:
-        return dict.fromkeys(names, math.nan)
+        return dict.fromkeys(_COLUMNS, math.nan)
     mean = float(estimates.means[group])
     variance = float(estimates.variances[group])
     base = float(estimates.variances[0])
     covariance = estimates.moment_covariances[group].tolist()
     reach = critical_value(estimates.df_of(group))
 
-    def se(*gradient: float) -> float:
-        """By the delta method, for a gradient by the mean, the variance and the reference's variance."""
-        terms = (gradient[row] * covariance[row][column] * gradient[column] for row in range(3) for column in range(3))
-        return math.sqrt(abs(sum(terms)))
+    def se(by_mean: float, by_variance: float, by_base: float) -> float:
+        """By the delta method, from the derivatives by the mean, the variance and the reference's variance."""
+        pulls = [row[0] * by_mean + row[1] * by_variance + row[2] * by_base for row in covariance]
+        return math.sqrt(abs(pulls[0] * by_mean + pulls[1] * by_variance + pulls[2] * by_base))
 
     def with_interval(value: float, se: float) -> tuple[float, ...]:
         return value, se, value - reach * se, value + reach * se
@@ -57,7 +57,7 @@ def comparison(estimates: Estimates | None, group: int) -> dict[str, float]:
         *with_interval(mean / pooled_sd, se(1, by_variance, by_variance) / pooled_sd),
         estimates.log_likelihood,
     )
-    return dict(zip(names, values, strict=True))
+    return dict(zip(_COLUMNS, values, strict=True))
 
 
 def critical_value(design_df: float | None, level: float = LEVEL) -> float:

@@ -117,15 +117,16 @@ def _moment_covariances(fit: Fit) -> Floats:
 
 
 def _item_errors(fit: Fit, layout: Layout) -> ItemErrors:
-    covariance = fit.factored_covariance
-    unknown = np.broadcast_to(np.nan, (len(layout.used), layout.width, layout.width))
-    within = unknown if covariance is None else covariance.within
-    columns = np.arange(layout.width)
-    pairs = np.column_stack([columns[layout.slopes][layout.owners], columns[layout.intercepts]])
-    items = within[:, pairs[:, :, None], pairs[:, None, :]]
-    items[~layout.used[:, layout.intercepts]] = np.nan
-    d_variances = items[..., 1, 1]
-    if (summed := layout.family.items(layout.owners).as_d()) is not None:
-        d_variances = (summed @ within[:, layout.intercepts, layout.intercepts] * summed).sum(axis=-1) + 0 * d_variances
-    errors = np.where(layout.used, np.sqrt(np.abs(within.diagonal(0, 1, 2)[:, layout.curves])), np.nan)
-    return ItemErrors(items, np.sqrt(np.abs(d_variances)), layout.further_of(errors))
+    curves = np.arange(len(layout.items))
+    slopes, intercepts = curves[layout.slopes][layout.owners], curves[layout.intercepts]
+    variances = np.where(layout.used, fit.covariances(curves, curves), np.nan)
+    between = np.where(layout.used[:, intercepts], fit.covariances(slopes, intercepts), np.nan)
+    d_variances = variances[:, intercepts]
+    items = np.dstack([variances[:, slopes], between, between, d_variances]).reshape(*between.shape, 2, 2)
+    kernel = layout.family.items(layout.owners)
+    if (summed := kernel.as_d()) is not None:
+        # Each boundary adds its variance, and twice its covariances with those below it.
+        lower, upper = kernel.coupled
+        terms = fit.covariances(intercepts[lower], intercepts[upper]) * np.where(lower == upper, 1, 2)
+        d_variances = terms @ summed[:, upper].T + 0 * d_variances
+    return ItemErrors(items, np.sqrt(np.abs(d_variances)), layout.further_of(np.sqrt(np.abs(variances))))

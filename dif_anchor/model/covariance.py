@@ -87,7 +87,7 @@ class Covariance:
             np.concatenate([moved.right[1:] + reach @ self.right[0], reach], axis=2),
         )
 
-    def following(self, columns: Indices, derivatives: Floats) -> "Covariance":
+    def following(self, columns: slice | Indices, derivatives: Floats) -> "Covariance":
         """The covariance of `x[g] + derivatives[g] @ x[0][columns]`.
 
         With D the derivatives, S the reference's block at those columns, and K all its covariances with them, the
@@ -179,6 +179,8 @@ class PendingCovariance:
 
     moments: Covariance
     whole: Callable[[], Covariance]
+    entries: Callable[[Indices, Indices], Floats] | None = None
+    """Gives groups x pairs of a group's parameters, if there is a shorter way to those than through the whole."""
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.asarray(self.whole())

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dif_anchor.arrays import Floats
+from dif_anchor.arrays import Floats, Indices
 from dif_anchor.model.covariance import Covariance, PendingCovariance
 
 
@@ -50,6 +50,14 @@ class Fit:
         if isinstance(given, PendingCovariance):
             return given.whole()
         return Covariance.of(given, len(self.means)) if isinstance(given, np.ndarray) else given
+
+    def covariances(self, first: Indices, second: Indices) -> Floats:
+        """Groups x these pairs of columns of `parameters`; NaN without a covariance."""
+        if isinstance(self.covariance, PendingCovariance) and self.covariance.entries:
+            return self.covariance.entries(first, second)
+        if self.factored_covariance is None:
+            return np.full((len(self.means), len(first)), np.nan)
+        return self.factored_covariance.within[:, first, second]
 
     @property
     def moment_covariance(self) -> Covariance | None:

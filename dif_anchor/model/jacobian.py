@@ -60,6 +60,19 @@ class Jacobian:
             product[..., layout.slopes, :] += terms
         return self._by_samples(product)
 
+    def sandwich_entries(self, matrices: Floats, first: Indices, second: Indices) -> Floats:
+        """Each row's (J M J')[first, second], from only the entries of its matrix M that those rest on."""
+        layout, columns = self.layout, np.arange(self.layout.width)
+        slopes, by_slope = np.zeros_like(columns), np.zeros(self.diagonal.shape)
+        for block, derivatives in self.by_slope:
+            slopes[block], by_slope[:, block] = layout.slopes.start + layout.items[block], derivatives
+        # For each result, the few parameters that move it, and its derivatives by them.
+        places = np.column_stack([columns, slopes, np.tile(columns[self.common], (layout.width, 1))])
+        values = np.dstack([self.diagonal, by_slope, self.by_common])
+        inner = matrices[:, places[first][..., :, None], places[second][..., None, :]]
+        entries: Floats = np.einsum("...k,...kl,...l->...", values[:, first], inner, values[:, second])
+        return entries
+
     def _by_rows(self, matrices: Floats) -> Floats:
         """Along a covariate, one sample has the parameters of all rows."""
         if not self.layout.one_sample:

@@ -22,10 +22,11 @@ def frame_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
 
 
 def comparison_rows(data: Dataset, anchor: Anchor) -> list[dict[str, Any]]:
+    weak = is_weak(anchor.estimates)
     return [
         {"group": label, "reference": data.groups[0], "n_items": len(anchor.items)}
         | comparison(anchor.estimates, group)
-        | {"weak": is_weak(anchor.estimates)}
+        | {"weak": weak}
         | (curvature_columns(anchor.estimates.curve if anchor.estimates else None) if data.curved else {})
         for group, label in enumerate(data.groups[1:], 1)
     ]

@@ -1,0 +1,92 @@
+"""Refitting a model under every replicate weight."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dif_anchor.arrays import Flags, Floats
+from dif_anchor.fitting.arrow import Inverse
+from dif_anchor.fitting.joint import LinkedFitter
+from dif_anchor.fitting.ties import Ties
+from dif_anchor.model.likelihood import Likelihood
+from dif_anchor_native.likelihood import GroupLikelihood
+
+# Without a maximum, a refit drifts on until its gradient dies out. No true one ends this far from its start.
+_ADRIFT = 5.0
+# Nor does a true one take this many steps.
+_REFIT_STEPS = 12
+# What a refit may have left to go, as a share of the parameters' usual deviations under a replicate.
+_SETTLED = 0.003
+_CLOSING_RATE = 0.7
+_NO_DEVIATION = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Replicates:
+    likelihoods: Sequence[Likelihood]
+    weights: Sequence[Floats]
+    """For each sample, persons x replicates."""
+    linked: LinkedFitter
+
+    @cached_property
+    def counts(self) -> list[Floats]:
+        """For each sample, replicates x patterns: their persons' summed weights."""
+        return [
+            np.array([np.bincount(likelihood.pattern_of, own) for own in weights.T], dtype=float)
+            for likelihood, weights in zip(self.likelihoods, self.weights, strict=True)
+        ]
+
+    def refitted(
+        self, ties: Ties, centre: Floats, starts: Floats, nearer: Floats, guide: Inverse
+    ) -> tuple[Floats, int]:
+        """Replicates x free parameters, and the number that have no maximum and so keep their `starts`.
+
+        `centre` and `guide` are the full sample's maximum and its inverse information. `nearer` are better guesses.
+        """
+        refits, settled = self._together(ties, centre, nearer, guide)
+        failed = 0
+        for replicate in np.flatnonzero(~settled).tolist():
+            refit = self._alone(ties, centre, starts[replicate], guide, replicate)
+            refits[replicate] = starts[replicate] if refit is None else refit
+            failed += refit is None
+        return refits, failed
+
+    def _together(self, ties: Ties, centre: Floats, starts: Floats, guide: Inverse) -> tuple[Floats, Flags]:
+        """All replicates' steps on the full sample's information, and which of them these brought to their maximum.
+
+        A start lies within a few percent of the way there, and each step shortens what is left by as much again.
+        """
+        locations, settled = starts.copy(), np.zeros(len(starts), dtype=bool)
+        layout = self.linked.layout
+        likelihoods = [each for each in self.likelihoods if isinstance(each, GroupLikelihood)]
+        if len(likelihoods) < len(self.likelihoods) or layout.prior is not None:
+            return locations, settled
+        deviations = np.sqrt(((starts - centre) ** 2).mean(axis=0)) + _NO_DEVIATION
+        moving, last = np.arange(len(starts)), np.ones(len(starts))
+        while len(moving):
+            standard, jacobian = ties.standard(locations[moving])
+            gradients = np.zeros((len(moving), *layout.used.shape))
+            for sample, (likelihood, used) in enumerate(zip(likelihoods, layout.used, strict=True)):
+                curves = standard[:, sample, layout.curves][:, used]
+                gradients[:, sample, used] = likelihood.gradients(curves, self.counts[sample][moving])
+            steps = guide(ties.pull_back(jacobian, gradients, None)[0])
+            locations[moving] += steps
+            # The fourth power lets a single slow parameter count, as that of a rare answer.
+            sizes = ((steps / deviations) ** 4).mean(axis=1) ** 0.25
+            settled[moving] = sizes * (sizes / last) < _SETTLED
+            closing = ~settled[moving] & (sizes < _CLOSING_RATE * last)
+            moving, last = moving[closing], sizes[closing]
+        return locations, settled
+
+    def _alone(self, ties: Ties, centre: Floats, start: Floats, guide: Inverse, replicate: int) -> Floats | None:
+        """One replicate's maximum by a safeguarded search; None if it has none."""
+        objectives = [
+            likelihood.reweighted(weights[:, replicate])
+            for likelihood, weights in zip(self.likelihoods, self.weights, strict=True)
+        ]
+        refit = self.linked.climb(objectives, ties, start, guide, False, _REFIT_STEPS)
+        if not np.isfinite(refit.value):
+            refit = self.linked.climb(objectives, ties, centre, None, False, _REFIT_STEPS)
+        return refit.location if refit.converged and np.abs(refit.location - start).max() <= _ADRIFT else None
