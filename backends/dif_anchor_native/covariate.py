@@ -34,7 +34,7 @@ _FARTHEST_SDS = 3.0
 
 
 @dataclass(frozen=True, eq=False)
-class _Panel:
+class _PersonPanel:
     """Some persons, their likelihood as one group, its knots, and persons x knots of Lagrange's polynomials."""
 
     persons: Indices
@@ -43,7 +43,7 @@ class _Panel:
     polynomials: Floats
 
 
-class _Panels:
+class _PersonPanels:
     """One sample's panels for each of `_REACHES`, made when first needed. All weightings of the sample share them."""
 
     def __init__(self, make: Maker, scores: Scores, steps: Floats) -> None:
@@ -53,7 +53,7 @@ class _Panels:
         self._levels, self._level_of = np.unique(steps, return_inverse=True)
         self._sd = float(steps.std())
         self._ends = (steps.mean() + _FARTHEST_SDS * self._sd * np.array([-1, 1])).clip(steps.min(), steps.max())
-        self._made: dict[float, list[_Panel]] = {}
+        self._made: dict[float, list[_PersonPanel]] = {}
 
     def reach_for(self, trend: Trend) -> float:
         """A logistic curve has poles pi logits off the real line, and a normal integral ends at pi / 4 in log scale."""
@@ -62,12 +62,12 @@ class _Panels:
         fastest = float((rates * np.where(trend.logged, 4, 1)).max()) / math.pi
         return next((reach for reach in _REACHES if reach * fastest <= 1), _REACHES[-1])
 
-    def __getitem__(self, reach: float) -> list[_Panel]:
+    def __getitem__(self, reach: float) -> list[_PersonPanel]:
         if reach not in self._made:
             self._made[reach] = list(self._cheapest(reach))
         return self._made[reach]
 
-    def _cheapest(self, reach: float) -> Iterator[_Panel]:
+    def _cheapest(self, reach: float) -> Iterator[_PersonPanel]:
         """Narrow panels need fewer knots, but there are more of them, and fewer persons in one share their answers."""
         plans = [(np.arange(len(self._levels)), 1), *(self._plan(reach, width) for width in _WIDTHS_PER_REACH)]
         panel_of_level, n_knots = min(plans, key=lambda plan: self._cost(*plan))
@@ -75,7 +75,7 @@ class _Panels:
         order = panel_of.argsort(kind="stable")
         for persons in np.split(order, np.bincount(panel_of).cumsum()[:-1]):
             knots, polynomials = _gauss_knots(self._steps[persons], n_knots)
-            yield _Panel(persons, self._make(self._scores[persons], None), knots, polynomials)
+            yield _PersonPanel(persons, self._make(self._scores[persons], None), knots, polynomials)
 
     def _plan(self, reach: float, width: float) -> tuple[Indices, int]:
         """Each level's panel, and the knots in one. Every knot divides the error by Bernstein's rho."""
@@ -97,7 +97,7 @@ class _Panels:
 
 
 def _gauss_knots(steps: Floats, most: int) -> tuple[Floats, Floats]:
-    """The knots of Gauss's rule for these values, by Golub and Welsch (1969), and `_Panel.polynomials`."""
+    """The knots of Gauss's rule for these values, by Golub and Welsch (1969), and `_PersonPanel.polynomials`."""
     levels = np.unique(steps)
     if len(levels) <= most:
         return levels, (steps[:, None] == levels).astype(float)
@@ -111,7 +111,7 @@ def _gauss_knots(steps: Floats, most: int) -> tuple[Floats, Floats]:
 class CovariateLikelihood:
     """A `Likelihood` over the curves at the origin, and then those one step on. Each person is a pattern."""
 
-    def __init__(self, panels: _Panels, weights: Floats, layout: Layout, mapper: Mapper) -> None:
+    def __init__(self, panels: _PersonPanels, weights: Floats, layout: Layout, mapper: Mapper) -> None:
         self.pattern_of = np.arange(len(weights))
         self._panels = panels
         self._weights = weights
@@ -123,7 +123,7 @@ class CovariateLikelihood:
     def of(
         cls, make: Maker, scores: Scores, steps: Floats, weights: Floats, layout: Layout, mapper: Mapper = map
     ) -> "CovariateLikelihood":
-        return cls(_Panels(make, scores, steps), weights, layout, mapper)
+        return cls(_PersonPanels(make, scores, steps), weights, layout, mapper)
 
     def reweighted(self, weights: Floats) -> "CovariateLikelihood":
         return CovariateLikelihood(self._panels, weights, self._layout, self._mapper)

@@ -46,14 +46,14 @@ class GuessingLikelihood(ByBooklets):
         scores = np.zeros((self._size + 1, self.pattern_of.max() + 1))
         for booklet in self._booklets:
             sources = self._sources[:, booklet.lines]
-            tables = _Tables(booklet, _with_spare(curves)[sources], self._reach.extent)
+            tables = _GuessingTables(booklet, _with_spare(curves)[sources], self._reach.extent)
             for chunk in booklet.chunks:
                 own = tables.scores(chunk, tables.posterior(chunk).weights)
                 np.add.at(scores, (sources.reshape(-1, 1), chunk.patterns), own)
         return scores[:-1].T
 
     def _posteriors(self, booklet: Booklet, curves: Floats) -> Iterator[Posterior]:
-        tables = _Tables(booklet, _with_spare(curves)[self._sources[:, booklet.lines]], self._reach.extent)
+        tables = _GuessingTables(booklet, _with_spare(curves)[self._sources[:, booklet.lines]], self._reach.extent)
         return map(tables.posterior, booklet.chunks)
 
     def _at(self, curves: Floats, curvature: Curvature) -> Point[Floats]:
@@ -81,7 +81,7 @@ def _cells(sources: Indices, size: int) -> Indices:
     return (sources[:, None] * size + sources).ravel()
 
 
-class _Tables:
+class _GuessingTables:
     """A booklet's lines on its grid. Tables of derivatives are (slope, offset, guessing) x lines x nodes."""
 
     def __init__(self, booklet: Booklet, lines: Floats, reach: float) -> None:
@@ -146,7 +146,7 @@ class _Tables:
 
 def _evaluate(booklet: Booklet, lines: Floats, curvature: Curvature, reach: float) -> tuple[Point[Floats], float]:
     """One booklet, by its lines' slopes, offsets and guessing; and the expected persons at the grid's ends."""
-    tables = _Tables(booklet, lines, reach)
+    tables = _GuessingTables(booklet, lines, reach)
     value = 0.0
     everybody = np.zeros(len(tables.grid.nodes))
     rights, takers = np.zeros((2, *tables.known.shape))

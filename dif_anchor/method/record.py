@@ -95,7 +95,7 @@ class DesignEffects:
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class TraitShape:
     """Each group's value of the further block that tells most about its trait's shape: `floor_logit` or `skewness`."""
 
     block: str
@@ -166,7 +166,7 @@ class Estimates:
     """The family's further blocks, by name, as groups x entries."""
     log_prior: float = 0.0
     """The estimates maximize `log_likelihood` plus this. It is at most 0, and 0 for a model without a prior."""
-    shape: Shape | None = None
+    shape: TraitShape | None = None
     """Unless the trait is normal."""
     curve: Curve | None = None
     """Under a curved trend."""
@@ -192,7 +192,7 @@ class WaldTest:
 
 
 @dataclass(frozen=True)
-class Check:
+class ModelCheck:
     """What one check of the model found."""
 
     name: str
@@ -267,7 +267,7 @@ class Analysis:
     notes: tuple[str, ...]
     strict: Estimates | None = None
     """The scalar model with equal error variances too, if the family has those and the fit succeeded."""
-    checks: Sequence[Check] = ()
+    checks: Sequence[ModelCheck] = ()
 
     @property
     def by_size(self) -> list[int]:

@@ -4,12 +4,12 @@ import numpy as np
 
 from dif_anchor.backend import Fit
 from dif_anchor.data.responses import Responses
-from dif_anchor.method.record import Curve, Estimates, Shape
+from dif_anchor.method.record import Curve, Estimates, TraitShape
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.traits import CURVATURE, FLOOR_LOGIT, SKEWNESS
 
 
-def shape_of(fit: Fit, layout: Layout, responses: Responses) -> Shape | None:
+def shape_of(fit: Fit, layout: Layout, responses: Responses) -> TraitShape | None:
     """None for a normal trait."""
     name = next((name for name in (FLOOR_LOGIT, SKEWNESS) if name in layout.further), None)
     if name is None:
@@ -19,7 +19,9 @@ def shape_of(fit: Fit, layout: Layout, responses: Responses) -> Shape | None:
     if covariance is not None:
         variances = covariance.within[:, column, column]
         with_reference = covariance.with_reference(column)[:, column]
-    return Shape(name, fit.further[name][:, 0], variances, with_reference, responses.group_df, responses.comparison_df)
+    return TraitShape(
+        name, fit.further[name][:, 0], variances, with_reference, responses.group_df, responses.comparison_df
+    )
 
 
 def curve_of(fit: Fit, layout: Layout, df: float | None) -> Curve:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.model.likelihood import Likelihood
-from dif_anchor.model.logistic import Logistic
+from dif_anchor.model.logistic import Graded, Logistic
 
 
 class Answers(Enum):
@@ -91,6 +91,11 @@ class Family:
         binary = len(owners) == owners[-1] + 1
         kernel = self.binary_kernel if binary and self.binary_kernel else self.kernel
         return kernel(owners, further or {})
+
+    @property
+    def graded(self) -> bool:
+        """Whether an ordered item's boundaries part a category from all below it, rather than from its neighbour."""
+        return issubclass(self.kernel, Graded)
 
     @property
     def takes_covariate(self) -> bool:

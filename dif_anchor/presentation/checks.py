@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from dif_anchor.method.record import Check
+from dif_anchor.method.record import ModelCheck
 from dif_anchor.presentation.document import Block, Bullets, Chapter, Grid, items_cell, named
 from dif_anchor.text import listing
 
@@ -31,17 +31,17 @@ _REMEDIES = {
 _COLUMNS = ("failed", "p_value", "finding")
 
 
-def failures(checks: Sequence[Check]) -> list[Check]:
+def failures(checks: Sequence[ModelCheck]) -> list[ModelCheck]:
     return [check for check in checks if check.failed]
 
 
-def checks_table(checks: Sequence[Check]) -> pd.DataFrame:
+def checks_table(checks: Sequence[ModelCheck]) -> pd.DataFrame:
     rows = [(check.failed, check.p_value, _finding(check)) for check in checks]
     index = pd.Index([check.name for check in checks], name="check", dtype=object)
     return pd.DataFrame(rows, index=index, columns=list(_COLUMNS)).astype({"failed": bool, "p_value": float})
 
 
-def _finding(check: Check) -> str:
+def _finding(check: ModelCheck) -> str:
     if not check.failed:
         return ""
     scales = "; ".join(", ".join(scale) for scale in check.scales)
@@ -49,18 +49,18 @@ def _finding(check: Check) -> str:
     return f"{problem[0].upper()}{problem[1:]}{': ' * bool(scales)}{scales}."
 
 
-def _problem(check: Check) -> str:
+def _problem(check: ModelCheck) -> str:
     where = f" in {listing(map(named, check.groups))}" if check.groups else ""
     return _PROBLEMS[check.name].format(where=where, count=len(check.scales))
 
 
-def misfit_clause(checks: Sequence[Check]) -> str:
+def misfit_clause(checks: Sequence[ModelCheck]) -> str:
     """What is wrong; empty if no check failed."""
     problems = ", and as ".join(map(_problem, failures(checks)))
     return f"the model does not fit these data, as {problems}" if problems else ""
 
 
-def misfit_blocks(checks: Sequence[Check]) -> list[Block]:
+def misfit_blocks(checks: Sequence[ModelCheck]) -> list[Block]:
     """What is wrong and what answers it, to stand in place of a conclusion. Empty if no check failed."""
     if not (failed := failures(checks)):
         return []
@@ -72,7 +72,7 @@ def misfit_blocks(checks: Sequence[Check]) -> list[Block]:
     return [opening, *(block for check in failed for block in _advice(check, along_covariate))]
 
 
-def _advice(check: Check, along_covariate: bool) -> list[Block]:
+def _advice(check: ModelCheck, along_covariate: bool) -> list[Block]:
     if check.scales:
         rows = [(str(number), items_cell(*scale)) for number, scale in enumerate(check.scales, 1)]
         return [
@@ -96,7 +96,7 @@ def _advice(check: Check, along_covariate: bool) -> list[Block]:
     ]
 
 
-def passed_sentence(checks: Sequence[Check]) -> list[str]:
+def passed_sentence(checks: Sequence[ModelCheck]) -> list[str]:
     """One sentence if checks were made and none failed."""
     if not checks or failures(checks):
         return []
@@ -105,5 +105,5 @@ def passed_sentence(checks: Sequence[Check]) -> list[str]:
     return [f"The checks of the model found no sign of {subjects} that would matter here."]
 
 
-def checks_chapter(checks: Sequence[Check]) -> Chapter:
+def checks_chapter(checks: Sequence[ModelCheck]) -> Chapter:
     return Chapter("Does the model suit the data?", [*misfit_blocks(checks), *passed_sentence(checks)])

@@ -10,7 +10,7 @@ from scipy.special import expit
 from dif_anchor.arrays import Floats
 from dif_anchor.data.responses import Covariate
 from dif_anchor.method.comparison import critical_value
-from dif_anchor.method.record import Curve, Dataset, Shape
+from dif_anchor.method.record import Curve, Dataset, TraitShape
 from dif_anchor.model.traits import FLOOR_LOGIT
 from dif_anchor.presentation.document import Block, Chapter, Grid, named, with_interval
 
@@ -30,7 +30,7 @@ def filled(**tables: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {name: table for name, table in tables.items() if len(table)}
 
 
-def shapes_table(data: Dataset, shape: Shape | None) -> pd.DataFrame:
+def shapes_table(data: Dataset, shape: TraitShape | None) -> pd.DataFrame:
     """A row per group: its share at the floor or its skewness, and the difference from the reference's."""
     if shape is None:
         return pd.DataFrame(columns=["group", "reference"])
@@ -50,12 +50,12 @@ def shapes_table(data: Dataset, shape: Shape | None) -> pd.DataFrame:
     return pd.DataFrame({"group": data.groups, "reference": data.groups[0]} | columns)
 
 
-def shape_blocks(data: Dataset, shape: Shape | None) -> list[Block]:
+def shape_blocks(data: Dataset, shape: TraitShape | None) -> list[Block]:
     """A chapter; nothing for a normal trait."""
     return [] if shape is None else [*shape_chapter(data, shape)]
 
 
-def shape_chapter(data: Dataset, shape: Shape) -> Chapter:
+def shape_chapter(data: Dataset, shape: TraitShape) -> Chapter:
     table, floor = shapes_table(data, shape), shape.block == FLOOR_LOGIT
     name, title = ("floor_share", "Share at the floor") if floor else ("skewness", "Skewness")
     rows = [

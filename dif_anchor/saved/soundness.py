@@ -9,7 +9,7 @@ from dif_anchor.backend import Covariance
 from dif_anchor.data.parameters import Parameters
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.defaults import INTERCEPT_RULES
-from dif_anchor.method.record import Analysis, Curve, Dataset, Estimates, Shape
+from dif_anchor.method.record import Analysis, Curve, Dataset, Estimates, TraitShape
 from dif_anchor.method.settings import Settings
 
 # No count or estimate comes near this, and below it their squares and products stay finite.
@@ -37,7 +37,7 @@ def _promises(record: object) -> Iterator[tuple[str, object]]:
             yield "bank's items", np.array_equal(np.unique(record.owners), np.arange(len(record.items)))
         case Estimates():
             yield "estimates", _has_matching_shapes(record)
-        case Shape(_, values, variances, with_reference):
+        case TraitShape(_, values, variances, with_reference):
             yield "estimates", values.shape == variances.shape == with_reference.shape and _within(values)
         case Curve(coefficients, covariance):
             yield "estimates", coefficients.shape == (2,) and covariance.shape == (2, 2) and _within(coefficients)

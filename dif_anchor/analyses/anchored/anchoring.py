@@ -17,7 +17,7 @@ from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.checks.checking import checks_of
 from dif_anchor.method.checks.choice import Choice, choose
 from dif_anchor.method.notes import calibration_notes, weakness_notes
-from dif_anchor.method.record import Check, Dataset, Estimates, Provenance
+from dif_anchor.method.record import Dataset, Estimates, ModelCheck, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.method.settings import Settings
 from dif_anchor.model.families import family_of
@@ -40,7 +40,7 @@ class Anchoring:
     free: tuple[tuple[str, str], ...] = ()
     """Pairs of an anchor item and a group in which it is not tied."""
     tie_all_slopes: bool = False
-    checks: Sequence[Check] = ()
+    checks: Sequence[ModelCheck] = ()
     bank: Parameters | None = None
     """The whole of it, also the items that nobody was given."""
 

@@ -17,7 +17,7 @@ from dif_anchor.method.checks.dimensions import LEAST_PAIR_PERSONS
 from dif_anchor.method.checks.evidence import SampleEvidence
 from dif_anchor.method.notes import calibration_notes
 from dif_anchor.method.posterior import Posteriors, posteriors
-from dif_anchor.method.record import Check, Dataset, Provenance
+from dif_anchor.method.record import Dataset, ModelCheck, Provenance
 from dif_anchor.method.recording import dataset_of, provenance_of
 from dif_anchor.model.linear import Linear
 from dif_anchor.notes import Note
@@ -128,7 +128,7 @@ class Diagnostics:
     groups: tuple[GroupCheck, ...]
     fit: tuple[FitIndices, ...]
     """Of the configural, metric and scalar model."""
-    checks: Sequence[Check]
+    checks: Sequence[ModelCheck]
     notes: tuple[str, ...]
 
 

@@ -18,7 +18,7 @@ from dif_anchor.method.comparison import LEVEL, adjusted, p_values
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD
 from dif_anchor.method.packing import Packing
 from dif_anchor.method.posterior import implied_boundary_weights
-from dif_anchor.method.record import Analysis, Check, Dataset, Estimates, Provenance
+from dif_anchor.method.record import Analysis, Dataset, Estimates, ModelCheck, Provenance
 from dif_anchor.method.relative_dif import uneven_size
 from dif_anchor.model.covariance import Covariance
 from dif_anchor.model.layout import Layout
@@ -45,7 +45,7 @@ class Configural:
     fit: Estimates
     covariance: Covariance | None
     notes: tuple[str, ...]
-    checks: Sequence[Check] = ()
+    checks: Sequence[ModelCheck] = ()
     packing: Packing | None = None
     """Where the parameters stand in `covariance`, if not as in the layout."""
     bank: Parameters | None = None

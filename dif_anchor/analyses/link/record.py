@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.data.parameters import Parameters
-from dif_anchor.method.record import Check, Curve, Dataset, Provenance, Shape
+from dif_anchor.method.record import Curve, Dataset, ModelCheck, Provenance, TraitShape
 
 LARGEST_SET, CANCELS_OUT, TRUSTED = "largest_set", "cancels_out", "trusted"
 LABELS = {LARGEST_SET: "Largest set", CANCELS_OUT: "DIF cancels out", TRUSTED: "Trusted items"}
@@ -131,8 +131,8 @@ class LinkRecord:
     parameters: Floats
     """Each group's own calibration, as `Fit.parameters`."""
     notes: tuple[str, ...]
-    checks: Sequence[Check] = ()
-    shape: Shape | None = None
+    checks: Sequence[ModelCheck] = ()
+    shape: TraitShape | None = None
     curves: tuple[Curve, ...] = ()
     """Under a curved trend, one for each of the findings' answers."""
     bank: Parameters | None = None

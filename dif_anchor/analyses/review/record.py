@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dif_anchor.arrays import Flags, Floats, Indices
-from dif_anchor.method.record import Check, Dataset, Estimates, Provenance
+from dif_anchor.method.record import Dataset, Estimates, ModelCheck, Provenance
 from dif_anchor.model.layout import Layout
 
 
@@ -76,7 +76,7 @@ class ReviewRecord:
     observed: ObservedScores
     seed: int
     notes: tuple[str, ...]
-    checks: Sequence[Check]
+    checks: Sequence[ModelCheck]
 
     @property
     def layout(self) -> Layout:

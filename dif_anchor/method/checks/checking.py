@@ -27,7 +27,7 @@ from dif_anchor.method.checks.score_tests import SampleTests, Scorer, ScoreTest,
 from dif_anchor.method.checks.thinning import thinned
 from dif_anchor.method.comparison import LEVEL, p_value
 from dif_anchor.method.posterior import Population
-from dif_anchor.method.record import Check
+from dif_anchor.method.record import ModelCheck
 from dif_anchor.model.families import THREE_PARAMETER, family_of, model_name
 from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
@@ -95,7 +95,7 @@ class _Finding:
     """Those in which it shows, unless all share it."""
 
 
-def checks_of(calibration: Calibration) -> Sequence[Check]:
+def checks_of(calibration: Calibration) -> Sequence[ModelCheck]:
     """Computed when first read, so that resamples and simulations do not pay for them."""
     fitted = calibration.responses, calibration.layout, calibration.configural
     return Deferred(partial(run_checks, *fitted, calibration.backend))
@@ -109,7 +109,7 @@ def richer_model(model: str, check: str) -> str:
 
 
 @working_on("Checking the model")
-def run_checks(whole: Responses, layout: Layout, configural: Fit, backend: Backend) -> tuple[Check, ...]:
+def run_checks(whole: Responses, layout: Layout, configural: Fit, backend: Backend) -> tuple[ModelCheck, ...]:
     responses, family = thinned(whole), layout.family
     # A linear model holds for a trait of any shape, and a shape of the trait's own takes up what the rivals test.
     rivals = {} if family.answers is Answers.CONTINUOUS or family.trait != NORMAL.name else _RIVALS
@@ -127,12 +127,12 @@ def run_checks(whole: Responses, layout: Layout, configural: Fit, backend: Backe
                 tested.append(_Tested(source, score_tests(evidence, further, responses, at), share))
         scales = tuple(tuple(responses.items[item] for item in scale) for scale in scales_of(residuals))
         checks = _rival_checks(responses, tested, backend) if rivals else []
-    others = [Check("dimensions", bool(scales), scales=scales)]
+    others = [ModelCheck("dimensions", bool(scales), scales=scales)]
     if responses.covariate is not None:
         others.append(_curve_check(tested[0].outcome.tests))
     if any(check.failed for check in others):
         # A mixture of traits, or of means that a trend misses, can take any shape. So these checks have to wait.
-        checks = [Check(each.name, False, each.p_value) for each in checks]
+        checks = [ModelCheck(each.name, False, each.p_value) for each in checks]
     return (*checks, *others)
 
 
@@ -149,7 +149,7 @@ def _narrowed(source: SampleEvidence) -> SampleEvidence | None:
     return replace(source, layout=replace(source.layout, seen=seen))
 
 
-def _rival_checks(responses: Responses, tested: Sequence[_Tested], backend: Backend) -> list[Check]:
+def _rival_checks(responses: Responses, tested: Sequence[_Tested], backend: Backend) -> list[ModelCheck]:
     """Guessing, a floor and skew. Only the one that accounts best for the data can fail."""
     tests = {name: [each.outcome.tests[name] for each in tested] for name in _RIVALS}
     findings = {}
@@ -158,7 +158,7 @@ def _rival_checks(responses: Responses, tested: Sequence[_Tested], backend: Back
     floor = _in_each_sample(tests["floor"], only_positive=True)
     findings["floor"] = replace(floor, support=floor.support * _FLOOR_ADVANTAGE)
     findings["skew"] = _in_each_sample(tests["skew"])
-    checks = {name: Check(name, False, finding.p_value) for name, finding in findings.items()}
+    checks = {name: ModelCheck(name, False, finding.p_value) for name, finding in findings.items()}
     if rejected := [name for name, finding in findings.items() if finding.p_value <= CHECK_LEVEL]:
         best = max(rejected, key=lambda name: findings[name].support)
         changes = [-test.pull @ step for test, step in zip(tests[best], findings[best].estimates, strict=True)]
@@ -278,8 +278,8 @@ def _curve_scorers(responses: Responses) -> dict[str, Scorer]:
     return scorers
 
 
-def _curve_check(tests: Mapping[str, ScoreTest]) -> Check:
+def _curve_check(tests: Mapping[str, ScoreTest]) -> ModelCheck:
     """A curved term is about as precise as the straight trend, so one that is significant also matters."""
     chances = [test.p_value for name, test in tests.items() if name not in _RIVALS]
     chance = float(np.nanmin([*chances, 1 / len(chances)]) * len(chances))
-    return Check("curve", chance <= CHECK_LEVEL, chance)
+    return ModelCheck("curve", chance <= CHECK_LEVEL, chance)

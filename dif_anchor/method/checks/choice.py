@@ -10,7 +10,7 @@ from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.checks.checking import checks_of, richer_model
-from dif_anchor.method.record import Check
+from dif_anchor.method.record import ModelCheck
 from dif_anchor.model.families import family_of, model_name
 from dif_anchor.model.traits import NORMAL
 from dif_anchor.notes import Note
@@ -30,7 +30,7 @@ _BENDS_THAT_MATTER = 2.0
 @dataclass(frozen=True, eq=False)
 class Choice:
     calibration: Calibration
-    checks: Sequence[Check]
+    checks: Sequence[ModelCheck]
     notes: tuple[str, ...]
     """What was chosen, and why."""
 
@@ -74,7 +74,7 @@ def choose(
     return Choice(calibration, checks, tuple(notes))
 
 
-def _next_to_mend(calibration: Calibration, checks: Sequence[Check], open_to: Collection[str]) -> str | None:
+def _next_to_mend(calibration: Calibration, checks: Sequence[ModelCheck], open_to: Collection[str]) -> str | None:
     if failed := [check.name for check in checks if check.failed and check.name in open_to]:
         return failed[0]
     return "curve" if "curve" in open_to and _is_bent_by_slope_dif(calibration) else None

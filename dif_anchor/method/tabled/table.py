@@ -46,14 +46,15 @@ def require_model(table: Parameters, model: str) -> None:
     ordered = len(table.owners) > len(table.items)
     require_normal_trait(family.trait)
     guessed = any(block.name == GUESSING for block in family.further)
+    graded = None if table.model is None else family_of(table.model).graded
     clashes = {
         "items with categories": family.answers is Answers.CONTINUOUS,
         "ordered items": ordered and family.answers is Answers.BINARY,
         "slopes other than 1": family.unit_slopes and not table.unit_slopes,
         "chances of guessing": table.guessing.any() and not guessed,
-        "graded items": ordered and table.model == "grm" and family.name != "grm",
-        "partial credit items": ordered and table.model not in (None, "grm") and family.name == "grm",
-        "boundaries that are out of order": family.name == "grm" and not is_in_order(table),
+        "graded items": ordered and graded is True and not family.graded,
+        "partial credit items": ordered and graded is False and family.graded,
+        "boundaries that are out of order": family.graded and not is_in_order(table),
     }
     if clash := next(compress(clashes, clashes.values()), None):
         raise DifAnchorError(
