@@ -179,7 +179,7 @@ class GroupLikelihood(ByBooklets):
         observed = np.zeros((n_points, 2, n_lines))
         everybody = np.empty((len(booklets), *right.shape[1:]))
         takers = np.zeros(right.shape)
-        information = None if curvature is Curvature.NONE else np.zeros((2, n_lines, 2, n_lines))
+        parts = []
         for at, booklet in enumerate(booklets):
             own = slice(None) if len(booklet.lines) == n_lines else booklet.lines
             sums = sum_over(booklet, tables, curvature)
@@ -189,19 +189,17 @@ class GroupLikelihood(ByBooklets):
             everybody[at] = sums.everybody
             if sums.takers is not None:
                 takers[own] = sums.takers
-            if information is not None and sums.information is not None:
-                cells = own if isinstance(own, slice) else np.ix_(range(2), own, range(2), own)
-                information[cells] += sums.information.reshape(2, len(booklet.lines), 2, -1)
+            if sums.information is not None:
+                parts.append((booklet.lines, sums.information))
         takers += (self._met_by_all.T @ everybody.reshape(len(booklets), -1)).reshape(right.shape)
         # The gradient by (slope, offset) is the posterior mean of (z, 1) * (answer - P(z)), summed over persons.
         expected = takers * right
         gradients = (observed - (grid.powers[1::-1] @ expected).T).reshape(n_points, -1)
-        matrix = None if information is None else information.reshape(2 * n_lines, -1)
+        matrix = _placed(parts, n_lines) if parts else None
         if matrix is not None and curvature is Curvature.EXACT:
             # Louis's identity: the information if z were known, less what is lost by not knowing it.
-            matrix += known_information(
-                self.model, _covariances(self.model, expected[..., 0], right[..., 0]), grid.powers
-            )
+            covariances = _covariances(self.model, expected[..., 0], right[..., 0])
+            matrix = known_information(self.model, covariances, grid.powers) - matrix
         for point in range(n_points):
             if (bonus := self.model.bonus(lines[1, point])) is not None:
                 values[point] += _add_bonus(bonus, observed[point, 1], gradients[point], matrix)
@@ -249,7 +247,7 @@ class _Sums(NamedTuple):
     takers: Floats | None
     """Lines x nodes x points: those who met each line. None if everybody did."""
     information: Floats | None
-    """The rough information; or, of the exact one, minus what is lost by not knowing z."""
+    """The rough information; or, of the exact one, what is lost by not knowing z."""
 
 
 def sum_over(booklet: Booklet, tables: _Tables, curvature: Curvature) -> _Sums:
@@ -257,12 +255,13 @@ def sum_over(booklet: Booklet, tables: _Tables, curvature: Curvature) -> _Sums:
     _, n_nodes, n_points = tables.right.shape
     values, observed, everybody = np.zeros(n_points), np.zeros((n_points, n_lines)), np.zeros((n_nodes, n_points))
     takers = np.zeros((n_lines, n_nodes, n_points)) if booklet.ragged else None
-    information = np.zeros((2 * n_lines, 2 * n_lines)) if curvature is Curvature.EXACT else None
+    information = None
     for chunk, posterior in zip(booklet.chunks, tables.posteriors(booklet), strict=True):
         joint, moments = posterior.joint, posterior.moments
-        if information is not None:
-            lost = lost_with_gaps if booklet.ragged else lost_in_booklet
-            information -= lost(chunk, grid, tables.right[booklet.lines, :, 0], joint, moments)
+        if curvature is Curvature.EXACT:
+            find = lost_with_gaps if booklet.ragged else lost_in_booklet
+            lost = find(chunk, grid, tables.right[booklet.lines, :, 0], joint, moments)
+            information = lost if information is None else information + lost
         share = chunk.counts / moments[0].reshape(n_points, -1)
         values += np.vecdot(chunk.counts, posterior.log_likelihoods.reshape(n_points, -1))
         observed += (chunk.rights @ (share * moments[1].reshape(n_points, -1)).T).T
@@ -275,6 +274,17 @@ def sum_over(booklet: Booklet, tables: _Tables, curvature: Curvature) -> _Sums:
         covariances = _covariances(booklet.model, (everybody if takers is None else takers)[..., 0] * right, right)
         information = rough_information(booklet.model, covariances.clip(0), everybody[:, 0].clip(0), slopes, grid)
     return _Sums(values, observed, everybody, takers, information)
+
+
+def _placed(parts: Sequence[tuple[Indices, Floats]], n_lines: int) -> Floats:
+    """The sum of matrices, each over the slopes and offsets of some lines."""
+    if len(parts) == 1 and len(parts[0][0]) == n_lines:
+        return parts[0][1]
+    total = np.zeros((2 * n_lines, 2 * n_lines))
+    for lines, matrix in parts:
+        own = np.concatenate([lines, n_lines + lines])
+        total[own[:, None], own] += matrix
+    return total
 
 
 def _covariances(model: Logistic, expected: Floats, right: Floats) -> Floats:

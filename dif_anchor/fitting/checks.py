@@ -78,5 +78,7 @@ def _check_covariance(fit: Fit, n_rows: int, width: int) -> None:
         covariance = None if misshapen else fit.factored_covariance
     if covariance is None or covariance.blocks.shape != (n_rows, width, width):
         raise FitError("its standard errors could not be computed")
-    if not (np.isfinite(covariance.within.sum()) and covariance.within.diagonal(0, 1, 2).min() >= -_ROUNDING):
+    if not (
+        np.isfinite(covariance.blocks.sum() + covariance.variances.sum()) and covariance.variances.min() >= -_ROUNDING
+    ):
         raise FitError("it did not end at a maximum, so it has no standard errors")

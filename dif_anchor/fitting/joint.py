@@ -90,6 +90,10 @@ class LinkedFitter:
         guide: Solver | None = self._updated_guide(ties, jacobian)
         gradient, curvature = ties.pull_back(jacobian, pulls, None if guide else self.informations)
         guide = guide or solver(curvature)
+        if guide is None and is_large(self.layout):
+            # Far from the ties, their own bends can spoil the curvature. Gauss and Newton's leaves those out.
+            guide = solver(ties.pull_back(jacobian, 0 * pulls, self.informations)[1])
+        del curvature
         # Start one step towards the least distance from the separate maxima. A long step means that
         # the ties are far from true, where that quadratic misleads.
         if guide is not None and np.abs(step := guide(gradient)).max() < 0.5:

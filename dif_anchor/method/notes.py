@@ -62,7 +62,7 @@ def _clear_slopes(calibration: Calibration) -> tuple[Flags, Flags]:
     fit = calibration.configural
     clear = np.abs(fit.slopes) > _CLEAR_SLOPE
     if fit.factored_covariance is not None:
-        variances = fit.factored_covariance.within.diagonal(0, 1, 2)[:, calibration.layout.slopes]
+        variances = fit.factored_covariance.variances[:, calibration.layout.slopes]
         clear &= fit.slopes**2 > 2**2 * variances
     return clear & (fit.slopes > 0), clear & (fit.slopes < 0)
 

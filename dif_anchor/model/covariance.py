@@ -61,6 +61,19 @@ class Covariance:
         """Groups x parameters x parameters."""
         return self.blocks + self.left @ self.right.mT
 
+    def entries(self, first: Indices, second: Indices) -> Floats:
+        """`within[:, first, second]`, without forming the rest."""
+        factors = zip(self.left, self.right, strict=True)
+        return self.blocks[:, first, second] + np.array(
+            [np.vecdot(left[first], right[second]) for left, right in factors]
+        )
+
+    @cached_property
+    def variances(self) -> Floats:
+        """Groups x parameters."""
+        variances: Floats = self.blocks.diagonal(0, 1, 2) + np.vecdot(self.left, self.right)
+        return variances
+
     def with_reference(self, column: int) -> Floats:
         """Groups x parameters: the covariance with one of the reference's parameters."""
         covariances: Floats = self.left @ self.right[0, column]
@@ -180,7 +193,7 @@ class PendingCovariance:
     moments: Covariance
     whole: Callable[[], Covariance]
     entries: Callable[[Indices, Indices], Floats] | None = None
-    """Gives groups x pairs of a group's parameters, if there is a shorter way to those than through the whole."""
+    """`Covariance.entries`, if there is a shorter way to those than through the whole."""
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.asarray(self.whole())

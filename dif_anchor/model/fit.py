@@ -57,7 +57,7 @@ class Fit:
             return self.covariance.entries(first, second)
         if self.factored_covariance is None:
             return np.full((len(self.means), len(first)), np.nan)
-        return self.factored_covariance.within[:, first, second]
+        return self.factored_covariance.entries(first, second)
 
     @property
     def moment_covariance(self) -> Covariance | None:

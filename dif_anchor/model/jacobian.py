@@ -4,12 +4,16 @@ A parameter moves only with itself, with its item's slope, and with a few that r
 and the SD. So a product with the Jacobian costs a few passes over the other factor.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.model.layout import Layout
+
+_MANY_ENTRIES = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,24 @@ class Jacobian:
         return _Transposed(self)
 
     def __matmul__(self, matrices: Floats) -> Floats:
+        return self._sample_by_sample(Jacobian._times, matrices)
+
+    def transposed_times(self, matrices: Floats) -> Floats:
+        return self._sample_by_sample(Jacobian._transposed_times, matrices)
+
+    def _sample_by_sample(self, multiply: Callable[["Jacobian", Floats], Floats], matrices: Floats) -> Floats:
+        """Large matrices go one at a time, so that the passes over each stay in the processor's cache."""
+        if matrices.size < _MANY_ENTRIES or matrices.ndim != 3 or len(matrices) == 1:
+            return multiply(self, matrices)
+        products = (multiply(self._of_row(row), np.ascontiguousarray(own)) for row, own in enumerate(matrices))
+        first = next(products)
+        return np.fromiter(chain([first], products), np.dtype((float, first.shape)), len(matrices))
+
+    def _of_row(self, row: int) -> "Jacobian":
+        by_slope = tuple((block, derivatives[row]) for block, derivatives in self.by_slope)
+        return Jacobian(self.layout, self.diagonal[row], by_slope, self.common, self.by_common[row])
+
+    def _times(self, matrices: Floats) -> Floats:
         rows = self._by_rows(matrices)
         product = self.by_common @ rows[..., self.common, :]
         product += self.diagonal[..., None] * rows[..., : self.diagonal.shape[-1], :]
@@ -48,7 +70,7 @@ class Jacobian:
             product[..., block, :] += derivatives[..., None] * slopes
         return self._by_samples(product)
 
-    def transposed_times(self, matrices: Floats) -> Floats:
+    def _transposed_times(self, matrices: Floats) -> Floats:
         layout, rows = self.layout, self._by_rows(matrices)
         product = np.zeros((*rows.shape[:-2], layout.width, rows.shape[-1]))
         np.multiply(self.diagonal[..., None], rows, out=product[..., : rows.shape[-2], :])
