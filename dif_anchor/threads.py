@@ -12,7 +12,6 @@ from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Answer = TypeVar("Answer")
@@ -48,6 +47,9 @@ def one_blas_thread() -> Iterator[None]:
 @contextmanager
 def numerics() -> Iterator[None]:
     """For a fit. A trial step may overflow; its value is then not finite, and the search rejects it."""
+    # Imported here because the command's help must not wait for it.
+    import numpy as np
+
     with one_blas_thread(), np.errstate(all="ignore"):
         yield
 
@@ -58,7 +60,7 @@ def keep_working_memory() -> None:
 
     Without it, page faults on the arrays over persons, nodes and items take nearly half of a covariate's fit.
     """
-    np.empty(3_000_000)
+    bytes(24_000_000)
 
 
 def side_by_side(function: Callable[..., Answer], *arguments: Iterable[Any]) -> Iterable[Answer]:

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from dif_anchor.arrays import Flags, Floats
+from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.fitting.arrow import Inverse
-from dif_anchor.fitting.joint import LinkedFitter
+from dif_anchor.fitting.joint import LinkedFitter, is_large
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.likelihood import Likelihood
+from dif_anchor.progress import tracked
 from dif_anchor_native.likelihood import GroupLikelihood
 
 # Without a maximum, a refit drifts on until its gradient dies out. No true one ends this far from its start.
@@ -18,7 +19,8 @@ _ADRIFT = 5.0
 # Nor does a true one take this many steps.
 _REFIT_STEPS = 12
 # What a refit may have left to go, as a share of the parameters' usual deviations under a replicate.
-_SETTLED = 0.003
+# A large model's refits start nearer, and end after one step with errors that are right to a few parts in a thousand.
+_SETTLED, _SETTLED_IF_LARGE = 1e-5, 0.003
 _CLOSING_RATE = 0.7
 _NO_DEVIATION = 1e-9
 
@@ -47,7 +49,7 @@ class Replicates:
         """
         refits, settled = self._together(ties, centre, nearer, guide)
         failed = 0
-        for replicate in np.flatnonzero(~settled).tolist():
+        for replicate in tracked(np.flatnonzero(~settled).tolist(), "replicates"):
             refit = self._alone(ties, centre, starts[replicate], guide, replicate)
             refits[replicate] = starts[replicate] if refit is None else refit
             failed += refit is None
@@ -60,32 +62,41 @@ class Replicates:
         """
         locations, settled = starts.copy(), np.zeros(len(starts), dtype=bool)
         layout = self.linked.layout
-        likelihoods = [each for each in self.likelihoods if isinstance(each, GroupLikelihood)]
-        if len(likelihoods) < len(self.likelihoods) or layout.prior is not None:
+        if layout.prior is not None:
             return locations, settled
         deviations = np.sqrt(((starts - centre) ** 2).mean(axis=0)) + _NO_DEVIATION
         moving, last = np.arange(len(starts)), np.ones(len(starts))
         while len(moving):
             standard, jacobian = ties.standard(locations[moving])
-            gradients = np.zeros((len(moving), *layout.used.shape))
-            for sample, (likelihood, used) in enumerate(zip(likelihoods, layout.used, strict=True)):
-                curves = standard[:, sample, layout.curves][:, used]
-                gradients[:, sample, used] = likelihood.gradients(curves, self.counts[sample][moving])
+            curves = standard[..., layout.curves].reshape(len(moving), *layout.by_sample.shape)
+            gradients = np.zeros(curves.shape)
+            for sample, used in enumerate(layout.by_sample):
+                gradients[:, sample, used] = self._gradients(sample, curves[:, sample, used], moving)
             steps = guide(ties.pull_back(jacobian, gradients, None)[0])
             locations[moving] += steps
             # The fourth power lets a single slow parameter count, as that of a rare answer.
             sizes = ((steps / deviations) ** 4).mean(axis=1) ** 0.25
-            settled[moving] = sizes * (sizes / last) < _SETTLED
+            settled[moving] = sizes * (sizes / last) < (_SETTLED_IF_LARGE if is_large(layout) else _SETTLED)
             closing = ~settled[moving] & (sizes < _CLOSING_RATE * last)
             moving, last = moving[closing], sizes[closing]
         return locations, settled
 
+    def _gradients(self, sample: int, curves: Floats, replicates: Indices) -> Floats:
+        """One sample's, for each of these replicates at its row of curves; NaN where those are impossible."""
+        if isinstance(likelihood := self.likelihoods[sample], GroupLikelihood):
+            return likelihood.gradients(curves, self.counts[sample][replicates])
+        points = [self._reweighted[sample][at](own, False) for at, own in zip(replicates, curves, strict=True)]
+        return np.array([point.gradient if np.isfinite(point.value) else point.gradient * np.nan for point in points])
+
+    @cached_property
+    def _reweighted(self) -> list[list[Likelihood]]:
+        """Samples x replicates."""
+        pairs = zip(self.likelihoods, self.weights, strict=True)
+        return [[likelihood.reweighted(own) for own in weights.T] for likelihood, weights in pairs]
+
     def _alone(self, ties: Ties, centre: Floats, start: Floats, guide: Inverse, replicate: int) -> Floats | None:
         """One replicate's maximum by a safeguarded search; None if it has none."""
-        objectives = [
-            likelihood.reweighted(weights[:, replicate])
-            for likelihood, weights in zip(self.likelihoods, self.weights, strict=True)
-        ]
+        objectives = [own[replicate] for own in self._reweighted]
         refit = self.linked.climb(objectives, ties, start, guide, False, _REFIT_STEPS)
         if not np.isfinite(refit.value):
             refit = self.linked.climb(objectives, ties, centre, None, False, _REFIT_STEPS)

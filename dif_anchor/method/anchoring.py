@@ -80,7 +80,8 @@ def _rescaled(configural: Fit, layout: Layout, item: int) -> Fit:
     # The mean and variance rest on the item's parameters alone.
     of_moments = covariance.restricted(columns).of_contrasts(own.by_common[:, moments], of_reference[:, moments])
     blocks, left, right = (np.pad(part, ((1, 0), (0, 0), (0, 0))) for part in astuple(of_moments))
-    whole, entries = (partial(function, covariance, own, of_reference) for function in (_moved, _moved_entries))
+    whole = partial(_moved, covariance, own, of_reference)
+    entries = partial(_moved_entries, covariance, own, of_reference)
     return replace(fit, covariance=PendingCovariance(Covariance(blocks, left, right), whole, entries))
 
 

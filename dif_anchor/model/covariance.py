@@ -64,9 +64,8 @@ class Covariance:
     def entries(self, first: Indices, second: Indices) -> Floats:
         """`within[:, first, second]`, without forming the rest."""
         factors = zip(self.left, self.right, strict=True)
-        return self.blocks[:, first, second] + np.array(
-            [np.vecdot(left[first], right[second]) for left, right in factors]
-        )
+        entries: Floats = np.array([np.vecdot(left[first], right[second]) for left, right in factors])
+        return entries + self.blocks[:, first, second]
 
     @cached_property
     def variances(self) -> Floats:
