@@ -161,7 +161,8 @@ class GroupLikelihood(ByBooklets):
         return Point(float(values[0]), self._by_curves(gradients[0]), information)
 
     def _tables(self, lines: Floats, reach: float) -> "_Tables":
-        sharpness = self.model.sharpness(lines[:, 0])
+        # Several points need a grid for each line's steepest slope. Their offsets hardly bear on that.
+        sharpness = self.model.sharpness(lines[:, 0] if lines.shape[1] == 1 else _steepest(lines))
         most = max(booklet.most(sharpness[booklet.lines]) for booklet in self._booklets)
         grid = self._booklets[0].grid or _grid_for(most, sharpness, reach)
         logits = grid.powers[1::-1].T @ lines.transpose(2, 0, 1)
@@ -274,6 +275,10 @@ def sum_over(booklet: Booklet, tables: _Tables, curvature: Curvature) -> _Sums:
         covariances = _covariances(booklet.model, (everybody if takers is None else takers)[..., 0] * right, right)
         information = rough_information(booklet.model, covariances.clip(0), everybody[:, 0].clip(0), slopes, grid)
     return _Sums(values, observed, everybody, takers, information)
+
+
+def _steepest(lines: Floats) -> Floats:
+    return np.array([np.abs(lines[0]).max(axis=0), lines[1, 0]])
 
 
 def _placed(parts: Sequence[tuple[Indices, Floats]], n_lines: int) -> Floats:
