@@ -4,6 +4,7 @@ Each sample's own parameters meet only each other and the shared ones, so the ma
 an arrowhead. Eliminating one block after another costs time in line with the number of samples.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,12 +15,21 @@ from scipy.linalg import lapack
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.model.covariance import Covariance
 
+# Up to this many free parameters, one factorization of the whole costs less than the bookkeeping of blocks.
+_FEW_PARAMETERS = 160
+
 
 def cholesky(matrix: Floats) -> Floats | None:
     """The lower factor, or None if the matrix is not positive definite."""
     factor: Floats
     factor, failed = lapack.dpotrf(matrix.T, lower=1)
-    return None if failed or not np.isfinite(factor[-1, -1]) else factor
+    return None if failed or not math.isfinite(factor[-1, -1]) else factor
+
+
+def solving(matrix: Floats) -> Callable[[Floats], Floats] | None:
+    """The inverse times a vector, or times each row; None if the matrix is not positive definite."""
+    factor = cholesky(matrix)
+    return None if factor is None else lambda rows: lapack.dpotrs(factor, rows.T, lower=1)[0].T
 
 
 def inverse(matrix: Floats) -> Floats | None:
@@ -55,6 +65,12 @@ class Shape:
         if by_sample.ndim > 2:
             return np.array([self.total(each) for each in by_sample])
         return np.asarray(np.bincount(self.slots.ravel(), by_sample.ravel(), self.size + 1)[:-1], dtype=float)
+
+    def whole(self, matrices: Floats) -> Floats:
+        """The same for a matrix."""
+        cells = self.slots[:, :, None] * (self.size + 1) + self.slots[:, None, :]
+        total = np.bincount(cells.ravel(), matrices.ravel(), (self.size + 1) ** 2)
+        return np.asarray(total.reshape(self.size + 1, -1)[:-1, :-1], dtype=float)
 
     def shared_rows(self, matrices: Floats) -> Floats:
         """Samples x `shared` x columns, from samples x their parameters x columns."""
@@ -97,6 +113,23 @@ class Arrow:
 
     shape: Shape
     matrices: Floats
+
+    @cached_property
+    def solver(self) -> Callable[[Floats], Floats] | None:
+        """What `inverse` does to gradients, by the cheapest way."""
+        if 0 < self.shape.size <= _FEW_PARAMETERS:
+            return solving(self.shape.whole(self.matrices))
+        return self.inverse
+
+    def covariance_of(self, places: slice) -> Covariance | None:
+        """Of a few of each sample's parameters. None if the sum is not positive definite."""
+        if self.solver is None:
+            return None
+        if isinstance(self.solver, Inverse):
+            return self.solver.covariance().restricted(places)
+        slots = self.shape.slots[:, places]
+        units = (slots.reshape(-1, 1) == np.arange(self.shape.size)).astype(float)
+        return Covariance.of(self.solver(units) @ units.T, len(slots))
 
     @cached_property
     def inverse(self) -> Inverse | None:

@@ -1,15 +1,15 @@
 """Safeguarded Newton ascent."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
-from scipy.linalg import lapack
 
 from dif_anchor.arrays import Floats
-from dif_anchor.fitting.arrow import Arrow, cholesky
+from dif_anchor.fitting.arrow import Arrow, solving
 from dif_anchor.model.likelihood import Point
 
 # The decrement is the squared length of the next step in standard errors. That step is mostly
@@ -58,9 +58,8 @@ class Maximum(Generic[Matrix]):
 def solver(information: Floats | Arrow | None) -> Solver | None:
     """None unless the information is positive definite."""
     if isinstance(information, Arrow):
-        return information.inverse
-    factor = None if information is None else cholesky(information)
-    return None if factor is None else lambda gradient: lapack.dpotrs(factor, gradient, lower=1)[0]
+        return information.solver
+    return None if information is None else solving(information)
 
 
 def maximize(
@@ -89,7 +88,7 @@ def maximize(
     last_step = np.zeros_like(start)
     creeping = 0
     for _ in range(patience):
-        if point.information is None or not np.isfinite(point.value):
+        if point.information is None or not math.isfinite(point.value):
             break
         solve = solver(point.information)
         step = _uphill(point.information, point.gradient) if solve is None else solve(point.gradient)
@@ -130,7 +129,7 @@ def _follow_guide(
     secants: list[tuple[Floats, Floats]] = []
     decrements = deque([np.inf], maxlen=2 if len(location) < _MANY_PARAMETERS else _PATIENT_STEPS)
     share = 1.0
-    while np.isfinite(point.value):
+    while math.isfinite(point.value):
         step = _corrected(guide, secants, point.gradient)
         decrement = float(step @ point.gradient)
         if not decrement <= _GUIDED_RATE * decrements[0]:
@@ -143,14 +142,14 @@ def _follow_guide(
             return Maximum(location + step, point.value + decrement / 2, False, None)
         step = share * step
         trial = objective(location + step, False)
-        if not np.isfinite(trial.value) and share > _LEAST_SHARE:
+        if not math.isfinite(trial.value) and share > _LEAST_SHARE:
             # Out of bounds, as when two boundaries of a graded item cross.
             share /= 2
             continue
         share = 1.0
         change = point.gradient - trial.gradient
         curvature = step @ change
-        if np.isfinite(trial.value) and curvature > 0:
+        if math.isfinite(trial.value) and curvature > 0:
             secants.append((step / curvature**0.5, change / curvature**0.5))
         if _no_worse(trial.value, point.value):
             location, point = location + step, trial
@@ -226,4 +225,4 @@ def _search_line(
 
 
 def _no_worse(value: float, before: float) -> bool:
-    return bool(np.isfinite(value)) and value >= before - _VALUE_NOISE * (1 + abs(before))
+    return math.isfinite(value) and value >= before - _VALUE_NOISE * (1 + abs(before))

@@ -23,6 +23,8 @@ Incidence: TypeAlias = "Floats | csc_array[np.float64]"
 _UNDERFLOW = 1e-250
 _LOWEST_LOG = -650.0
 _MANY_NODES = 90
+# The information multiplies three such exponentials, and the ratio between nodes is squared up to the fourth power.
+_LARGEST_EXPONENT = 175.0
 
 
 class Posterior(NamedTuple):
@@ -32,6 +34,8 @@ class Posterior(NamedTuple):
     moments: Floats
     log_scale: Floats | float
     """What was taken off each person's log density."""
+    of_nodes: Floats | None = None
+    """Only `by_powers` gives these: a factor for each node, which `joint` lacks and `moments` has."""
 
     @property
     def log_likelihoods(self) -> Floats:
@@ -94,4 +98,36 @@ def integrate(log_joint: Floats, grid: Quadrature, *, from_peak: bool = True) ->
         # A long test rules out most nodes, and an exponential that underflows takes ten times as long.
         np.maximum(log_joint, _LOWEST_LOG, out=log_joint)
     joint = np.exp(log_joint, out=log_joint)
-    return Posterior(joint, grid.powers @ joint, peak)
+    return Posterior(joint, _row_by_row(grid.powers, joint), peak)
+
+
+def by_powers(lines: Floats, correct: Floats, log_wrong: Floats, grid: Quadrature) -> Posterior | None:
+    """The posterior of persons who met every line, on evenly spaced nodes. None if the test is too long for floats.
+
+    With s the sum of the slopes that a person got right, the joint density is exp(z s) times a factor for the node
+    and one for the person. From node to node exp(z s) grows by one ratio, so products take the place of exponentials.
+    """
+    nodes, sums = grid.nodes, lines[0] @ correct
+    lowest, highest = float(sums.min()), float(sums.max())
+    middle = (lowest + highest) / 2
+    if not (highest - middle) * nodes[-1] < _LARGEST_EXPONENT:
+        return None
+    sums -= middle
+    joint = np.empty((len(nodes), len(sums)))
+    np.exp(nodes[0] * sums, out=joint[0])
+    ratio, filled = np.exp((nodes[1] - nodes[0]) * sums), 1
+    while filled < len(nodes):
+        rows = joint[filled : 2 * filled]
+        np.multiply(joint[: len(rows)], ratio, out=rows)
+        ratio *= ratio
+        filled *= 2
+    logs = grid.log_weights + middle * nodes + log_wrong.sum(axis=0)
+    peak = logs.max()
+    of_nodes = np.exp(logs - peak)
+    return Posterior(joint, _row_by_row(grid.powers * of_nodes, joint), lines[1] @ correct + peak, of_nodes)
+
+
+def _row_by_row(rows: Floats, matrix: Floats) -> Floats:
+    """Their product, which BLAS takes twice as long over when it is given a few rows at once."""
+    product: Floats = (rows[:, None] @ matrix)[:, 0]
+    return product
