@@ -10,6 +10,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.model.logistic import Logistic
+from dif_anchor.model.posterior import Posterior
 from dif_anchor.model.quadrature import Quadrature
 from dif_anchor_native.booklets import Chunk
 
@@ -41,19 +42,32 @@ def rough_information(
     return information
 
 
-def lost_in_booklet(chunk: Chunk, grid: Quadrature, right: Floats, joint: Floats, moments: Floats) -> Floats:
+def lost_in_booklet(chunk: Chunk, grid: Quadrature, right: Floats, posterior: Posterior) -> Floats:
     """All persons answered the same items, so sums over persons can be taken node by node."""
-    expectation = np.concatenate([right * grid.nodes, right])
+    joint, moments = posterior.joint, posterior.moments
     share = chunk.counts / moments[0]
-    between_nodes = _weighted_gram(joint, chunk.counts, 1 / moments[0])
-    of_expectation = expectation @ (np.diag(joint @ share) - between_nodes) @ expectation.T
-    cross = chunk.correct @ _centred(chunk, grid, joint, moments).T @ expectation.T
+    if posterior.of_nodes is None:
+        of_nodes, between_nodes = np.ones(len(joint)), _weighted_gram(joint, chunk.counts, 1 / moments[0])
+    else:
+        of_nodes, between_nodes = posterior.of_nodes, _gram_of_powers(joint, share / moments[0])
+    expectation = np.concatenate([right * grid.nodes, right])
+    weighted = expectation * of_nodes
+    of_expectation = (expectation * (joint @ share) - weighted @ between_nodes) @ weighted.T
+    cross = chunk.correct @ _centred(chunk, grid, joint, moments).T @ weighted.T
     return _assemble(chunk, moments, of_expectation, cross)
 
 
-def lost_with_gaps(chunk: Chunk, grid: Quadrature, right: Floats, joint: Floats, moments: Floats) -> Floats:
+def _gram_of_powers(powers: Floats, weights: Floats) -> Floats:
+    """The weighted sum of exp(z s) exp(z' s) depends on z + z' alone, so its first row and last column hold it all."""
+    by_sum = np.concatenate([powers @ (powers[0] * weights), powers[1:] @ (powers[-1] * weights)])
+    places = np.arange(len(powers))
+    return by_sum[places[:, None] + places]
+
+
+def lost_with_gaps(chunk: Chunk, grid: Quadrature, right: Floats, posterior: Posterior) -> Floats:
     """Each person has items of their own, so a pair of items needs the posteriors of those who saw both."""
     assert chunk.answered is not None
+    joint, moments = posterior.joint, posterior.moments
     expectation = np.concatenate([right * grid.nodes, right])
     mean = (expectation @ joint).reshape(2, *chunk.answered.shape)
     mean *= chunk.answered
@@ -82,7 +96,7 @@ def _pairwise_squares(answered: Floats, posterior: Floats, grid: Quadrature, rig
         both *= right[: item + 1]
         lower[:, item, : item + 1] = weights[item] @ both.T
     plain, once, twice = lower + np.tril(lower, -1).transpose(0, 2, 1)
-    return np.block([[twice, once], [once, plain]])
+    return np.vstack([np.hstack([twice, once]), np.hstack([once, plain])])
 
 
 def _centred(chunk: Chunk, grid: Quadrature, joint: Floats, moments: Floats) -> Floats:

@@ -15,7 +15,7 @@ from dif_anchor.data.screening import FEW_PERSONS
 from dif_anchor.model.families import family_of
 from dif_anchor.model.likelihood import Point
 from dif_anchor.model.logistic import Bonus, Logistic
-from dif_anchor.model.posterior import Posterior, integrate, shared_log_joint
+from dif_anchor.model.posterior import Posterior, by_powers, integrate, shared_log_joint
 from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, MAX_REACH, Quadrature, Reach, grid_for
 from dif_anchor_native.booklets import Booklet, Chunk, arrange
 from dif_anchor_native.information import known_information, lost_in_booklet, lost_with_gaps, rough_information
@@ -226,12 +226,16 @@ class _Tables(NamedTuple):
     right: Floats
     """Both are lines x nodes x points."""
 
-    def posteriors(self, booklet: Booklet) -> Iterator[Posterior]:
-        """One for each chunk, with its patterns at each point in turn."""
+    def posteriors(self, booklet: Booklet, *, factored: bool = False) -> Iterator[Posterior]:
+        """One for each chunk, with its patterns at each point in turn. `factored` allows those `by_powers`."""
         lines, log_wrong = self.lines, self.log_wrong
+        factored = factored and lines.shape[1] == 1 and not booklet.ragged and booklet.grid is None
         if len(booklet.lines) < len(log_wrong):
             lines, log_wrong = lines.take(booklet.lines, axis=2), log_wrong.take(booklet.lines, axis=0)
         for chunk in booklet.chunks:
+            if factored and (posterior := by_powers(lines[:, 0], chunk.correct, log_wrong[..., 0], self.grid)):
+                yield posterior
+                continue
             log_joint = partial(shared_log_joint, lines, chunk.rights, chunk.met, log_wrong, self.grid)
             posterior = integrate(log_joint(), self.grid, from_peak=False)
             yield integrate(log_joint(), self.grid) if posterior.underflows else posterior
@@ -257,16 +261,17 @@ def sum_over(booklet: Booklet, tables: _Tables, curvature: Curvature) -> _Sums:
     values, observed, everybody = np.zeros(n_points), np.zeros((n_points, n_lines)), np.zeros((n_nodes, n_points))
     takers = np.zeros((n_lines, n_nodes, n_points)) if booklet.ragged else None
     information = None
-    for chunk, posterior in zip(booklet.chunks, tables.posteriors(booklet), strict=True):
+    for chunk, posterior in zip(booklet.chunks, tables.posteriors(booklet, factored=True), strict=True):
         joint, moments = posterior.joint, posterior.moments
         if curvature is Curvature.EXACT:
             find = lost_with_gaps if booklet.ragged else lost_in_booklet
-            lost = find(chunk, grid, tables.right[booklet.lines, :, 0], joint, moments)
+            lost = find(chunk, grid, tables.right[booklet.lines, :, 0], posterior)
             information = lost if information is None else information + lost
         share = chunk.counts / moments[0].reshape(n_points, -1)
         values += np.vecdot(chunk.counts, posterior.log_likelihoods.reshape(n_points, -1))
         observed += (chunk.rights @ (share * moments[1].reshape(n_points, -1)).T).T
-        everybody += np.vecdot(joint.reshape(n_nodes, n_points, -1), share)
+        at_nodes = np.vecdot(joint.reshape(n_nodes, n_points, -1), share)
+        everybody += at_nodes if posterior.of_nodes is None else at_nodes * posterior.of_nodes[:, None]
         if takers is not None and chunk.met is not None:
             joint *= share.ravel()
             takers += (chunk.met @ joint.reshape(n_nodes * n_points, -1).T).reshape(takers.shape)
@@ -324,7 +329,7 @@ def _grid_for(most: float, sharpness: Floats, reach: float) -> Quadrature:
 
 def _pattern_gradients(chunk: Chunk, posterior: Posterior, right: Floats, grid: Quadrature) -> Floats:
     """The lines' slopes and then their offsets x patterns: the gradient of each pattern's own log-likelihood."""
-    joint, moments, _ = posterior
+    joint, moments = posterior.joint, posterior.moments
     expected = np.array([right * grid.nodes, right]) @ joint * (1.0 if chunk.answered is None else chunk.answered)
     gradients: Floats = (chunk.correct * moments[1::-1, None] - expected) / moments[0]
     return gradients.reshape(-1, len(chunk.patterns))

@@ -23,8 +23,8 @@ Incidence: TypeAlias = "Floats | csc_array[np.float64]"
 _UNDERFLOW = 1e-250
 _LOWEST_LOG = -650.0
 _MANY_NODES = 90
-# The information multiplies three such exponentials, and the ratio between nodes is squared up to the fourth power.
-_LARGEST_EXPONENT = 175.0
+# The information multiplies four such exponentials, and a float ends at exp(709).
+_LARGEST_EXPONENT = 160.0
 
 
 class Posterior(NamedTuple):
