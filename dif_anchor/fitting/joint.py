@@ -257,16 +257,20 @@ class LinkedFitter:
         if standard[:, self.layout.variance].min() <= 0:
             return Point(-np.inf, free, None)
         by_sample = standard[:, self.layout.curves].reshape(len(objectives), -1)
+        stacked = self._side_by_side(objectives, by_sample, second)
+        value, gradients, informations = with_prior(stacked, by_sample, self.layout)
+        return Point(value, *ties.pull_back(jacobian, gradients, informations))
+
+    def _side_by_side(self, objectives: Sequence[Objective[Floats]], by_sample: Floats, second: bool) -> Point[Floats]:
+        """The samples' summed value, and their stacked derivatives."""
         curves = (own[positions] for own, positions in zip(by_sample, self._positions, strict=True))
         points: list[Point[Floats]] = list(self.mapper(call, objectives, curves, [second] * len(objectives)))
         known = [point.information for point in points if point.information is not None]
-        stacked = Point(
+        return Point(
             sum(point.value for point in points),
             self._stacked([point.gradient for point in points]),
             self._stacked(known) if len(known) == len(points) else None,
         )
-        value, gradients, informations = with_prior(stacked, by_sample, self.layout)
-        return Point(value, *ties.pull_back(jacobian, gradients, informations))
 
 
 def is_large(layout: Layout) -> bool:

@@ -97,10 +97,13 @@ def maximize(
         settled = decrement < (_SEAM_TOLERANCE if undoes_last else TOLERANCE)
         if settled and (np.linalg.norm(step) < _SADDLE_STEP / 2 if solve is None else _short(step, location)):
             return Maximum(*_arrival(location, point, step), solve is not None, point.information)
+        # With many groups, two informations at a time would be too much to hold.
+        point, solve = point._replace(information=None), None
         better = _search_line(objective, location, point.value, capped(step, location))
         if better is None:
             break
         location, point, halvings = better
+        del better
         last_step = step
         creeping = creeping + 1 if halvings >= _CREEP_HALVINGS else 0
         if hopeless(location) or creeping == _CREEP_STEPS:

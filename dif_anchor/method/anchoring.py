@@ -1,28 +1,21 @@
 """The items of one anchor, and the fit under it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass, replace
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 
-from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.arrays import Flags
 from dif_anchor.backend import CONFIGURAL, Constraints, Fit
 from dif_anchor.data.connectivity import connected_groups, parts_in_words
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.calibration import Calibration, shared_items, tie_items
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.notes import item_notes
-from dif_anchor.model.covariance import Covariance, PendingCovariance
-from dif_anchor.model.jacobian import Jacobian
-from dif_anchor.model.layout import Layout
-from dif_anchor.model.scaling import curves_of, fit_derivative, fit_from_curves, fit_jacobian
+from dif_anchor.method.rescaling import rescaled
 from dif_anchor.reading.names import find_names
 from dif_anchor.text import listing
-
-# A covariance with more entries within the groups is worth putting off.
-_COSTLY_ENTRIES = 20_000
 
 Cells = tuple[tuple[int, int], ...]
 """Pairs of an item and a group."""
@@ -41,63 +34,8 @@ def anchored_fit(calibration: Calibration, anchor: Cluster, free: Cells = (), *,
     layout = calibration.layout
     one_binary_item = len(anchor) == 1 and len(layout.boundaries(anchor[0])) == 1
     if one_binary_item and not (free or tie_all_slopes or layout.unit_slopes or layout.curved):
-        return _rescaled(calibration.fit(CONFIGURAL, errors=True), layout, anchor[0])
+        return rescaled(calibration.fit(CONFIGURAL, errors=True), layout, anchor[0])
     return calibration.fit(anchor_constraints(calibration, anchor, free, tie_all_slopes=tie_all_slopes), errors=True)
-
-
-def _rescaled(configural: Fit, layout: Layout, item: int) -> Fit:
-    """A single binary item with a free slope restricts nothing: it only moves the configural fit onto one scale.
-
-    A group's SD is a / a0 and its mean (b0 - b) / a0, where a0 and b0 are the reference's slope and intercept.
-    """
-    slope, intercept = columns = layout.columns_of(item)
-    rows = configural.parameters
-    a0, b0 = rows[0, slope], rows[0, intercept]
-    means = (b0 - rows[:, intercept]) / a0
-    sds = rows[:, slope] / a0
-    standard = np.nan_to_num(np.column_stack([curves_of(configural, layout), means, sds]))
-    fit = fit_from_curves(standard, layout, configural.log_likelihood, True)
-    if (covariance := configural.factored_covariance) is None:
-        return fit
-    # The delta method. The derivatives of the standard rows by the item's (a, b) in the group, and by (a0, b0):
-    by_own, by_reference = np.zeros((2, len(rows), layout.width, 2))
-    by_own[1:, layout.mean, 1] = -1 / a0
-    by_own[1:, layout.variance, 0] = 1 / a0
-    by_reference[1:, layout.mean, 1] = 1 / a0
-    by_reference[1:, layout.mean, 0] = -means[1:] / a0
-    by_reference[1:, layout.variance, 0] = -sds[1:] / a0
-    diagonal = np.zeros((len(rows), layout.width))
-    diagonal[:, layout.curves] = 1
-    diagonal[:, layout.intercepts] = -1
-    by_slope = ((layout.intercepts, np.zeros(fit.intercepts.shape)),)
-    # A covariate's covariance has a block for each row too.
-    own = fit_jacobian(standard, Jacobian(replace(layout, one_sample=False), diagonal, by_slope, columns, by_own))
-    of_reference = fit_derivative(standard, layout, by_reference)
-
-    if layout.width * layout.used.size < _COSTLY_ENTRIES:
-        return replace(fit, covariance=_moved(covariance, own, of_reference))
-    moments = np.arange(layout.mean, layout.width)
-    # The mean and variance rest on the item's parameters alone.
-    of_moments = covariance.restricted(columns).of_contrasts(own.by_common[:, moments], of_reference[:, moments])
-    blocks, left, right = (np.pad(part, ((1, 0), (0, 0), (0, 0))) for part in astuple(of_moments))
-    whole = partial(_moved, covariance, own, of_reference)
-    entries = partial(_moved_entries, covariance, own, of_reference)
-    return replace(fit, covariance=PendingCovariance(Covariance(blocks, left, right), whole, entries))
-
-
-def _moved(covariance: Covariance, own: Jacobian, of_reference: Floats) -> Covariance:
-    """The reference's row stays as it is, so its (a0, b0) are the same after `own`."""
-    return covariance.transformed(own).following(own.common, of_reference)
-
-
-def _moved_entries(
-    covariance: Covariance, own: Jacobian, of_reference: Floats, first: Indices, second: Indices
-) -> Floats:
-    """Those of `_moved`. With many groups, moving the whole blocks for every item would take minutes."""
-    factors = Covariance(covariance.blocks, own @ covariance.left, own @ covariance.right)
-    factors = factors.following(own.common, of_reference)
-    of_factors: Floats = np.vecdot(factors.left[:, first], factors.right[:, second])
-    return own.sandwich_entries(covariance.blocks, first, second) + of_factors
 
 
 @dataclass(frozen=True)

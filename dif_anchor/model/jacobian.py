@@ -92,7 +92,7 @@ class Jacobian:
         places = np.column_stack([columns, slopes, np.tile(columns[self.common], (layout.width, 1))])
         values = np.dstack([self.diagonal, by_slope, self.by_common])
         inner = matrices[:, places[first][..., :, None], places[second][..., None, :]]
-        entries: Floats = np.einsum("...k,...kl,...l->...", values[:, first], inner, values[:, second])
+        entries: Floats = np.vecdot(values[:, first], np.vecdot(inner, values[:, second, None]))
         return entries
 
     def _by_rows(self, matrices: Floats) -> Floats:

@@ -55,7 +55,7 @@ def test_the_sparse_jacobian_gives_the_derivatives(constraints):
 
     def quadratic(at):
         gaps = ties.standard(at)[0][:, layout.curves] - centre
-        return (gaps * (gradients - np.matvec(informations, gaps) / 2)).sum()
+        return (gaps * (gradients - np.vecdot(informations, gaps[:, None]) / 2)).sum()
 
     standard, jacobian = ties.standard(free)
     gradient, arrow = ties.pull_back(jacobian, gradients, informations)
@@ -103,7 +103,7 @@ def plainly(monkeypatch):
     def switch():
         monkeypatch.setattr("dif_anchor.fitting.joint._MANY_CURVES", np.inf)
         monkeypatch.setattr("dif_anchor.fitting.newton._MANY_PARAMETERS", np.inf)
-        monkeypatch.setattr("dif_anchor.method.anchoring._COSTLY_ENTRIES", np.inf)
+        monkeypatch.setattr("dif_anchor.method.rescaling._COSTLY_ENTRIES", np.inf)
 
     return switch
 
