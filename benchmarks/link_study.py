@@ -14,6 +14,7 @@ import dif_anchor as da
 from benchmarks.evidence import arguments, publish, table
 from benchmarks.link_data import PATTERNS, ManyGroups, TwoGroups
 from dif_anchor.analyses.link.summary import depends_on_anchor
+from dif_anchor.analyses.rivals.alignment import alignment_of_many
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.simulation import Design, generate
 
@@ -60,7 +61,7 @@ def run(condition, part, row, n, **options):
     return [answers(*draw, condition.difference, **options) for draw in draws]
 
 
-def patterns(n=120, n_trusting=40):
+def patterns(n=80, n_trusting=25):
     ways = ["largest_set", "cancels_out", "true anchor", *RIVALS]
     rows, trusting = [], []
     for row, pattern in enumerate(PATTERNS):
@@ -137,34 +138,34 @@ def no_dif(n=120):
 _SIRT = """
 function(slopes, intercepts) {
   quiet <- function(call) { invisible(capture.output(value <- suppressWarnings(call))); value }
-  aligned <- function(...) {
-    fit <- quiet(sirt::invariance.alignment(lambda = slopes, nu = -intercepts, ...))
-    c(fit$pars$alpha0, fit$pars$psi0)
-  }
   padded <- function(numbers) sprintf("n%03d", numbers)
   long <- data.frame(study = padded(row(slopes)), item = padded(col(slopes)), a = c(slopes), b = c(intercepts / slopes))
   haberman <- function(power) {
     fit <- quiet(sirt::linking.haberman.lq(long, pow = power))
     c(fit$transf.personpars$B_theta, fit$transf.personpars$A_theta)
   }
-  c(aligned(meth = 2), haberman(0.5), haberman(0.1))
+  c(haberman(0.5), haberman(0.1))
 }
 """
 
 
-def sirt_means(calibrations):
-    """Settings x groups: the means about their average, in SDs of an average group."""
+def rival_means(calibrations):
+    """Alignment and the two Haberman links x groups: the means about their average, in SDs of an average group.
+
+    The alignment is that of `compare_anchors`, which the tests hold to sirt's with meth=2. That takes 10 s a data set.
+    """
     from rpy2 import robjects
 
     def matrix(values):
         return robjects.r.matrix(robjects.FloatVector(values.T.ravel()), nrow=len(values))
 
     found = robjects.r(_SIRT)(matrix(calibrations.slopes), matrix(calibrations.intercepts))
-    means, sds = np.reshape(found, (-1, 2, len(calibrations.slopes))).transpose(1, 0, 2)
+    aligned = alignment_of_many(calibrations.slopes, calibrations.intercepts, unit_slopes=False)
+    means, sds = np.reshape([*np.ravel(aligned), *found], (-1, 2, len(calibrations.slopes))).transpose(1, 0, 2)
     return (means - means.mean(axis=1, keepdims=True)) / np.exp(np.log(sds).mean(axis=1, keepdims=True))
 
 
-def groups(n=4):
+def groups(n=12):
     conditions = {
         "None": ManyGroups(),
         "30% of cells": ManyGroups(0.3),
@@ -175,17 +176,17 @@ def groups(n=4):
     }
     rows = []
     for row, (name, condition) in enumerate(conditions.items()):
-        found, of_sirt, marked = [], [], []
-        for number in range(n * (1 if condition.n_groups > 4 else 3)):
+        found, of_rivals, marked = [], [], []
+        for number in range(n * (1 if condition.n_groups > 4 else 2)):
             responses, truth, shifted = condition.draw(np.random.default_rng([SEED, 4, row, number]))
             linked = da.link(responses, model="2pl")
             means = linked.standings.sort_values(["assumption", "group"]).set_index("assumption")
             truths = np.tile(truth, 2)
             covered = (means.mean_lower <= truths) & (truths <= means.mean_upper)
             found.append(pd.DataFrame({"error": means["mean"] - truths, "covered": covered}))
-            of_sirt.append(sirt_means(calibrate(responses, "2pl", "native", errors=False).configural) - truth)
+            of_rivals.append(rival_means(calibrate(responses, "2pl", "native", errors=False).configural) - truth)
             marked.append((shifted.ravel(), (linked.cells.set > 1).fillna(False).to_numpy(bool)))
-        errors = np.sqrt((np.hstack(of_sirt) ** 2).mean(axis=1))
+        errors = np.sqrt((np.hstack(of_rivals) ** 2).mean(axis=1))
         shifted, apart = np.hstack(marked)
         hits = f"{apart[shifted].mean():.0%}" if shifted.any() else "none"
         shown = cells(found, ["largest_set", "cancels_out"])
@@ -193,7 +194,7 @@ def groups(n=4):
             (name, *shown, f"{errors[0]:.3f}", f"{errors[1:].min():.3f}", hits, f"{apart[~shifted].mean():.1%}")
         )
     header = "DIF", "`largest_set`", "`cancels_out`", "Alignment", "Haberman", "Shifted cells found", "Others marked"
-    publish("link-groups", f"{n} data sets a row, and {3 * n} in the last.\n\n{table(header, rows)}")
+    publish("link-groups", f"{n} data sets a row, and {2 * n} in the last.\n\n{table(header, rows)}")
 
 
 PARTS = {"patterns": patterns, "sizes": sizes, "paper": paper, "no-dif": no_dif, "groups": groups}

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 from scipy.special import stdtrit
@@ -16,6 +17,21 @@ from dif_anchor.model.covariance import root
 
 N_DRAWS = 12_000
 _MOST_DRAWN_CONTRASTS = 6_000_000
+# Between these two quantiles, the mean of a normal is its 2.5% quantile.
+_END_BAND = 0.01, 0.043
+
+
+class Stream(IntEnum):
+    """Each purpose has its own random numbers under a seed, so that no row depends on which others were asked for."""
+
+    SETS = 0
+    TIES = 1
+    ERRORS = 2
+    ALL_ITEMS = 3
+    TRUSTED_SETS = 4
+    SCATTER = 5
+    CHAIN = 6
+    REFERENCE_SD = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +138,9 @@ class Scale:
     weights: Floats
     """Of the groups in the common slopes, the reference first."""
     unit_slopes: bool
-    log_sd: tuple[float, float] = (0.0, 0.0)
+    log_sd: tuple[float, float]
     """As in `Points`."""
+    seed: int
 
     def comparisons(self, links: Links) -> Floats:
         """Groups x `QUANTITIES` x 4, against the reference."""
@@ -160,7 +177,7 @@ class Scale:
     def _reference_variances(self, links: Floats) -> Floats:
         """An average by precision is uncorrelated with the differences, so its error is drawn on its own."""
         average, se = self.log_sd
-        errors = np.random.default_rng(0).normal(0, se, (len(links), 1))
+        errors = np.random.default_rng([self.seed, Stream.REFERENCE_SD]).normal(0, se, (len(links), 1))
         errors[0] = 0
         return np.asarray(np.exp(2 * (average + errors + links[:, :1, 0] - self._average_log_sds(links))), dtype=float)
 
@@ -173,11 +190,13 @@ def stretch(df: Floats) -> Floats:
 def summarised(values: Floats, df: Floats) -> Floats:
     """Columns x 4, from a first row of estimates and further rows of draws.
 
-    The error is that of a normal with the same interval. The draws' SD would hang on a few from some far set.
+    An end is the mean of the draws around its quantile. The quantile alone would leap from seed to seed where a far
+    set holds about 2.5% of the draws. The error is that of a normal with the same interval, since the draws' SD
+    would hang on a few from such a set.
     """
     estimates, draws = values[0], np.sort(values[1:].T, axis=1)
-    tail = round(LEVEL / 2 * draws.shape[1])
-    ends = draws[:, tail], draws[:, -1 - tail]
+    band = slice(*(round(share * draws.shape[1]) for share in _END_BAND))
+    ends = draws[:, band].mean(axis=1), draws[:, ::-1][:, band].mean(axis=1)
     lower, upper = (estimates + stretch(df) * (end - estimates) for end in ends)
     return np.column_stack([estimates, (ends[1] - ends[0]) / (2 * critical_value(None)), lower, upper])
 
@@ -186,7 +205,8 @@ def _ranks(means: Floats, df: Floats) -> Floats:
     stretched = means[0] + stretch(df) * (means - means[0])
     ranks = np.empty(means.shape)
     np.put_along_axis(ranks, np.argsort(-stretched, axis=1), np.arange(1.0, means.shape[1] + 1), axis=1)
-    return np.column_stack([ranks[0], summarised(ranks, np.full(len(df), np.inf))[:, 2:].round()])
+    ends = np.quantile(ranks[1:], [LEVEL / 2, 1 - LEVEL / 2], axis=0, method="nearest")
+    return np.column_stack([ranks[0], *ends])
 
 
 def _contrasts(means: Floats, df: Floats) -> Floats:

@@ -12,6 +12,7 @@ from dif_anchor.analyses.link.assumptions import (
     Assumed,
     Links,
     Scale,
+    Stream,
     largest_slots,
     link_of_all_items,
     link_of_sets,
@@ -65,7 +66,7 @@ class Linker:
 
     @cached_property
     def draws(self) -> Draws:
-        return draw(self.cells, self._random(0))
+        return draw(self.cells, self._random(Stream.SETS))
 
     @cached_property
     def p_value(self) -> float:
@@ -83,7 +84,7 @@ class Linker:
         if self.p_value > LEVEL:
             return 0
         if self.cells.n_layers == 1:
-            return likeliest_scatter(self.cells, self.shown_sets, self._random(5))
+            return likeliest_scatter(self.cells, self.shown_sets, self._random(Stream.SCATTER))
         return int(np.bincount(self.draws.scatters).argmax())
 
     @cached_property
@@ -92,7 +93,7 @@ class Linker:
 
     @cached_property
     def largest(self) -> Indices:
-        return largest_slots(self.draws, self._random(1))
+        return largest_slots(self.draws, self._random(Stream.TIES))
 
     @cached_property
     def in_largest(self) -> Floats:
@@ -101,7 +102,7 @@ class Linker:
 
     @cached_property
     def scale(self) -> Scale:
-        return Scale(self.points.weights[self.given_order], self.points.unit_slopes, self.points.log_sd)
+        return Scale(self.points.weights[self.given_order], self.points.unit_slopes, self.points.log_sd, self.seed)
 
     @cached_property
     def numbers(self) -> Indices:
@@ -122,7 +123,7 @@ class Linker:
 
     def assumed(self, trust: Collection[str], testlets: Mapping[str, str]) -> list[Assumed]:
         items, present = self.calibrations.items, self.cells.present
-        all_items = link_of_all_items(self.points, _testlet_numbers(items, testlets), self._random(3))
+        all_items = link_of_all_items(self.points, _testlet_numbers(items, testlets), self._random(Stream.ALL_ITEMS))
         trusted = np.isin(items, list(trust))
         return [
             Assumed(LARGEST_SET, self.largest_set_links(), self.in_largest, (self.numbers == 1).sum(axis=0)),
@@ -145,12 +146,11 @@ class Linker:
             notes=tuple(self._doubts_about(trusted)) if trusted.any() else (),
         )
 
-    def _random(self, purpose: int) -> np.random.Generator:
-        """A stream for each purpose, so that no row depends on which others were asked for."""
+    def _random(self, purpose: Stream) -> np.random.Generator:
         return np.random.default_rng([self.seed, purpose])
 
     def _links(self, cells: Cells, sums: Floats) -> Links:
-        return link_of_sets(self.points, cells, sums, self._random(2)).reordered(self.given_order)
+        return link_of_sets(self.points, cells, sums, self._random(Stream.ERRORS)).reordered(self.given_order)
 
     def _by_group(self, of_layers: Floats, *, signed: bool = False) -> Floats:
         """The last axis, of layers, becomes the first, of groups. Of two groups, the first sees `signed` reversed."""
@@ -165,7 +165,7 @@ class Linker:
 
     def _trusting(self, trusted: Flags) -> Assumed:
         cells = self.cells.trusting(trusted)
-        draws = draw(cells, self._random(4))
+        draws = draw(cells, self._random(Stream.TRUSTED_SETS))
         # The trusted items share one slot in every draw.
         sums = np.where(cells.present[trusted].any(axis=0), draws.sums_of(draws.labels[trusted.argmax()]), 0)
         members = (draws.labels == draws.labels[trusted.argmax()]).mean(axis=1)

@@ -48,8 +48,9 @@ SHOWN_WITHOUT_DIF = Restaurant(0.05)
 _SCATTERS = np.array([0, 0.1, 0.2, 0.3, 0.45, 0.7])
 _FINE_SCATTERS = np.array([0, 0.05, 0.075, 0.1, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3, 0.35, 0.45, 0.55, 0.7])
 _LEAST_SHAPE, _MOST_SHAPE = 0.2, 1.0
-_CONCENTRATIONS = np.geomspace(0.25, 8, 11)
+_CONCENTRATIONS = np.geomspace(1 / 64, 8, 19)
 _MANY_GROUPS = 8
+_JUMP_SD = 1.0
 _ALTERNATIONS = 3
 _FITTING_ROUNDS = 20
 _RIDGE = 1e-9
@@ -67,7 +68,7 @@ class Effort:
     def of(cls, n_layers: int) -> Self:
         """Item effects move slowly, so many groups get fewer and longer chains."""
         if n_layers == 1:
-            return cls(chains=256, burn_in=2, kept=12, particles=384)
+            return cls(chains=384, burn_in=1, kept=12, particles=640)
         chains = max(12, 240 // n_layers)
         return cls(chains=chains, burn_in=20, kept=max(60, 1200 // chains), particles=max(chains, 16))
 
@@ -256,7 +257,12 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
         partitions = Partitions.of(terms, labels)
         for item in np.flatnonzero(~cells.trusted).tolist():
             partitions.take_out(item)
-            partitions.put_in(item, _choose(_chances(partitions, item, prior)[0], rng))
+            if 1 < cells.n_layers < _MANY_GROUPS:
+                chances, jumps = _chances_after_jump(partitions, item, prior, cells.n_layers, rng)
+                residuals[1, item] -= jumps[:, None]
+            else:
+                chances, _ = _chances(partitions, item, prior)
+            partitions.put_in(item, _choose(chances, rng))
         labels = partitions.labels
         if sweep >= effort.burn_in:
             kept.append((labels, partitions.sums, scatters))
@@ -280,7 +286,7 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
 
 def likeliest_scatter(cells: Cells, prior: Restaurant, rng: np.random.Generator) -> int:
     """Its place among the scatters. Only for one layer, where the filter has no item effects to take as known."""
-    return int(_Filter.run(cells, prior, Effort.of(1).particles, rng).posterior.argmax())
+    return int(_Filter.run(cells, prior, Effort.of(1).chains, rng).posterior.argmax())
 
 
 def _chances(partitions: Partitions, item: int, prior: Restaurant) -> tuple[Floats, Floats]:
@@ -292,6 +298,29 @@ def _chances(partitions: Partitions, item: int, prior: Restaurant) -> tuple[Floa
     for slot in range(1, len(chances)):
         chances[slot] += chances[slot - 1]
     return chances, peaks + np.log(chances[-1])
+
+
+def _chances_after_jump(
+    partitions: Partitions, item: int, prior: Restaurant, n_layers: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """A Metropolis step of each chain's item effect, summed over the sets that the item could then join.
+
+    In few groups, half of an item's cells can pass for the clean ones as well as the other half. Draws of the effect
+    given the sets would never get from one reading to the other. Gives the chances, and each chain's jump in location.
+    """
+    chances, totals = _chances(partitions, item, prior)
+    terms = partitions.terms[:, item]
+    pulls, (_, cross, second) = terms[PULL].copy(), terms[PRECISION]
+    jumps = rng.normal(0, _JUMP_SD, len(totals) // n_layers)
+    steps = np.repeat(jumps, n_layers)
+    terms[PULL] -= np.stack([cross, second]) * steps
+    new_chances, new_totals = _chances(partitions, item, prior)
+    # The last two terms are the change in -y' V^-1 y / 2, which the sets' evidence leaves out.
+    gains = new_totals - totals + steps * pulls[1] - steps**2 * second / 2
+    accepted = gains.reshape(len(jumps), -1).sum(axis=1) > -rng.exponential(size=len(jumps))
+    rows = np.repeat(accepted, n_layers)
+    terms[PULL] = np.where(rows, terms[PULL], pulls)
+    return np.where(rows, new_chances, chances), jumps * accepted
 
 
 def _choose(cumulative: Floats, rng: np.random.Generator) -> Indices:

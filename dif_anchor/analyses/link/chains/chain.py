@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from dif_anchor.analyses.link.assumptions import Scale
+from dif_anchor.analyses.link.assumptions import Scale, Stream
 from dif_anchor.analyses.link.chains import graph
 from dif_anchor.analyses.link.chains.combining import Network
 from dif_anchor.analyses.link.chains.pair import Neighbours, drift_variance
@@ -41,11 +41,11 @@ def find_along_chain(given: Calibrations, trust: Collection[str], testlets: Mapp
     names = tuple(given.items[item] for item in items)
     cells = _cells(links, given.groups, names)
     trusted = tuple(item for item in names if item in trust)
-    scale = Scale(np.ones(len(by_name)), given.unit_slopes, _average_log_sd(calibrations, neighbours))
+    scale = Scale(np.ones(len(by_name)), given.unit_slopes, _average_log_sd(calibrations, neighbours), seed)
     answers, closures = [], []
     for place, assumption in enumerate((LARGEST_SET, CANCELS_OUT, TRUSTED)[: 2 + bool(trusted)]):
         chosen = [each.get(assumption, each[LARGEST_SET]) for each in measured]
-        network = Network(calibrations, neighbours, chosen, loops, np.random.default_rng([seed, 6, place]))
+        network = Network(calibrations, neighbours, chosen, loops, np.random.default_rng([seed, Stream.CHAIN, place]))
         combined, closure = network.combined(assumption)
         n_items = _linking_items(links, given.groups, assumption)
         answers.append(scale.answer(assumption, combined.reordered(given_order), n_items))
