@@ -46,16 +46,14 @@ nav:
   - Home: index.md
   - Tasks:
       - compare.md
-      - link.md
       - many-groups.md
       - waves-and-banks.md
       - review.md
-      - report.md
       - paper.md
       - coming-from-r.md
+      - report.md
   - Your data:
       - data.md
-      - designs.md
       - models.md
   - Look up:
       - method.md

@@ -1,4 +1,4 @@
-"""MkDocs hooks: pages from outside docs/, and formulas that need no script."""
+"""MkDocs hooks: pages from outside docs/, the codes of notes, and formulas that need no script."""
 
 import html
 import inspect
@@ -8,6 +8,8 @@ from pathlib import Path
 import griffe
 from math_core import LatexToMathML
 from mkdocs.structure.files import File
+
+from dif_anchor.notes import CODES
 
 ROOT = Path(__file__).parents[1]
 OUTSIDE = ("CHANGELOG.md", "CONTRIBUTING.md", "r_reference/README.md", "r_reference/rivals/README.md")
@@ -23,7 +25,8 @@ def on_page_markdown(markdown, page, **_):
     """Links are written for the repository. In the site, docs/ and the root are one folder."""
     if page.file.src_uri in OUTSIDE:
         return re.sub(r"(\]\((?:\.\./)*)docs/", r"\1", markdown)
-    return markdown.replace("](../", "](")
+    codes = "\n".join(f"- `{code}`: {meaning}" for code, meaning in CODES.items())
+    return markdown.replace("](../", "](").replace("<!-- note codes -->", codes)
 
 
 def on_page_content(content, **_):

@@ -11,6 +11,7 @@ import yaml
 
 import dif_anchor as da
 from dif_anchor.cli import main
+from dif_anchor.notes import CODES
 from tests.examples import RUNNABLE, blocks, check_options, marked, run
 
 ROOT = Path(__file__).parents[1]
@@ -132,5 +133,6 @@ def test_the_site_builds_with_its_formulas_and_loads_nothing_from_outside(tmp_pa
     assert "--slope-threshold" in site["api.html"].split('id="all-options"')[1]
     assert "n_slope_clusters" in site["api.html"]
     assert "missing_rate" in site["api.html"]
+    assert [code for code in CODES if f"<code>{code}</code>" not in site["api.html"]] == []
     outside = r'<(?:script|link|img)\b[^>]*(?:src|href)="(?:https?:)?//'
     assert [name for name, text in site.items() if re.search(outside, text)] == []

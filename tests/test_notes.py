@@ -1,7 +1,6 @@
-"""Notes and their codes. `python -m tests.test_notes` writes the codes into the reference."""
+"""Notes and their codes."""
 
 import ast
-import re
 from pathlib import Path
 
 import dif_anchor as da
@@ -9,18 +8,6 @@ from dif_anchor.notes import CODES, Note, coded, prefixed
 from dif_anchor.presentation.export import with_notes
 
 ROOT = Path(__file__).parents[1]
-REFERENCE = ROOT / "docs" / "reference.md"
-HEADER = "| Code | Meaning |\n|---|---|\n"
-
-
-def reference_with_codes():
-    rows = "".join(f"| `{code}` | {meaning.rstrip('.')} |\n" for code, meaning in CODES.items())
-    before, _, after = REFERENCE.read_text(encoding="utf-8").partition(HEADER)
-    return before + HEADER + rows + re.sub(r"\A(\|.*\n)*", "", after)
-
-
-def test_the_reference_lists_every_code():
-    assert REFERENCE.read_text(encoding="utf-8") == reference_with_codes()
 
 
 def test_the_source_uses_the_declared_codes_and_no_others():
@@ -45,7 +32,3 @@ def test_the_codes_reach_the_table_of_notes(frame):
     table = with_notes({}, result.notes)["notes"].set_index("code")["note"]
     assert table["codes_missing"] == "Read the code 9 as no response (4 times)."
     assert table["item_removed"].startswith("Removed constant")
-
-
-if __name__ == "__main__":
-    REFERENCE.write_text(reference_with_codes(), encoding="utf-8")
