@@ -1,5 +1,5 @@
 site_name: dif-anchor
-site_description: Compare groups on a test under every plausible anchor
+site_description: Compare groups on a test with intervals that include the choice of anchor
 use_directory_urls: false
 exclude_docs: "*.py*"
 hooks: [docs/hooks.py]

@@ -136,7 +136,7 @@ def cost():
         calibration = calibrate(responses, model, "native")
         checking, _ = timed(lambda: list(checks_of(calibration)))  # noqa: B023
         lines.append((name, duration(analysis), duration(checking), f"{checking / analysis:.0%}"))
-    publish("speed-checks", table(("Data", "`analyze`", "The checks", "Share"), lines))
+    print(table(("Data", "`analyze`", "The checks", "Share"), lines))
 
 
 if __name__ == "__main__":

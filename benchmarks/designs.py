@@ -1,14 +1,10 @@
 """Seeded simulations of sample designs and ordered items, for docs/evidence.md.
 
-    python -m benchmarks.designs schools|waves|tests|ordered|even [DATA SETS]
-    python -m benchmarks.designs pisa FILE
-
-FILE is sirt's data.pisa2006Read, saved from R.
+python -m benchmarks.designs schools|waves|tests|ordered|even [DATA SETS]
 """
 
 import sys
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -17,12 +13,11 @@ from scipy.linalg import hadamard
 
 import dif_anchor as da
 from benchmarks.evidence import arguments, publish, table
-from benchmarks.timing import timed
 from dif_anchor.simulation.drawing import TrueItem, TruePartialCreditItem, answer_in_groups, in_schools, random_items
 
 MEAN, VARIANCE = 0.5, 1.44
 SCHOOLS, PUPILS, BETWEEN_SCHOOLS, REPLICATES = 60, 15, 0.3, 32
-FORMS = {"Bias": "{:z.3f}", "Length": "{:.1f}", "Seconds": "{:.2f}", "Error under cluster 1": "{:.3f}"}
+FORMS = {"Bias": "{:z.3f}", "Length": "{:.1f}"}
 """Every other column is a share."""
 SCHOOL_DESIGNS = {
     "nothing": {},
@@ -206,17 +201,6 @@ def even_shifts(n_sets):
     return pd.DataFrame(rows).T.rename_axis("Model, persons per group")
 
 
-def pisa(path):
-    """The processor time of the whole analysis of two countries."""
-    rows, replicates = {}, {"replicate_weights": "wgt_rw*", "replicate_multiplier": 0.05}
-    for name, design in (("weights", {}), ("weights and 80 replicates", replicates)):
-        responses = da.read_responses(path, "cnt", groups=["DEU", "AUT"], items="R*", weights="wgt", **design)
-        seconds, result = timed(partial(da.analyze, responses, model="gpcm"), budget=3)
-        error = result.estimates["mean_difference_se"][0]
-        rows[name] = {"Seconds": seconds, "Error under cluster 1": error}
-    return pd.DataFrame(rows).T.rename_axis("Declared")
-
-
 def as_table(found):
     cells = found.apply(lambda column: column.map(FORMS.get(column.name, "{:.1%}").format))
     return table((found.index.name, *found.columns), cells.itertuples())
@@ -229,7 +213,6 @@ if __name__ == "__main__":
         "tests": lambda n_sets=300: global_tests(int(n_sets)),
         "even": lambda n_sets=100: even_shifts(int(n_sets)),
         "ordered": lambda n_sets=100: ordered(int(n_sets)),
-        "pisa": pisa,
     }
     part, *options = arguments() or [None]
     if part not in parts:

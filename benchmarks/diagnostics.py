@@ -1,4 +1,4 @@
-"""Item DIF, scores and model checks, for docs/evidence.md.
+"""Item DIF, scores and model checks.
 
     python -m benchmarks.diagnostics cost [PERSONS]      time and memory beyond the fit, for 60 items
     python -m benchmarks.diagnostics effects [DATA_SETS] level of the item tests, coverage of the intervals
@@ -14,7 +14,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import dif_anchor as da
-from benchmarks.evidence import arguments, publish, table
+from benchmarks.evidence import arguments, table
 from benchmarks.timing import timed
 from dif_anchor.analyses.diagnosis.item_fit import check_group
 from dif_anchor.data.responses import Responses, Sample
@@ -65,7 +65,7 @@ def cost(persons=1_000_000):
                 column[rng.random(len(column)) < missing] = -1
             samples.append(Sample(label, scores))
         lines.append((name, *_costs(samples)))
-    publish("speed-scores", table(("Responses", "`.item_dif`", "`.scores`", "`diagnose`"), lines))
+    print(table(("Responses", "`.item_dif`", "`.scores`", "`diagnose`"), lines))
 
 
 def _costs(samples):
@@ -93,7 +93,7 @@ def effects(data_sets=1000):
         "`signed_effect`",
         "Total's `signed_effect`",
     )
-    publish("item-dif", table(header, lines))
+    print(table(header, lines))
 
 
 def _effect_outcomes(rng, schools, persons=1000):
@@ -141,7 +141,7 @@ def checks(data_sets=200):
             )
         lines.append((f"{persons:,}", n_items, f"`{model}`", *shares(rows)))
     header = "Persons per group", "Items", "Model", "False misfit", "False pair", "True pair found", "Another found"
-    publish("checks", table(header, lines))
+    print(table(header, lines))
 
 
 if __name__ == "__main__":

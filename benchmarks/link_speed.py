@@ -47,7 +47,7 @@ def stability(n=20):
         estimates, ends = np.array(moves)[:, 0], np.array(moves)[:, 1:].max(axis=1)
         rows.append((pattern, f"{estimates.max():.1%}", f"{np.median(ends):.1%}", f"{ends.max():.1%}"))
     header = "Pattern", "Estimate, at most", "An end, typically", "An end, at most"
-    publish("link-stability", f"{n} data sets a row.\n\n{table(header, rows)}")
+    print(f"{n} data sets a row.\n\n{table(header, rows)}")
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ def growth():
         tracemalloc.stop()
         return n_groups, duration(seconds), f"{peak / 2**20:.0f} MB", duration(timed(da.analyze, responses)[0])
 
-    publish("speed-groups", table(("Groups", "Anchored fit", "Its memory", "Analysis"), map(row, (2, 10, 30, 100))))
+    print(table(("Groups", "Anchored fit", "Its memory", "Analysis"), map(row, (2, 10, 30, 100))))
 
 
 def pisa(path):

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import dif_anchor as da
-from benchmarks.evidence import publish, table
+from benchmarks.evidence import table
 from benchmarks.timing import duration, timed
 from dif_anchor.report.extras import complete
 from dif_anchor.simulation import Design, generate
@@ -30,4 +30,4 @@ def rows(scratch):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, one_blas_thread():
-        publish("speed-outputs", table(("Items", "`report`", "Its size", "`export`"), rows(scratch)))
+        print(table(("Items", "`report`", "Its size", "`export`"), rows(scratch)))

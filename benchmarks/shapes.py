@@ -76,19 +76,15 @@ class Shape:
 
 
 SHAPES = (
-    Shape(1000, 24),
     Shape(250, 8),
     Shape(2000, 200),
     Shape(1000, 24, missing=0.2),
-    Shape(10_000, 48, missing=0.2),
     Shape(3000, 42, booklets=True),
     Shape(1000, 20, model="grm", categories=5),
     Shape(2000, 16, model="gpcm", categories=4),
     Shape(3000, 32, weighted=True),
-    Shape(1000, 24, groups=10),
     Shape(500, 20, groups=60),
     Shape(50_000, 60),
     Shape(500_000, 20),
     Shape(1000, 24, paper=True),
-    Shape(1000, 24, missing=0.2, paper=True),
 )

@@ -74,7 +74,7 @@ def fit(folder):
             each if isinstance(each, str) else f"{duration(each[0])} ({each[1] - reached:+z,.2f})" for each in others
         )
         fastest = min(each[0] for each in others if not isinstance(each, str))
-        return shape, f"{duration(ours)} ({reached:,.2f})", *cells, f"{fastest / ours:.0f}"
+        return shape, duration(ours), *cells, f"{fastest / ours:.0f}"
 
     header = "Groups x persons x items", "dif-anchor", "PyPI mirt", "R mirt", "TAM", "Times faster"
     publish("speed-fit", table(header, map(row, SHAPES)))
@@ -126,7 +126,7 @@ def features(folder):
     sizes = Shape(1000, 24), Shape(50_000, 60)
     rows = ((name, *(cell for shape in sizes for cell in cells(shape, *job))) for name, job in jobs.items())
     header = "Feature", *(f"{way}, {shape}" for shape in sizes for way in ("Call", "Command"))
-    publish("speed-features", table(header, [("`--help`", "", ", ".join(run_command("--help")), "", ""), *rows]))
+    print(table(header, [("`--help`", "", ", ".join(run_command("--help")), "", ""), *rows]))
 
 
 def scale(folder):
@@ -145,7 +145,7 @@ def scale(folder):
 
     shapes = [*(Shape(persons, 60) for persons in (500, 5000, 50_000, 500_000)), Shape(500_000, 60, booklets=True)]
     header = "Data", "Anchored fit", "On two cores, by the clock", "Whole analysis from CSV", "Its peak memory"
-    publish("speed-scale", table(header, map(row, shapes)))
+    print(table(header, map(row, shapes)))
 
 
 def study(folder):

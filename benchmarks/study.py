@@ -98,7 +98,7 @@ def rules(run):
             tables.append(
                 pooled(run(study, f"rule-{number}-{rule}").table, PAIR).assign(slopes=slopes, rule=f"`{rule}`")
             )
-    publish("paper-rules", as_table(pd.concat(tables), ["slopes", "rule"], ["length", "hit_rate", "mean_rmse"]))
+    print(as_table(pd.concat(tables), ["slopes", "rule"], ["length", "hit_rate", "mean_rmse"]))
 
 
 def sample_sizes(run):

@@ -135,7 +135,7 @@ def cost() -> None:
     da.analyze(responses)
     one, _ = timed(da.analyze, responses, budget=3)
     resampled, _ = timed(partial(da.bootstrap, responses, 1000, progress=False))
-    publish("speed-bootstrap", f"1,000 resamples take {resampled:.1f} s, as much as {resampled / one:.0f} analyses.")
+    print(f"1,000 resamples take {resampled:.1f} s, as much as {resampled / one:.0f} analyses.")
 
 
 def main() -> None:
@@ -149,7 +149,8 @@ def main() -> None:
         cost()
         return
     found = pd.DataFrame(rows(options.study, options.scenario, options.replications, Workers(options.jobs))).fillna("")
-    publish(options.study, table(found.columns, found.to_numpy()))
+    show = partial(publish, "coverage") if options.study == "coverage" else print
+    show(table(found.columns, found.to_numpy()))
 
 
 if __name__ == "__main__":

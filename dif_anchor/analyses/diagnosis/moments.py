@@ -1,7 +1,7 @@
 """One group's first and second moments, observed and under a model.
 
 The moments are the share of persons who reach each category, and then the mean product of each pair's scores. With
-binary items they are those of M2 (Maydeu-Olivares & Joe, 2006), and with ordered ones those of C2 (Cai & Monro, 2014).
+binary items they are those of M2 (Maydeu-Olivares & Joe, 2006), and with ordered ones those of C2 (Cai & Monroe, 2014).
 """
 
 from dataclasses import dataclass

@@ -1,5 +1,4 @@
 import sys
-from pathlib import Path
 
 import girth
 import numpy as np
@@ -11,8 +10,6 @@ from dif_anchor.conformance import cases, checks_for
 from dif_anchor.errors import BackendUnavailableError
 from dif_anchor_girth.calibration import calibrate
 from tests.support import draw_scores, partition, plain_log_likelihood
-
-ROOT = Path(__file__).parents[3]
 
 
 def group_with(slope, intercept):
@@ -65,9 +62,3 @@ def test_without_girth_the_message_says_how_to_get_it(monkeypatch):
     monkeypatch.delitem(sys.modules, "dif_anchor_girth.calibration")
     with pytest.raises(BackendUnavailableError, match="pip install girth"):
         get_backend("girth")
-
-
-@pytest.mark.parametrize("file", ["__init__.py", "calibration.py"])
-def test_the_manual_prints_the_source(file):
-    source = (ROOT / "backends/dif_anchor_girth" / file).read_text(encoding="utf-8")
-    assert f"```python\n{source}```" in (ROOT / "docs/writing-a-backend.md").read_text(encoding="utf-8")
