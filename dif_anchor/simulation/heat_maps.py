@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dif_anchor.arrays import Floats
-from dif_anchor.presentation.figures.style import INK, NotebookFigure
+from dif_anchor.presentation.figures.palette import INK
+from dif_anchor.presentation.figures.style import NotebookFigure
 
 _TITLES = {
     "length": "Items in the focus cluster",

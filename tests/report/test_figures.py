@@ -13,7 +13,7 @@ from scipy.special import expit
 
 import dif_anchor as da
 from dif_anchor.presentation.figures.marks import short_names
-from dif_anchor.presentation.figures.style import cluster_style
+from dif_anchor.presentation.figures.palette import cluster_style
 from dif_anchor.simulation import Design, generate
 from tests.report.pages import many_groups, over_age
 

@@ -16,7 +16,8 @@ from dif_anchor.method.record import Analysis, Estimates
 from dif_anchor.presentation import document
 from dif_anchor.presentation.figures import item_pairs, marks
 from dif_anchor.presentation.figures.item_pairs import Placed, final_clusters, placed_items, slope_clusters
-from dif_anchor.presentation.figures.style import FAINT, INK, MUTED, ROW, WIDTH, cluster_style, new_figure, styled
+from dif_anchor.presentation.figures.palette import FAINT, INK, MUTED, cluster_style
+from dif_anchor.presentation.figures.style import ROW, WIDTH, new_figure, styled
 
 _MOST_COLUMNS, _LONGEST_UPRIGHT = 36, 14
 _REACH = 0.42

@@ -11,7 +11,8 @@ from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import comparison
 from dif_anchor.presentation.figures import item_pairs, marks
 from dif_anchor.presentation.figures.item_pairs import placed_items
-from dif_anchor.presentation.figures.style import FAINT, INK, ROW, cluster_style, new_figure, styled
+from dif_anchor.presentation.figures.palette import FAINT, INK, cluster_style
+from dif_anchor.presentation.figures.style import ROW, new_figure, styled
 
 _BINS = 50
 

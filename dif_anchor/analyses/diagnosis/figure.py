@@ -11,7 +11,8 @@ from dif_anchor.analyses.diagnosis.summary import item_fit_table
 from dif_anchor.presentation.document import named
 from dif_anchor.presentation.figures import marks
 from dif_anchor.presentation.figures.marks import short_names
-from dif_anchor.presentation.figures.style import INK, MUTED, ROW, new_figure, styled
+from dif_anchor.presentation.figures.palette import INK, MUTED
+from dif_anchor.presentation.figures.style import ROW, new_figure, styled
 
 # Open and filled shapes, since colours stand for clusters.
 _LOOKS = (("o", INK), ("o", "none"), ("^", MUTED), ("s", "none"))

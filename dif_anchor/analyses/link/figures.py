@@ -13,7 +13,8 @@ from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import critical_value
 from dif_anchor.model.families import family_of
 from dif_anchor.presentation.figures import forest, marks
-from dif_anchor.presentation.figures.style import FAINT, INK, MUTED, PALE, ROW, cluster_style, new_figure, styled
+from dif_anchor.presentation.figures.palette import FAINT, INK, MUTED, PALE, cluster_style
+from dif_anchor.presentation.figures.style import ROW, new_figure, styled
 from dif_anchor.presentation.figures.trend import Course, trend_of_courses
 from dif_anchor.text import counted
 

@@ -15,7 +15,8 @@ from dif_anchor.analyses.review.summary import unit
 from dif_anchor.analyses.review.tables import grade_limits, is_continuous
 from dif_anchor.presentation.document import named
 from dif_anchor.presentation.figures import marks
-from dif_anchor.presentation.figures.style import FAINT, INK, MUTED, PALE, ROW, cluster_style, new_figure, styled
+from dif_anchor.presentation.figures.palette import FAINT, INK, MUTED, PALE, cluster_style
+from dif_anchor.presentation.figures.style import ROW, new_figure, styled
 
 _COLUMNS = 3
 _MOST_SHIFTS = 60

@@ -8,7 +8,8 @@ from dif_anchor.analyses.rivals.contest import Rival, Rivalry
 from dif_anchor.analyses.rivals.summary import rows_of
 from dif_anchor.presentation.figures import marks
 from dif_anchor.presentation.figures.forest import MOST_PANELS, Entry, cluster_entries, forest_of
-from dif_anchor.presentation.figures.style import FAINT, ROW, cluster_style, new_figure, styled
+from dif_anchor.presentation.figures.palette import FAINT, cluster_style
+from dif_anchor.presentation.figures.style import ROW, new_figure, styled
 from dif_anchor.text import counted
 
 

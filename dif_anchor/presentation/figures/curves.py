@@ -19,7 +19,8 @@ from dif_anchor.method.record import Analysis, Anchor, Estimates
 from dif_anchor.presentation.document import named
 from dif_anchor.presentation.figures import marks
 from dif_anchor.presentation.figures.marks import short_names
-from dif_anchor.presentation.figures.style import FAINT, INK, MUTED, cluster_style, new_figure, styled
+from dif_anchor.presentation.figures.palette import FAINT, INK, MUTED, cluster_style
+from dif_anchor.presentation.figures.style import new_figure, styled
 
 _DASHES: tuple[Any, ...] = ((0, (3.5, 1.6)), (0, (1, 1.3)), (0, (5, 1.3, 1, 1.3)))
 _COLUMNS, _LETTERS = 5, 20

@@ -13,7 +13,8 @@ from dif_anchor.method.record import Analysis, Anchor, Dataset
 from dif_anchor.presentation.document import with_interval
 from dif_anchor.presentation.figures import marks
 from dif_anchor.presentation.figures.marks import short_names
-from dif_anchor.presentation.figures.style import INK, MUTED, cluster_style, new_figure, styled
+from dif_anchor.presentation.figures.palette import INK, MUTED, cluster_style
+from dif_anchor.presentation.figures.style import new_figure, styled
 from dif_anchor.presentation.tables import comparison_rows
 from dif_anchor.text import counted
 

@@ -18,7 +18,8 @@ from dif_anchor.method.clustering import distances
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
 from dif_anchor.method.record import Analysis
 from dif_anchor.presentation.figures import marks
-from dif_anchor.presentation.figures.style import FAINT, ROW, cluster_style, keep_style, new_figure, styled
+from dif_anchor.presentation.figures.palette import FAINT, cluster_style
+from dif_anchor.presentation.figures.style import ROW, keep_style, new_figure, styled
 from dif_anchor.presentation.tables import cluster_numbers
 
 # Quiet hues that no cluster has, and whose lightness alone carries the size.

@@ -17,7 +17,8 @@ from dif_anchor.method.record import Analysis, Dataset, Estimates
 from dif_anchor.method.settings import Criterion, Settings
 from dif_anchor.model.families import family_of
 from dif_anchor.presentation.document import named, printable
-from dif_anchor.presentation.figures.style import LETTER, ROW, WIDTH, cluster_style, keep_style, literal, margin_for
+from dif_anchor.presentation.figures.palette import cluster_style
+from dif_anchor.presentation.figures.style import LETTER, ROW, WIDTH, keep_style, literal, margin_for
 from dif_anchor.text import counted, listing
 
 

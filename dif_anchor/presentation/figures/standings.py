@@ -12,7 +12,8 @@ from dif_anchor.method.comparison import comparison, is_dependable
 from dif_anchor.method.record import Analysis
 from dif_anchor.presentation.document import named
 from dif_anchor.presentation.figures import marks
-from dif_anchor.presentation.figures.style import FAINT, INK, MUTED, PALE, cluster_style, new_figure, styled
+from dif_anchor.presentation.figures.palette import FAINT, INK, MUTED, PALE, cluster_style
+from dif_anchor.presentation.figures.style import new_figure, styled
 from dif_anchor.presentation.wording import has_largest
 
 _DOTS = "Each dot takes one cluster as the anchor; larger dots have more items, and the bar spans them all."

@@ -20,20 +20,16 @@ from matplotlib.textpath import text_to_path
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import PathLike, as_path, replacing
 from dif_anchor.presentation.document import printable
+from dif_anchor.presentation.figures.palette import FAINT, INK, MUTED, PALE
 from dif_anchor.text import listing
 
 FORMATS = ("png", "pdf", "svg")
-INK, MUTED, FAINT, PALE = "#22272e", "#5f6771", "#b9bfc7", "#eceef1"
 WIDTH = 7.2
 """Inches: the text of a journal's page. Figures grow downward, so that their letters keep their size."""
 ROW = 0.17
 """Inches for one name in a list of names."""
 LETTER = 0.065
 """Inches for one letter of such a name."""
-# Okabe and Ito's colours for colour-blind readers, then three of Tol's; black is for "all items".
-# With 9 colours and 7 markers 63 clusters look different, and every figure also writes their numbers.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933", "#332288")
-_MARKERS = "osD^vPX"
 _MOST_PIXELS = 30_000
 _SANS = ("Arial", "Liberation Sans")
 _FOR_OTHER_SCRIPTS = ("DejaVu Sans", "Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic")
@@ -120,11 +116,6 @@ def keep_style(axes: Axes) -> Axes:
     for axis in (axes.xaxis, axes.yaxis):
         axis.get_major_ticks(1)
     return axes
-
-
-def cluster_style(number: int) -> tuple[str, str]:
-    """The colour and marker of a cluster, the same in every figure."""
-    return _COLOURS[(number - 1) % len(_COLOURS)], _MARKERS[(number - 1) % len(_MARKERS)]
 
 
 def literal(text: str) -> str:

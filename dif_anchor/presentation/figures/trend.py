@@ -12,7 +12,8 @@ from dif_anchor.method.comparison import comparison, is_dependable
 from dif_anchor.method.record import Analysis, Curve, Dataset, Estimates
 from dif_anchor.method.shapes import trend_of
 from dif_anchor.presentation.figures import marks
-from dif_anchor.presentation.figures.style import FAINT, INK, cluster_style, new_figure, styled
+from dif_anchor.presentation.figures.palette import FAINT, INK, cluster_style
+from dif_anchor.presentation.figures.style import new_figure, styled
 from dif_anchor.presentation.shapes import means_along
 
 _MOST_BANDS = 6

@@ -14,7 +14,8 @@ from dif_anchor.data.responses import MIN_ITEMS
 from dif_anchor.method.comparison import LEVEL
 from dif_anchor.presentation.document import number
 from dif_anchor.presentation.figures import marks
-from dif_anchor.presentation.figures.style import INK, MUTED, PALE, cluster_style, new_figure, styled
+from dif_anchor.presentation.figures.palette import INK, MUTED, PALE, cluster_style
+from dif_anchor.presentation.figures.style import new_figure, styled
 
 _PER_ROW = 5
 _MOST_LABELLED_LINKS = 40
