@@ -161,6 +161,8 @@ class Responses:
     """Pairs of a right/wrong item and its fixed chance of being guessed."""
     keep_straight: bool = False
     """True if the user has ruled out a curved trend."""
+    group_column: str = ""
+    """The name of the column that holds the groups, or of several that were crossed."""
 
     @property
     def can_curve(self) -> bool:

@@ -58,6 +58,8 @@ class Dataset:
     """Pairs of an item and the chance of guessing that the user fixed."""
     scales: tuple[tuple[str, float, float], ...] = ()
     """Under the linear model: each item, and the pooled mean and SD by which it was standardized."""
+    group_column: str = ""
+    """Empty if the groups came from no column, or if that is unknown."""
 
     @property
     def curved(self) -> bool:

@@ -51,6 +51,7 @@ def dataset_of(calibration: Calibration) -> Dataset:
         covariate=source.covariate,
         files=source.files,
         guessing=source.guessing,
+        group_column=source.group_column,
         scales=calibration.scales,
     )
 

@@ -20,7 +20,7 @@ _PROBLEMS = {
     "floor": "more persons{where} give the lowest answer to every item than the model allows (a floor effect)",
     "skew": "the trait{where} is skewed, or otherwise far from normal",
     "dimensions": "the items form {count} scales, which measure different traits",
-    "curve": "the trait's mean or the items' difficulties follow a curve, which the model's trend misses",
+    "curve": "the trait's mean or the items' locations follow a curve, which the model's trend misses",
 }
 _REMEDIES = {
     "guessing": ("--model 3pl", 'model="3pl"'),

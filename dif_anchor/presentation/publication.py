@@ -24,7 +24,7 @@ class Publication:
     texts: Mapping[str, Callable[[], str]]
     """Further files of the folder, by name."""
     tables: "Callable[[], Mapping[str, pd.DataFrame]]"
-    figures: Drawers
+    figures: Callable[[], Drawers]
     inputs: Sequence[Path]
     others: Mapping[str, Writer] = field(default_factory=dict)
     """Files of the folder that are not text."""
@@ -45,7 +45,7 @@ class Publication:
 
         texts = {"report.html": self.page, **self.texts}
         writers: dict[str, Writer] = {name: text_writer(make) for name, make in texts.items()}
-        for name, draw in self.figures.items():
+        for name, draw in self.figures().items():
             drawn_once = cache(partial(laid_out, draw))
             writers |= {f"{name}.{ending}": partial(write_drawn, drawn_once) for ending in FORMATS}
         return write_folder(folder, writers | table_writers(self.tables()) | dict(self.others), self.inputs)

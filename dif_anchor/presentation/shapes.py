@@ -73,10 +73,10 @@ def shape_chapter(data: Dataset, shape: TraitShape) -> Chapter:
         "Persons at the floor give the lowest answer to everything, whatever the items. All means and variances are "
         "those of the others, so a comparison of whole groups needs both."
     )
-    return Chapter("How many persons are at the floor?", [*_floor_finding(table), grid, meaning])
+    return Chapter("How many persons are at the floor?", [*floor_finding(table), grid, meaning])
 
 
-def _floor_finding(table: pd.DataFrame) -> list[str]:
+def floor_finding(table: pd.DataFrame) -> list[str]:
     """For two groups. Among many, some differences are clear by chance."""
     if len(table) != 2 or np.isnan(table["difference_se"][1]):
         return []

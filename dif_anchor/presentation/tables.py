@@ -107,7 +107,7 @@ def items_table(analysis: Analysis) -> pd.DataFrame:
         "slope_dif": slope_dif[0],
         "intercept_dif": intercept_dif[0],
         "tied": column({step.tied_item: True for step in steps if step.tied_item}, "bool", False),
-        "codes": list(map(_category_map, data.categories, data.category_scores)),
+        "codes": codes_in_words(data),
         **({"domain": [dict(data.domains).get(item, "") for item in data.items]} if data.domains else {}),
         "note": [dict(analysis.left_out).get(item, "") for item in data.items],
         **(
@@ -134,6 +134,11 @@ def _largest(data: Dataset, values: Floats) -> tuple[Floats, list[str]]:
     where = np.abs(values).argmax(axis=1)
     picked = values[np.arange(len(values)), where]
     return picked, ["" if np.isnan(value) else data.groups[at + 1] for at, value in zip(where, picked, strict=True)]
+
+
+def codes_in_words(data: Dataset) -> list[str]:
+    """For each item."""
+    return list(map(_category_map, data.categories, data.category_scores))
 
 
 def _category_map(codes: Sequence[int], scores: Sequence[int]) -> str:

@@ -77,6 +77,11 @@ def criteria(settings: Settings) -> str:
     return f"{slopes}, {_criterion('intercept', settings.intercepts)}, {rule}"
 
 
+def thresholds(settings: Settings) -> str:
+    intercepts = f"intercept {settings.intercepts.threshold:g}"
+    return f"slope {settings.slopes.threshold:g}, {intercepts}" if settings.has_slope_step else intercepts
+
+
 def _criterion(step: str, criterion: Criterion) -> str:
     if criterion.significance is not None:
         return f"{step}s split until no Wald test rejects at the {criterion.significance:g} level"

@@ -291,7 +291,7 @@ class _Reading:
             guessing=_guessing(self.guessing, answers, scored.categories),
         )
         if self.scale is None:
-            return responses
+            return replace(responses, group_column=" and ".join(table.names[at] for at in roles.compared))
         return with_covariate(responses, table, roles.compared[0], kept, self.scale)
 
     def _answers(self, grouping: Grouping) -> tuple[RawAnswers, int]:

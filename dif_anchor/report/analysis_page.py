@@ -1,102 +1,154 @@
 """What the report of one analysis holds, in the order in which a reader asks for it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dif_anchor.analyses.analyze.summary import cluster_chapter, dif_chapter, opening_chapter
+from dif_anchor.analyses.analyze.summary import cluster_chapter, dif_chapter, link_of, scalar_p_value
 from dif_anchor.analyses.anchored.summary import effect_blocks
+from dif_anchor.analyses.bootstrap.resampling import Resampling
 from dif_anchor.analyses.bootstrap.summary import selection_blocks, stability_blocks
 from dif_anchor.analyses.diagnosis.summary import dependence_chapter, fit_chapter, indices_chapter
+from dif_anchor.analyses.link.record import LinkRecord
 from dif_anchor.analyses.rivals.summary import answers_chapter, choices_chapter
 from dif_anchor.analyses.sweep import sweep_chapter
 from dif_anchor.method.comparison import is_dependable
-from dif_anchor.method.record import Analysis, Anchor, Dataset
-from dif_anchor.presentation.document import (
-    Block,
-    Bullets,
-    Grid,
-    Heading,
-    cluster_cell,
-    items_cell,
-    named,
-    number,
-    with_error,
-)
-from dif_anchor.presentation.publication import Drawers
-from dif_anchor.presentation.shapes import shape_chapter
-from dif_anchor.presentation.tables import audit_table, cluster_numbers, items_table, parameters_table, persons_table
-from dif_anchor.presentation.wording import comparison_chapter, comparison_grid, introduction, named_anchors
-from dif_anchor.report import methods, opening
+from dif_anchor.method.record import Analysis, Anchor
+from dif_anchor.presentation.document import Block, Grid, Heading, cluster_cell, items_cell, named, number, with_error
+from dif_anchor.presentation.tables import cluster_numbers, items_table, parameters_table
+from dif_anchor.presentation.wording import comparison_chapter, comparison_grid, dependable, named_anchors
+from dif_anchor.report import analysis_charts, link_charts, link_page, opening
+from dif_anchor.report.analysis_methods import analysis_methods
+from dif_anchor.report.charts import Intervals, Rescaling, Strip
+from dif_anchor.report.curves import curve_parts, rescaling
+from dif_anchor.report.data_section import data_section
 from dif_anchor.report.extras import Extras, UnderAnchor
-from dif_anchor.report.page import Aside, Fold, Page, Part, Picture, Section
+from dif_anchor.report.page import Aside, Choices, Fold, Opening, Page, Part, Picture, Section, folded_if_long
 from dif_anchor.text import counted
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-def analysis_page(analysis: Analysis, extras: Extras, notes: Sequence[str], figures: Drawers) -> Page:
-    numbers = cluster_numbers(analysis)
+_CLUSTERS = (
+    "Clusters are the method of Pohl and Schulze (2020). They part items at fixed thresholds, first by slope (how "
+    "sharply an item tells high from low) and then by intercept (how high its scores are). Unlike the sets behind the "
+    "answer above, they take no account of sampling error, so they can be many even where there is no DIF."
+)
+_MODELS = (
+    "In the configural model every group has item parameters of its own. The others make some of them equal, and a "
+    "small p says that this fits worse."
+)
+_METHOD_NAMES = {
+    "all_items": "All items",
+    "equal_mean": "Equal mean parameters",
+    "all_other": "All other items",
+    "single_anchor": "Single anchor",
+    "forward": "Forward selection",
+    "gini": "Gini criterion",
+    "largest_cluster": "Largest cluster",
+    "link": "Largest set",
+}
+_MOST_ROWS = 3000
+
+
+def analysis_page(analysis: Analysis, extras: Extras, notes: Sequence[str]) -> Page:
+    data, model, numbers = analysis.data, analysis.settings.model, cluster_numbers(analysis)
+    linked = None if isinstance(found := link_of(analysis), str) else found
+    items = {item: numbers.get(item, 0) for item in data.items}
     tests = dif_chapter(analysis)
     clusters = cluster_chapter(analysis)
     comparison = comparison_chapter(analysis)
-    described = introduction(analysis.data, analysis.settings.model, analysis.provenance).blocks
-    answer = opening_chapter(analysis)
     planned = [
-        Section("Link", "What does linking say, given sampling error?", answer.blocks),
-        Section("DIF", tests.title, tests.blocks),
-        Section(
-            "Clusters",
-            clusters.title,
-            [*sorted(clusters.blocks, key=is_table), *item_details(analysis, figures)],
-        ),
-        Section("Comparison", comparison.title, [*comparisons(analysis, comparison.blocks, figures)]),
-        Section(
-            "Item effects",
-            "Given an anchor, what DIF do the items have?",
-            [*effects(analysis, extras, figures)],
-        ),
-        Section("Sensitivity", "Would other thresholds or samples change this?", [*sensitivity(extras, figures)]),
-        Section("Other methods", "What do other anchor methods say?", [*rivals(extras, figures)]),
-        Section("Model fit", "Does the model hold within each group?", [*checks(extras, figures)]),
-        Section("Data", "What went into the analysis?", data_audit(analysis, described, [*notes, *extras.notes])),
-        methods.methods_section(analysis, extras, methods.provenance_facts(analysis, extras)),
+        *(link_page.answer_sections(linked, _behind_the_answer(linked)) if linked else ()),
+        Section("DIF", tests.title, [*tests.blocks, Aside(_MODELS)]),
+        Section("Clusters", clusters.title, [_CLUSTERS, *clusters.blocks, *item_details(analysis)]),
+        Section("Comparison", comparison.title, [*comparisons(analysis, comparison.blocks)]),
+        Section("Item effects", "Given an anchor, what DIF do the items have?", [*effects(analysis, extras)]),
+        Section("Curves", "What does the DIF look like?", _curves(analysis, extras, linked, items)),
+        Section("Sensitivity", "Would other thresholds or samples change this?", [*sensitivity(analysis, extras)]),
+        Section("Other methods", "What do other anchor methods say?", [*rivals(analysis, extras)]),
+        Section("Model fit", "Does the model hold within each group?", [*checks(extras)]),
+        data_section(data, model, analysis.provenance, [*notes, *extras.notes]),
+        analysis_methods(analysis, extras),
     ]
-    if (shape := analysis.models[0].shape) is not None:
-        chapter = shape_chapter(analysis.data, shape)
-        planned.insert(1, Section("Shape", chapter.title, chapter.blocks))
-    first = pictures(figures, "trend" if "trend" in figures else "comparison")
     return Page(
-        opening.title(analysis.data),
-        opening.subtitle(analysis.data, analysis.settings.model),
-        opening.answers(analysis),
-        [*first, Aside(opening.TERMS + opening.pointer_to(notes))],
+        opening.title(data),
+        opening.subtitle(data, model),
+        analysis_opening(analysis),
         [section for section in planned if section.parts],
-        opening.cluster_lines(analysis),
-        {item: numbers.get(item, 0) for item in analysis.data.items},
-        list(opening.cautions(analysis)),
+        Choices(_cluster_lines(analysis), "cluster", items, _group_lines(analysis, linked)),
     )
 
 
-_MOST_OPEN_ROWS = 12
+def analysis_opening(analysis: Analysis) -> Opening:
+    if isinstance(linked := link_of(analysis), str):
+        unlinked = Opening("There is no answer that allows for sampling error", grounds=[linked])
+        return opening.misfit_opening(analysis.checks) or unlinked
+    first = opening.link_opening(linked, scalar_p_value(analysis))
+    if not isinstance(first.figure, Intervals) or len(analysis.data.groups) > 2:
+        return first
+    return replace(first, figure=replace(first.figure, strips=list(map(_without_colour, first.figure.strips))))
 
 
-def pictures(figures: Drawers, *names: str) -> list[Picture]:
-    return [Picture(figures[name]) for name in names if name in figures]
+def _without_colour(strip: Strip) -> Strip:
+    """On this page colours and numbers belong to the clusters, which a set must not be taken for."""
+    if strip.cluster is None:
+        return strip
+    return strip._replace(cluster=None, marks=[mark._replace(look=analysis_charts.QUIET) for mark in strip.marks])
 
 
-def is_table(block: Block) -> bool:
-    return isinstance(block, Grid)
+def _behind_the_answer(linked: LinkRecord) -> list[Part]:
+    if len(linked.findings.groups) > 2:
+        return [link_charts.cells_chart(linked), *link_page.group_folds(linked)]
+    rows = [(f"Set {at}", items_cell(*each.items)) for at, each in enumerate(linked.findings.sets, 1)]
+    return [Heading("The sets of items that behave alike"), Grid(("Anchor", "Items"), rows, "ll")]
 
 
-def _folded_if_long(title: str, blocks: Sequence[Block]) -> list[Part]:
-    """The first block stays in view."""
-    rows = sum(len(block.rows) for block in blocks if isinstance(block, Grid))
-    return [*blocks] if rows <= _MOST_OPEN_ROWS else [blocks[0], Fold(title, blocks[1:])]
+def _cluster_lines(analysis: Analysis) -> dict[int, str]:
+    lines = {}
+    for at, anchor in enumerate(analysis.anchors, 1):
+        difference = analysis_charts.anchor_strip("", anchor, at).text
+        estimate = f" Mean difference with it as the anchor: {difference}." * (len(analysis.data.groups) == 2)
+        lines[at] = f"Cluster {at}.{estimate} Items: {', '.join(anchor.items)}."
+    return lines
 
 
-def comparisons(analysis: Analysis, blocks: Sequence[Block], figures: Drawers) -> Iterator[Part]:
+def _group_lines(analysis: Analysis, linked: LinkRecord | None) -> dict[str, str]:
+    groups = analysis.data.groups
+    if len(groups) == 2:
+        return {}
+    lines = link_page.group_lines(linked) if linked else {group: f"{named(group, 'Group')}." for group in groups}
+    for at, group in enumerate(groups[1:], 1):
+        if means := [float(fit.means[at]) for fit in dependable(analysis)]:
+            lines[group] += f" Over the clusters, its mean minus that of {named(groups[0])} {_range(means, 2)}."
+    return lines
+
+
+def _curves(analysis: Analysis, extras: Extras, linked: LinkRecord | None, items: Mapping[str, int]) -> list[Part]:
+    data, model = analysis.data, analysis.settings.model
+    if data.curved or linked is None:
+        return []
+
+    def under(name: str, anchor: Anchor) -> Rescaling:
+        if not is_dependable(fit := anchor.estimates):
+            return usual._replace(name=f"{name.capitalize()} cannot link the groups. {usual.name}")
+        return rescaling(f"Anchor: {name}.", data, model, fit.means, fit.variances / fit.variances[0])
+
+    usual = link_page.answer_rescaling(linked)
+    for each in extras.anchored[:1]:
+        if each.cluster is None:
+            usual = under(each.name, Anchor(each.anchoring.anchor, each.anchoring.fit))
+    rescalings: dict[int | None, Rescaling] = {None: usual}
+    rescalings |= {at: under(f"cluster {at}", anchor) for at, anchor in enumerate(analysis.anchors, 1)}
+    return curve_parts(data, model, analysis.models[0].parameters, items, rescalings)
+
+
+def comparisons(analysis: Analysis, blocks: Sequence[Block]) -> Iterator[Part]:
+    yield from analysis_charts.comparison_charts(analysis)
     yield from blocks
-    if "trend" in figures:
-        yield from pictures(figures, "comparison")
     if not any(isinstance(block, Grid) and "Anchor" in block.header for block in blocks):
         # With many groups, the summary gives only each group's range.
         for at, (name, anchor) in enumerate(named_anchors(analysis).items(), 1):
@@ -106,9 +158,9 @@ def comparisons(analysis: Analysis, blocks: Sequence[Block], figures: Drawers) -
             )
 
 
-def item_details(analysis: Analysis, figures: Drawers) -> Iterator[Part]:
+def item_details(analysis: Analysis) -> Iterator[Part]:
     data = analysis.data
-    yield from pictures(figures, "clusters", "item_pairs")
+    yield from analysis_charts.cluster_charts(analysis)
     which = f"of {named(data.groups[1])}" if len(data.groups) == 2 else "that is largest in any group"
     meaning = f"The relative DIF {which} against {named(data.groups[0])}. Only distances between items count."
     yield Fold("Each item's clusters and relative DIF", [Aside(meaning), items_grid(analysis)])
@@ -116,13 +168,13 @@ def item_details(analysis: Analysis, figures: Drawers) -> Iterator[Part]:
     curve = "expected standardized answer" if data.scales else "logit"
     reading = (
         f"From the configural model, in which every group has {scale}: these are not on a common scale. "
-        f"The {curve} is slope \u00d7 trait \u2212 intercept, and the difficulty is intercept / slope. "
+        f"The {curve} is slope \u00d7 trait \u2212 intercept, and the location is intercept / slope. "
         "Parentheses hold standard errors."
     )
-    yield Fold("Item parameters in each group", [Aside(reading), parameters_grid(analysis)])
+    yield Fold("Item parameters in each group", [Aside(reading), _if_not_too_long(parameters_grid(analysis))])
 
 
-def effects(analysis: Analysis, extras: Extras, figures: Drawers) -> Iterator[Part]:
+def effects(analysis: Analysis, extras: Extras) -> Iterator[Part]:
     if extras.anchored:
         yield (
             "An item's DIF has a size only once an anchor is assumed. The data cannot make that choice, and the order "
@@ -132,9 +184,6 @@ def effects(analysis: Analysis, extras: Extras, figures: Drawers) -> Iterator[Pa
             _under(each, analysis, first=at == 0 and len(analysis.data.groups) == 2)
             for at, each in enumerate(extras.anchored)
         )
-    if curves := pictures(figures, "item_curves", "test_curves"):
-        yield Heading("Item and test curves")
-        yield from curves
 
 
 def _under(each: UnderAnchor, analysis: Analysis, first: bool) -> Fold:
@@ -142,48 +191,72 @@ def _under(each: UnderAnchor, analysis: Analysis, first: bool) -> Fold:
     parts = list[Part]()
     if each.cluster is None:
         parts += comparison_grid({"chosen": anchor}, analysis.data)
-    parts += effect_blocks(each.anchoring, each.effects)
+    parts += map(_if_not_too_long, effect_blocks(each.anchoring, each.effects))
     return Fold(f"With {each.name} as the anchor: {', '.join(anchor.items)}", parts, each.cluster, first)
 
 
-def sensitivity(extras: Extras, figures: Drawers) -> Iterator[Part]:
+def _if_not_too_long(block: Block) -> Part:
+    if isinstance(block, Grid) and len(block.rows) > _MOST_ROWS:
+        return Aside(f"This table has {len(block.rows):,} rows, too many for a page. It is in the folder of tables.")
+    return block
+
+
+def sensitivity(analysis: Analysis, extras: Extras) -> Iterator[Part]:
     if extras.sweep:
         chapter = sweep_chapter(extras.sweep)
         yield Heading(chapter.title)
         yield _sweep_sentence(list(extras.sweep.values()))
-        yield from pictures(figures, "sweep")
+        if len(analysis.data.groups) == 2:
+            yield analysis_charts.sweep_chart(analysis, list(extras.sweep.values()))
         yield Fold("The results at each pair of thresholds", chapter.blocks)
     if extras.bootstrap:
         yield from stability_blocks(extras.bootstrap)
-        yield from pictures(figures, "bootstrap")
+        if analysis.anchors:
+            yield Picture(partial(_bootstrap_figure, extras.bootstrap))
         yield from selection_blocks(extras.bootstrap)
 
 
-def rivals(extras: Extras, figures: Drawers) -> Iterator[Part]:
+def _bootstrap_figure(resampling: Resampling) -> "Figure":
+    from dif_anchor.analyses.bootstrap.figure import bootstrap_figure
+
+    return bootstrap_figure(resampling)
+
+
+def rivals(analysis: Analysis, extras: Extras) -> Iterator[Part]:
     if extras.rivals:
-        (spread, *estimates) = answers_chapter(extras.rivals).blocks
+        (spread, *estimates) = map(in_plain_words, answers_chapter(extras.rivals).blocks)
         choices = choices_chapter(extras.rivals)
-        yield from (spread, *pictures(figures, "rivals"), *estimates, Fold(choices.title, choices.blocks))
+        yield spread
+        if len(analysis.data.groups) == 2:
+            yield analysis_charts.rivals_chart(analysis, extras.rivals, _method_name)
+        yield from (*estimates, Fold(choices.title, list(map(in_plain_words, choices.blocks))))
 
 
-def checks(extras: Extras, figures: Drawers) -> Iterator[Part]:
+def _method_name(method: str) -> str:
+    return _METHOD_NAMES.get(method, method.capitalize())
+
+
+def in_plain_words(block: Block) -> Block:
+    """A summary calls the anchor methods by the names that select them, which mean nothing to a page's reader."""
+    if isinstance(block, Grid) and block.header[0] == "Method":
+        return replace(
+            block,
+            rows=[(_method_name(row[0].rstrip("*")) + "*" * row[0].endswith("*"), *row[1:]) for row in block.rows],
+        )
+    if isinstance(block, str):
+        for method, name in _METHOD_NAMES.items():
+            block = block.replace(f"({method})", f"({name.lower()})")
+    return block
+
+
+def checks(extras: Extras) -> Iterator[Part]:
     if extras.diagnosis:
         fit = fit_chapter(extras.diagnosis)
         dependence = dependence_chapter(extras.diagnosis)
-        yield from (Heading(fit.title), *_folded_if_long("The fit in each group", fit.blocks))
-        yield from pictures(figures, "item_fit")
-        yield from (Heading(dependence.title), *_folded_if_long("The pairs", dependence.blocks))
+        yield from (Heading(fit.title), *folded_if_long("The fit in each group", fit.blocks))
+        yield analysis_charts.item_fit_chart(extras.diagnosis)
+        yield from (Heading(dependence.title), *folded_if_long("The pairs", dependence.blocks))
         yield from indices_chapter(extras.diagnosis)
-
-
-def data_audit(analysis: Analysis, introduction: Sequence[Block], notes: Sequence[str]) -> list[Part]:
-    reading = Aside(
-        "Mean scores are unweighted, with the number of answers in parentheses. Codes are those of scores 0, 1, and "
-        "so on; a plus sign joins merged ones."
-    )
-    audit = Fold("Answers and mean score by item and group", [reading, audit_grid(analysis)])
-    persons = _folded_if_long("Where the rows of the input went", [introduction[-1], persons_grid(analysis.data)])
-    return [*introduction[:-1], *persons, audit, *notes_parts(notes)]
 
 
 def _sweep_sentence(analyses: Sequence[Analysis]) -> str:
@@ -228,38 +301,14 @@ def parameters_grid(analysis: Analysis) -> Grid:
         columns["Boundary"] = list(table["boundary"].astype(str))
     quantities = ("slope", "intercept", "difficulty")[analysis.settings.family.unit_slopes :]
     further = (block.title.replace(" ", "_") for block in analysis.settings.family.further)
-    headers = {name: name.replace("_", " ").capitalize() for name in (*quantities, *further) if name in table}
+    headers = {
+        name: name.replace("_", " ").replace("difficulty", "location").capitalize()
+        for name in (*quantities, *further)
+        if name in table
+    }
     for name, header in headers.items():
         columns[header] = list(map(with_error, table[name], table[f"{name}_se"]))
     return _grid(columns, numeric=tuple(headers.values()))
-
-
-def notes_parts(notes: Sequence[str]) -> list[Part]:
-    heading = Heading("Notes on what was dropped, merged, recoded or doubtful")
-    return [heading, Bullets(notes) if notes else "There are none."]
-
-
-def persons_grid(data: Dataset) -> Grid:
-    rows = [(status[0].upper() + status[1:], f"{count:,}") for status, count in persons_table(data).to_numpy()]
-    return Grid(("Rows of the input", "Count"), rows, "lr")
-
-
-def audit_grid(analysis: Analysis) -> Grid:
-    """The groups side by side where they are few, and else one below the other."""
-    data = analysis.data
-    table = audit_table(analysis.data)
-    codes = items_table(analysis)["codes"]
-    cells = [
-        f"{number(mean)} ({count:,})".strip() for mean, count in table[["mean_score", "n_answered"]].itertuples(False)
-    ]
-    if len(data.samples) > 5:
-        rows = [
-            (items_cell(item), group, codes[item], cell)
-            for item, group, cell in zip(table["item"], table["group"], cells, strict=True)
-        ]
-        return Grid(("Item", "Group", "Codes", "Mean score (answers)"), rows, "lllr")
-    wide = [(items_cell(item), codes[item], *cells[at :: len(data.items)]) for at, item in enumerate(data.items)]
-    return Grid(("Item", "Codes", *data.samples), wide, "ll" + "r" * len(data.samples))
 
 
 def _grid(columns: Mapping[str, Sequence[str]], numeric: str | tuple[str, ...]) -> Grid:

@@ -1,27 +1,28 @@
-"""The top of a report: its title, and the answer in a few plain sentences."""
+"""The first screen of a report: its title, and one answer with its number, interval, assumption and figure."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 
-from dif_anchor.analyses.analyze.noise import noise_check
-from dif_anchor.analyses.analyze.summary import at_ceiling, dif_verdict, link_of, scalar_p_value
-from dif_anchor.analyses.link.summary import answer_sentences, depends_on_anchor
-from dif_anchor.method.comparison import LEVEL, comparison, invariance_tests, is_weak
-from dif_anchor.method.record import Analysis, Anchor, Dataset
+import numpy as np
+
+from dif_anchor.analyses.link.chains.summary import farthest_group, loop_warning
+from dif_anchor.analyses.link.record import LARGEST_SET, Answer, LinkRecord
+from dif_anchor.analyses.link.summary import condition, verdict
+from dif_anchor.method.comparison import WEAK_ERROR
+from dif_anchor.method.record import Check, Dataset
 from dif_anchor.model.families import family_of
-from dif_anchor.presentation.checks import failures
-from dif_anchor.presentation.document import (
-    named,
-    with_interval,
-)
-from dif_anchor.presentation.wording import named_anchors
+from dif_anchor.model.traits import FLOOR
+from dif_anchor.presentation.checks import misfit_blocks
+from dif_anchor.presentation.document import named
+from dif_anchor.presentation.shapes import course, floor_finding, means_along, shapes_table
+from dif_anchor.report.charts import in_brackets
+from dif_anchor.report.link_charts import answer_chart, is_ranking, mean_unit
+from dif_anchor.report.page import Facts, Opening
 from dif_anchor.text import counted
 
-DIF, NOISE, ANCHOR = "Is there DIF?", "Are the clusters more than noise?", "Does the conclusion depend on the anchor?"
-_MISFIT = "Unknown: no comparison holds until the model fits; the first section says what to do."
-TERMS = (
-    "An item has differential item functioning (DIF) if equally able persons of different groups answer it "
-    "differently. To compare the groups at all, some items, the anchor, must be assumed to have none. A cluster is a "
-    "set of items that behave alike, and so one candidate for the anchor."
+DIF = (
+    "differential item functioning (DIF): persons at the same level of the trait that the items measure answer them "
+    "alike"
 )
 
 
@@ -29,102 +30,122 @@ def title(data: Dataset) -> str:
     reference, *focal = data.groups
     if data.covariate:
         return f"The trend over {data.covariate.name}"
-    subject = named(focal[0], "Group") if len(focal) == 1 else f"{len(focal)} groups"
-    return f"{subject} compared with {named(reference)}"
+    if data.on_bank:
+        return f"{counted(len(focal), 'sample')} on the scale of the item bank"
+    by = f", by {data.group_column}" if data.group_column else ""
+    if len(focal) > 1:
+        return f"{len(data.groups)} groups compared{by}"
+    return f"{named(focal[0], 'Group')} compared with {named(reference)}{by}"
 
 
 def subtitle(data: Dataset, model: str) -> str:
     facts = [
-        counted(sum(data.persons), "person"),
+        "From a table of item parameters" if data.from_table else counted(sum(data.persons), "person"),
         counted(len(data.calibrated), "item"),
         f"{family_of(model).title} model",
-        f"reference: {named(data.groups[0])}",
+        f"sample design: {data.design}" if data.design else "",
+        f"groups from the column \u201c{data.group_column}\u201d" if data.group_column else "",
+        "" if data.covariate else f"reference: {named(data.groups[0])}",
     ]
-    return " \u00b7 ".join(facts)
+    return " \u00b7 ".join(filter(None, facts))
 
 
-def answers(analysis: Analysis) -> dict[str, str]:
-    """Each begins with its verdict and a colon."""
-    return {DIF: dif_verdict(analysis), NOISE: _noise_answer(analysis), ANCHOR: _anchor_answer(analysis)}
+def misfit_opening(checks: Sequence[Check]) -> Opening | None:
+    """What stands in place of an answer if a check of the model failed."""
+    if not (blocks := misfit_blocks(checks)):
+        return None
+    return Opening("No answer yet: the model does not fit", grounds=blocks, withheld=True)
 
 
-def _noise_answer(analysis: Analysis) -> str:
-    if not analysis.anchors:
-        return "Unknown: no cluster was found; see the notes."
-    if (check := noise_check(analysis)) is None:
-        why = "there are no standard errors" if analysis.configural_covariance is None else "their number was fixed"
-        return f"Not checked: {why}."
-    if check.found == 1:
-        return "There is no split to explain: the items form a single cluster."
-    if at_ceiling(analysis, check):
-        return (
-            f"Their number cannot tell: the items form {check.found} clusters, but sampling noise alone could put "
-            "every item in a cluster of its own."
+def link_opening(record: LinkRecord, p_value: float = math.nan) -> Opening:
+    """`p_value` is that of a test of invariance that the page also shows."""
+    if misfit := misfit_opening(record.checks):
+        return misfit
+    finding, meaning, estimates = _headline(record)
+    others = [
+        f"If {condition(record, assumption)}, it is {in_brackets(*values)}."
+        for assumption, values in estimates.items()
+        if assumption != LARGEST_SET
+    ]
+    grounds = {
+        "Assumes": _assumption(record),
+        "Otherwise": " ".join([*others, "No data can show which assumption holds."]),
+        "Is there DIF?": verdict(record.findings, p_value),
+    }
+    if family_of(record.model).trait == FLOOR.name:
+        grounds["Floor"] = " ".join(
+            [
+                "Some persons give the lowest answer to every item. They are at the floor, and not in these means.",
+                *floor_finding(shapes_table(record.data, record.shape)),
+            ]
         )
-    return (
-        f"{'Yes' if check.exceeds_noise else 'Not by their number'}: the items form {check.found} clusters, and "
-        f"sampling noise alone would give at most {check.percentile_95} in 95% of samples."
+    return Opening(
+        finding,
+        in_brackets(*estimates[LARGEST_SET]),
+        f"{meaning}{'' if math.isnan(estimates[LARGEST_SET][1]) else ', with its 95% interval'}.",
+        [*loop_warning(record), Facts(grounds)],
+        answer_chart(record),
     )
 
 
-def _anchor_answer(analysis: Analysis) -> str:
-    if failures(analysis.checks):
-        return _MISFIT
-    if isinstance(linked := link_of(analysis), str):
-        return f"Unknown: {linked}"
-    if analysis.configural_covariance is None:
-        reason = "Unknown: there are no standard errors."
-    elif depends_on_anchor(linked.findings, scalar_p_value(analysis)):
-        reason = "Yes: the items differ in what they imply by more than sampling error."
+def _headline(record: LinkRecord) -> tuple[str, str, dict[str, list[float]]]:
+    """The finding, what its number is, and by assumption that number with its interval's ends."""
+    findings, data, unit = record.findings, record.data, mean_unit(record, spelled_out=True)
+    largest = findings.under(LARGEST_SET)
+    if data.covariate and data.curved:
+        ends = np.array([data.covariate.lowest, data.covariate.highest])
+        along = {name: means_along(curve, data.covariate, ends) for name, curve in record.trends.items()}
+        end = int(np.abs(along[LARGEST_SET]["mean"]).argmax())
+        return (
+            f"The mean {course(record.trends[LARGEST_SET], data.covariate)}",
+            f"The mean at {data.covariate.name} = {data.covariate.roughly(ends[end])} minus that at {data.groups[0]}, "
+            f"in {unit}",
+            {name: [own[f"mean{part}"][end] for part in ("", "_lower", "_upper")] for name, own in along.items()},
+        )
+    if is_ranking(record):
+        top = int(np.nanargmin(largest.ranks[:, 0]))
+        return (
+            _ranking(findings.groups, largest, top),
+            f"The mean of {named(findings.groups[top])} minus the average of all groups, in {unit}",
+            {each.assumption: each.means[top, [0, 2, 3]].tolist() for each in findings.answers},
+        )
+    group = farthest_group(findings) if findings.chain else int(np.abs(largest.comparisons[1:, 0, 0]).argmax()) + 1
+    estimates = {each.assumption: each.comparisons[group, 0, [0, 2, 3]].tolist() for each in findings.answers}
+    finding, meaning = _difference(record, findings.groups[group], *largest.comparisons[group, 0, 1:])
+    where = "; of all groups in the chain, it is the least surely placed" if findings.chain else ""
+    return finding + where, f"{meaning}, in {unit}", estimates
+
+
+def _difference(record: LinkRecord, group: str, error: float, lower: float, upper: float) -> tuple[str, str]:
+    data, focal, reference = record.data, named(group), named(record.data.groups[0])
+    sign = int(lower > 0) - int(upper < 0)
+    mean = "Above the floor, the mean" if family_of(record.model).trait == FLOOR.name else "The mean"
+    if covariate := data.covariate:
+        verb = ("shows no clear change", "rises", "falls")[sign]
+        finding = f"{mean} {verb} with {covariate.name}"
+        meaning = f"The change in the mean when {covariate.name} rises by {covariate.shown(covariate.step)}"
     else:
-        reason = "Not beyond sampling error: no items clearly differ in what they imply."
-    return f"{reason} {answer_sentences(linked)}"
+        relation = ("does not clearly differ from", "is higher than", "is lower than")[sign]
+        finding = f"{mean} of {focal} {relation} {'the zero of the bank' if data.on_bank else f'that of {reference}'}"
+        meaning = f"The mean of {focal}{'' if data.on_bank else f' minus that of {reference}'}"
+    return "The items link the groups too weakly to compare them" if error > WEAK_ERROR else finding, meaning
 
 
-def joint_answer(pairs: Sequence[Analysis]) -> str:
-    if not (fitting := [pair for pair in pairs if not failures(pair.checks)]):
-        return _MISFIT
-    links = [(link_of(pair), scalar_p_value(pair)) for pair in fitting if pair.configural_covariance is not None]
-    found = [depends_on_anchor(linked.findings, p_value) for linked, p_value in links if not isinstance(linked, str)]
-    if not found:
-        return "Unknown: there are no intervals; see the notes."
-    if not any(found):
-        return "Not beyond sampling error: in no group do items clearly differ in what they imply."
-    return f"Yes, for {sum(found)} of {counted(len(found), 'group')}: their items differ beyond sampling error."
+def _ranking(groups: Sequence[str], answer: Answer, top: int) -> str:
+    last = named(groups[int(np.nanargmax(answer.ranks[:, 0]))])
+    worst = int(answer.ranks[top, 2])
+    doubt = f" (it could rank as low as {worst})" if worst > 1 else ""
+    return f"{named(groups[top], 'Group')} has the highest estimated mean{doubt}, and {last} the lowest"
 
 
-def cautions(analysis: Analysis) -> Iterator[str]:
-    """What would mislead a reader who stops after the answers."""
-    if len(analysis.anchors) < 2 or failures(analysis.checks):
-        return
-    if invariance_tests(analysis)[2]["p_value"] > LEVEL:
-        everything = named_anchors(analysis).get("all items") if len(analysis.data.groups) == 2 else None
-        joint = (
-            f" With all items as the anchor, the mean difference is {_difference(everything)}." if everything else ""
-        )
-        yield f"As no DIF was detected, the differences between the clusters may be chance.{joint}"
-    if len(analysis.anchors[0].items) == 1:
-        way_out = "Each group against the reference (--pairs) or wider" if len(analysis.data.groups) > 2 else "Wider"
-        yield (
-            "Every cluster is a single item, so each comparison rests on one item, and their order means nothing. "
-            f"{way_out} thresholds may give larger clusters."
-        )
-
-
-def _difference(anchor: Anchor) -> str:
-    if anchor.estimates is None:
-        return "failed"
-    difference = with_interval(comparison(anchor.estimates, 1), "mean_difference")
-    return f"{difference}, too weak to link" if is_weak(anchor.estimates) else difference
-
-
-def pointer_to(notes: Sequence[str]) -> str:
-    return f" The section on the data has {counted(len(notes), 'note')} on this analysis." if notes else ""
-
-
-def cluster_lines(analysis: Analysis) -> dict[int, str]:
-    lines = {}
-    for position, anchor in enumerate(analysis.anchors, 1):
-        estimate = f" Mean difference: {_difference(anchor)}." if len(analysis.data.groups) == 2 else ""
-        lines[position] = f"Cluster {position}.{estimate} Items: {', '.join(anchor.items)}."
-    return lines
+def _assumption(record: LinkRecord) -> str:
+    findings = record.findings
+    if findings.chain:
+        which = "In each link between two groups, the largest set of shared items that behave alike"
+    elif len(findings.groups) > 2:
+        which = "In each group, the largest set of items that behave as in the other groups"
+    else:
+        size, n_items = findings.under(LARGEST_SET).n_items[1], np.count_nonzero(findings.cells.sets[1])
+        which = f"The largest set of items that behave alike ({size} of {n_items})"
+    whoever = f"whatever their {record.data.covariate.name}" if record.data.covariate else "in whichever group"
+    return f"{which} is a fair basis for comparing, or anchor. Such items have no {DIF}, {whoever}."

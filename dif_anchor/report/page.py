@@ -7,11 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from itertools import count
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
 from dif_anchor.presentation.document import (
     Block,
@@ -22,14 +21,23 @@ from dif_anchor.presentation.document import (
     number,
     printable,
 )
-from dif_anchor.presentation.figures.style import cluster_style
-from dif_anchor.report.svg import Drawing, inline
+from dif_anchor.presentation.figures.palette import cluster_style
+from dif_anchor.report.charts import HeatMap, Intervals, Lines
 from dif_anchor.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from dif_anchor.report.svg import Drawing
+
+_MOST_OPEN_ROWS = 12
 
 
 @dataclass(frozen=True)
 class Picture:
-    draw: Callable[[], Figure]
+    """A figure from matplotlib. On a narrow screen it keeps its size, and scrolls."""
+
+    draw: "Callable[[], Figure]"
 
 
 @dataclass(frozen=True)
@@ -41,12 +49,13 @@ class Aside:
 
 @dataclass(frozen=True)
 class Fold:
-    """Detail that scripts fold away. It opens when its cluster is chosen, and is open in print and without scripts."""
+    """Detail that scripts fold away. It is open while its cluster or group is chosen, and in print."""
 
     title: str
     parts: Sequence["Part"]
     cluster: int | None = None
     starts_open: bool = False
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,23 @@ class Facts:
     entries: Mapping[str, str]
 
 
-Part: TypeAlias = Block | Picture | Aside | Fold | References | Facts
+Chart: TypeAlias = Intervals | Lines | HeatMap | Picture
+
+
+@dataclass(frozen=True)
+class Beside:
+    """Figures that share a row where there is room."""
+
+    parts: Sequence[Chart]
+
+
+Part: TypeAlias = Block | Chart | Beside | Aside | Fold | References | Facts
+
+
+def folded_if_long(title: str, blocks: Sequence[Block]) -> list[Part]:
+    """The first block stays in view."""
+    rows = sum(len(block.rows) for block in blocks if isinstance(block, Grid))
+    return [*blocks] if rows <= _MOST_OPEN_ROWS else [blocks[0], Fold(title, blocks[1:])]
 
 
 @dataclass(frozen=True)
@@ -74,18 +99,38 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Opening:
+    """The first screen: a finding, its number, what that number is, the grounds, and one figure."""
+
+    finding: str = ""
+    estimate: str = ""
+    meaning: str = ""
+    grounds: Sequence[Part] = ()
+    figure: Chart | None = None
+    withheld: bool = False
+    """Whether the model failed a check, so that no number on the page can be relied on."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a reader can highlight, each with the line that the page then shows."""
+
+    clusters: Mapping[int, str] = field(default_factory=dict)
+    noun: str = "cluster"
+    items: Mapping[str, int] = field(default_factory=dict)
+    """Each item's cluster; 0 for none."""
+    groups: Mapping[str, str] = field(default_factory=dict)
+    links: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The groups of each link in a chain, by its name."""
+
+
+@dataclass(frozen=True)
 class Page:
     title: str
     subtitle: str
-    answers: Mapping[str, str]
-    """Each opening question, and its answer."""
-    opening: Sequence[Part]
+    opening: Opening
     sections: Sequence[Section]
-    clusters: Mapping[int, str] = field(default_factory=dict)
-    """The clusters that a reader can choose, each with a line on its items and its estimate."""
-    items: Mapping[str, int] = field(default_factory=dict)
-    """Each item's cluster; 0 for none."""
-    cautions: Sequence[str] = ()
+    choices: Choices = field(default_factory=Choices)
 
 
 class Cell(NamedTuple):
@@ -100,6 +145,7 @@ class Cell(NamedTuple):
 
 class Row(NamedTuple):
     cluster: int | None
+    group: str | None
     cells: list[Cell]
 
 
@@ -108,9 +154,11 @@ def rows_of(grid: Grid, clusters: Mapping[str, int]) -> list[Row]:
     rows = []
     for given in grid.rows:
         cells = [_cell(text, side == "r", clusters) for text, side in zip(given, grid.align, strict=True)]
+        by_title = dict(zip(grid.header, given, strict=True))
         about = [cell.badge for cell in cells if cell.badge]
         about += [cell.items[0][1] for cell in cells if len(cell.items) == 1]
-        rows.append(Row(about[0] if about else None, cells))
+        cluster = about[0] if about else clusters.get(by_title.get("Item", ""))
+        rows.append(Row(cluster, by_title.get("Group") or by_title.get("Link"), cells))
     return rows
 
 
@@ -137,10 +185,14 @@ def _uncertainty(estimate: Estimate) -> str:
 def render(page: Page) -> str:
     figures = count(1)
     script = _asset("page.js")
+    choices = page.choices
+    places = {group: str(place) for place, group in enumerate(choices.groups, 1)}
+    places = {name: " ".join(places.get(group, "") for group in ends) for name, ends in choices.links.items()} | places
 
-    def drawn(picture: Picture) -> tuple[int, Drawing]:
-        number = next(figures)
-        return number, inline(picture.draw, f"figure {number}")
+    def about(cluster: int | None, group: str | None = None) -> Markup:
+        """The attributes by which the reader's choice finds an element. They hold numbers, and never a name."""
+        of_cluster = f' data-cluster="{cluster:d}"' if cluster is not None and choices.clusters else ""
+        return Markup(of_cluster + (f' data-group="{places[group]}"' if group in places else ""))
 
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_without_controls
@@ -152,10 +204,30 @@ def render(page: Page) -> str:
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         kind=lambda part: type(part).__name__,
-        rows_of=lambda grid: rows_of(grid, page.items),
-        drawn=drawn,
+        rows_of=lambda grid: rows_of(grid, choices.items),
+        next_figure=lambda: next(figures),
+        about=about,
+        drawn=_drawn,
+        placings=_placings,
+        known=math.isfinite,
         cluster_style=cluster_style,
     )
+
+
+def _drawn(picture: Picture, number: int) -> "Drawing":
+    # Loading matplotlib takes as long as all the rest, and most pages do without it.
+    from dif_anchor.report.svg import inline
+
+    return inline(picture.draw, f"figure {number}")
+
+
+def _placings(chart: Lines) -> dict[str, Any]:
+    """By cluster: the anchor's name, and the style that moves each group's lines to their place under it."""
+    placings = {}
+    for cluster, own in chart.rescalings.items():
+        moves = (f"--g{at}:{own.transform(group, chart.plots[0].x)}" for at, group in enumerate(own.shifts))
+        placings[str(cluster or "")] = {"name": own.name, "style": ";".join(moves)}
+    return placings
 
 
 def _asset(name: str) -> str:

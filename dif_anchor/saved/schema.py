@@ -67,6 +67,7 @@ class SavedDataset(Saved):
     covariate: SavedCovariate | None
     guessing: list[tuple[str, float]] = []
     scales: list[tuple[str, float, float]] = []
+    group_column: str = ""
 
 
 class SavedDesignEffects(Saved):

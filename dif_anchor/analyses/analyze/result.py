@@ -192,7 +192,7 @@ class Result(BaseResult):
                 and given the further results that `report` takes, "sweep", "bootstrap", "rivals" or "item_fit".
             cluster: The anchor of the curves. Default: the largest cluster that links the groups.
         """
-        known = self._publication(companions, self._known(cluster)).figures
+        known = self._publication(companions, self._known(cluster)).figures()
         if kind not in known:
             hint = suggestion(kind, known) if known else "No items could be clustered; see the notes."
             raise DifAnchorError(f"This result has no figure {kind!r}. {hint}")
@@ -200,7 +200,7 @@ class Result(BaseResult):
 
     def figures(self, *, cluster: int | None = None, **companions: Any) -> dict[str, "Figure"]:
         """Every figure that `plot` can draw, by its kind."""
-        known = self._publication(companions, self._known(cluster)).figures
+        known = self._publication(companions, self._known(cluster)).figures()
         return {kind: draw() for kind, draw in known.items()}
 
     def report(self, path: PathLike, **companions: Any) -> Path:

@@ -129,13 +129,13 @@ def effect_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
             ["item", "group", "against"][: 1 + several + elsewhere],
             unit,
         ),
-        f"Positive {unit} mean that the item {'gets lower answers from' if data.scales else 'is harder for'} persons "
-        f"{focal} than {'from' if data.scales else 'for'} equally able ones {against}. Significant DIF is graded by "
+        f"Positive {unit} mean that the item gets lower scores from persons "
+        f"{focal} than from those {against} at the same level of the trait. Significant DIF is graded by "
         f"{unit} alone, whatever the slope: small from {small:g}, moderate from {moderate:g}, large from {large:g}. "
         f"The signed effect is the average gain of persons {focal}, in {unit if data.scales else 'score points'}; in "
         "the unsigned one, gains and losses do not cancel. Parentheses hold standard errors.",
         Heading("What does that do to the total score?"),
-        f"The expected total of persons {focal}, minus that of equally able ones {reference}. Items can cancel each "
+        f"The expected total of persons {focal}, minus that of those {reference} at the same level. Items can cancel each "
         "other in the signed and the unsigned effect, but not in the last column. Brackets hold 95% intervals.",
         _total_grid(
             total_dif_table(anchoring, effects).query("n_items > 0"), "Items" if data.scales else "Highest score"
@@ -153,7 +153,7 @@ def _verdict(table: pd.DataFrame, anchoring: Anchoring, adjustment: str) -> str:
     unit = "item" if len(anchoring.data.groups) == 2 else "comparison"
     grades = Counter(found["grade"])
     sizes = listing(f"{grades[grade]} {grade}" for grade in reversed(GRADES) if grades[grade])
-    sizes = f" (shift in difficulty: {sizes})" if sizes else ""
+    sizes = f" (by their shift: {sizes})" if sizes else ""
     tests = "Wald tests" if anchoring.fit.design_df is None else "design-based Wald tests (F)"
     return (
         f"DIF is significant in {len(found)} of {counted(len(tested), unit)}{sizes}. "

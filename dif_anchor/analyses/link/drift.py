@@ -20,7 +20,7 @@ def drift_chapter(record: LinkRecord) -> Chapter:
     if table.empty:
         return Chapter(title, [f"None of the bank's {n_items} in these data stands apart from the rest.{scatter}"])
     labels = ["item", "group"][: len(findings.groups) - 1]
-    measures = {"Harder by (logits)": "logit_dif"}
+    measures = {"Scores lower by (logits)": "logit_dif"}
     if not family_of(record.model).unit_slopes:
         measures["Log slope ratio"] = "slope_dif"
     rows = [
@@ -37,7 +37,7 @@ def drift_chapter(record: LinkRecord) -> Chapter:
         Grid(header, rows, "l" * len(labels) + "r" * (len(measures) + 1)),
     ]
     if len(table) > _MOST_SHOWN:
-        blocks.append(f"These are the {_MOST_SHOWN} largest; all {len(table):,} are in .drifted (--out).")
+        blocks.append(f"These are the {_MOST_SHOWN} largest; all {len(table):,} are in the table of drifted items.")
     return Chapter(title, blocks)
 
 

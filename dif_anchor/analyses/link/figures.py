@@ -28,7 +28,7 @@ def items_figure(record: LinkRecord) -> Figure:
     findings, cells = record.findings, record.findings.cells
     order = np.lexsort((cells.logit_dif[1], cells.sets[1]))
     numbers, rows = cells.sets[1, order], np.arange(len(order))
-    measures = [("Location", _harder(record), cells.logit_dif, cells.logit_dif_se)]
+    measures = [("Location", _shift_label(record), cells.logit_dif, cells.logit_dif_se)]
     if not family_of(record.model).unit_slopes:
         measures.append(("Slope", "Log ratio: steeper (+) or flatter (\u2212)", cells.slope_dif, cells.slope_dif_se))
     note = (
@@ -131,12 +131,12 @@ def cells_figure(record: LinkRecord) -> Figure:
     axes.set_xticks(shown, marks.short_names((findings.items[item] for item in shown), 16), rotation=90, size=7.5)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    figure.colorbar(image, ax=axes, label=_harder(record), extend="both", fraction=0.04, pad=0.02)
+    figure.colorbar(image, ax=axes, label=_shift_label(record), extend="both", fraction=0.04, pad=0.02)
     return figure
 
 
-def _harder(record: LinkRecord) -> str:
-    return f"Harder (+) or easier (\u2212), in {family_of(record.model).intercept_unit}"
+def _shift_label(record: LinkRecord) -> str:
+    return f"Lower (+) or higher (\u2212) scores, in {family_of(record.model).intercept_unit}"
 
 
 def _as_rows(axes: Axes, n_rows: int) -> None:

@@ -14,7 +14,17 @@ from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import LEVEL, WEAK_ERROR
 from dif_anchor.model.families import family_of
 from dif_anchor.presentation.checks import misfit_blocks, passed_sentence
-from dif_anchor.presentation.document import Block, Chapter, Grid, items_cell, named, number, with_interval
+from dif_anchor.presentation.document import (
+    Block,
+    Chapter,
+    ClusterCell,
+    Grid,
+    cluster_cell,
+    items_cell,
+    named,
+    number,
+    with_interval,
+)
 from dif_anchor.presentation.shapes import course, curve_blocks, shape_blocks
 from dif_anchor.presentation.wording import WEAK, comparison_cells, direction, introduction, p_in_words
 from dif_anchor.text import counted, listing
@@ -25,6 +35,12 @@ _MOST_SHOWN_CELLS = 10
 
 
 def linking_blocks(record: LinkRecord) -> list[Block]:
+    opening = introduction(record.data, record.model, record.provenance)
+    return [*opening, *answer_chapter(record), *shape_blocks(record.data, record.shape), *detail_blocks(record)]
+
+
+def detail_blocks(record: LinkRecord) -> list[Block]:
+    """The chapters on the items, and on a chain's links."""
     details: Iterable[Block]
     if chain := record.findings.chain:
         details = chains.chain_chapters(record, chain)
@@ -34,18 +50,21 @@ def linking_blocks(record: LinkRecord) -> list[Block]:
         details = cells_chapter(record) if len(record.findings.groups) > 2 else sets_chapter(record)
     if len(record.findings.groups) == 2 and (record.data.on_bank or record.data.from_table):
         details = [*details, *classical_chapter(record)]
-    opening = introduction(record.data, record.model, record.provenance)
-    return [*opening, *answer_chapter(record), *shape_blocks(record.data, record.shape), *details]
+    return list(details)
 
 
-def answer_chapter(record: LinkRecord, p_value: float = math.nan) -> Chapter:
-    """`p_value` is that of a test of invariance that the reader also sees. It then stands in for the link's own."""
+def answer_tables(record: LinkRecord) -> list[Block]:
     findings = record.findings
     if findings.chain or (record.data.on_bank and len(findings.groups) > 2):
         tables = chains.against_reference(record)
     else:
         tables = _standings(record) if len(findings.groups) > 2 else _differences(record)
-    tables += curve_blocks(record.data, "Assumption", {LABELS[name]: own for name, own in record.trends.items()})
+    return tables + curve_blocks(record.data, "Assumption", {LABELS[name]: own for name, own in record.trends.items()})
+
+
+def answer_chapter(record: LinkRecord, p_value: float = math.nan) -> Chapter:
+    """`p_value` is that of a test of invariance that the reader also sees. It then stands in for the link's own."""
+    findings, tables = record.findings, answer_tables(record)
     if doubts := misfit_blocks(record.checks):
         return Chapter("The answer", [*doubts, *chains.loop_warning(record), *tables])
     answer = verdict(findings, p_value), *chains.loop_warning(record), answer_sentences(record)
@@ -119,7 +138,7 @@ def _dependence(findings: Findings) -> str:
     return f"The difference depends on the anchor: from set to set it is {listing(parts, _MOST_NAMED_SETS)}."
 
 
-def _condition(record: LinkRecord, assumption: str) -> str:
+def condition(record: LinkRecord, assumption: str) -> str:
     if assumption == TRUSTED:
         trusted = record.findings.trusted
         return f"{listing(trusted, 5)} {'has' if len(trusted) == 1 else 'have'} no DIF"
@@ -139,7 +158,7 @@ def answer_sentences(record: LinkRecord) -> str:
             f"{number(own[0, 0])} in {named(group)}"
             for group, own in zip(findings.groups[1:], comparisons[1:], strict=True)
         )
-        return f"If {_condition(record, LARGEST_SET)}, the mean on the bank's scale is {listing(means)}. {closing}"
+        return f"If {condition(record, LARGEST_SET)}, the mean on the bank's scale is {listing(means)}. {closing}"
     if len(findings.groups) > 2:
         largest = findings.under(LARGEST_SET)
         top, bottom = (
@@ -147,15 +166,15 @@ def answer_sentences(record: LinkRecord) -> str:
             for group in (largest.ranks[:, 0].argmin(), largest.ranks[:, 0].argmax())
         )
         return (
-            f"If in each group {_condition(record, LARGEST_SET)}, the highest mean about the groups' average is that "
+            f"If in each group {condition(record, LARGEST_SET)}, the highest mean about the groups' average is that "
             f"of {top}, and the lowest that of {bottom}. {closing}"
         )
     if data.covariate and data.curved:
         courses = {name: course(curve, data.covariate) for name, curve in record.trends.items()}
         main = courses.pop(LARGEST_SET)
-        sentences = [f"If {_condition(record, LARGEST_SET)}, the mean {main}."]
+        sentences = [f"If {condition(record, LARGEST_SET)}, the mean {main}."]
         for name, own in courses.items():
-            sentences.append(f"If {_condition(record, name)}, it {'does the same' if own == main else own}.")
+            sentences.append(f"If {condition(record, name)}, it {'does the same' if own == main else own}.")
         return " ".join([*sentences, closing])
     if data.covariate:
         subject = (
@@ -167,8 +186,8 @@ def answer_sentences(record: LinkRecord) -> str:
         subject = f"the mean of {named(data.groups[1])} less that of {named(data.groups[0])} is"
     unit = "logits" if family_of(record.model).unit_slopes else "units" if data.on_bank else "SDs"
     first, *others = findings.answers
-    sentences = [f"If {_condition(record, LARGEST_SET)}, {subject} {mean_difference(first)} {unit}."]
-    sentences += [f"If {_condition(record, each.assumption)}, it is {mean_difference(each)}." for each in others]
+    sentences = [f"If {condition(record, LARGEST_SET)}, {subject} {mean_difference(first)} {unit}."]
+    sentences += [f"If {condition(record, each.assumption)}, it is {mean_difference(each)}." for each in others]
     return " ".join([*sentences, closing])
 
 
@@ -194,7 +213,9 @@ def _row(label: str, n_items: int, comparison: Floats) -> tuple[str, ...]:
     cells = comparison_cells(comparison_columns(comparison))
     if np.isfinite(comparison[0, 0]) and np.isnan(comparison[1, 0]):
         cells[1:] = ["unknown"] * 2
-    return label + star, str(n_items), *cells
+    if star:
+        label = cluster_cell(label.number, label.before, star) if isinstance(label, ClusterCell) else label + star
+    return label, str(n_items), *cells
 
 
 def _comparison_grid(title: str, rows: list[tuple[str, ...]]) -> list[Block]:
@@ -217,7 +238,7 @@ def _standings(record: LinkRecord) -> list[Block]:
     header = "Group", "Rank", *(LABELS[each.assumption] for each in findings.answers)
     unit = "logits" if family_of(record.model).unit_slopes else "SDs of an average group"
     others = " ".join(
-        f"'{LABELS[each.assumption]}' assumes that {_condition(record, each.assumption)}."
+        f"'{LABELS[each.assumption]}' assumes that {condition(record, each.assumption)}."
         for each in findings.answers[1:]
     )
     return [
@@ -229,12 +250,12 @@ def _standings(record: LinkRecord) -> list[Block]:
 
 def sets_chapter(record: LinkRecord) -> Chapter:
     sets = list(enumerate(record.findings.sets, 1))
-    members = Grid(("Set", "Items"), [(str(place), items_cell(*each.items)) for place, each in sets], "rl")
+    members = Grid(("Set", "Items"), [(cluster_cell(place), items_cell(*each.items)) for place, each in sets], "rl")
     blocks: list[Block] = [
         f"All {len(record.findings.items)} linked items form one set. A shift that they all share cannot be seen."
     ]
     if len(sets) > 1:
-        rows = [_row(f"set {place}", len(each.items), each.comparison) for place, each in sets]
+        rows = [_row(cluster_cell(place, "set "), len(each.items), each.comparison) for place, each in sets]
         blocks = [members, *_comparison_grid("Anchor", rows)]
     return Chapter("Which items behave alike, given their sampling error?", blocks)
 
@@ -246,7 +267,7 @@ def cells_chapter(record: LinkRecord) -> Chapter:
         return Chapter("Which items stand apart?", ["None: in every group, all items form one set."])
     shown = apart[np.argsort(-np.abs(cells.logit_dif[cells.sets > 1]))][:_MOST_SHOWN_CELLS]
     measures = {
-        f"Harder by ({family_of(record.model).intercept_unit})": cells.logit_dif,
+        f"Scores lower by ({family_of(record.model).intercept_unit})": cells.logit_dif,
         "Log slope ratio": cells.slope_dif,
     }
     if family_of(record.model).unit_slopes:

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dif_anchor.analyses.review.gaps import expected_score
+from dif_anchor.analyses.review.curves import curves_of
 from dif_anchor.analyses.review.record import ReviewRecord
 from dif_anchor.analyses.review.summary import unit
 from dif_anchor.analyses.review.tables import grade_limits, is_continuous
@@ -56,22 +56,13 @@ def curves_figure(record: ReviewRecord, rows: pd.DataFrame, title: str) -> Figur
 
 
 def _draw_item(axes: Axes, record: ReviewRecord, row: Mapping[Any, Any]) -> None:
-    data, layout, observed = record.data, record.layout, record.observed
-    group, item = data.groups.index(row["group"]), data.calibrated.index(row["item"])
-    own = next(each for each in record.focal if each.group == group)
-    at = int(np.searchsorted(own.items, item))
-    mean, sd = own.gaps.means[at], own.gaps.sds[at]
-    reaches = 2.7 * np.sqrt(record.fit.variances[[0, group]]) * [1, sd]
-    traits = np.linspace(min(-reaches[0], mean - reaches[1]), max(reaches[0], mean + reaches[1]), 61)
-    for side, origin, scale, colour, line, marker in ((0, 0, 1, INK, "-", "o"), (group, mean, sd, _FOCAL, "--", "^")):
-        curve = expected_score(layout, record.fit.parameters[side], item, (traits - origin) / scale)
-        axes.plot(traits, curve, color=colour, linestyle=line, linewidth=1.2)
-        bands = origin + scale * observed.band_traits[side, item]
-        axes.plot(bands, observed.band_scores[side, item], marker, color=colour, markersize=3.5)
+    traits, scores, band_traits, band_scores, top = curves_of(record, row["item"], row["group"])
+    for side, (colour, line, marker) in enumerate(((INK, "-", "o"), (_FOCAL, "--", "^"))):
+        axes.plot(traits, scores[side], color=colour, linestyle=line, linewidth=1.2)
+        axes.plot(band_traits[side], band_scores[side], marker, color=colour, markersize=3.5)
     axes.set_xlim(traits[0], traits[-1])
     axes.locator_params("x", nbins=6, integer=True)
     if not is_continuous(record):
-        top = len(layout.boundaries(item))
         axes.set(ylim=(-0.04 * top, 1.04 * top), yticks=[0, 0.5, 1] if top == 1 else [0, top])
 
 
@@ -97,5 +88,5 @@ def shifts_figure(record: ReviewRecord, table: pd.DataFrame) -> Figure:
     axes.set_yticks(places, marks.short_names(labels, 36))
     axes.set_ylim(len(rows) - 0.4, -0.6)
     focal = "the group named" if several else marks.short_names([named(data.groups[1])])[0]
-    axes.set_xlabel(f"Harder in {focal} by ({unit(record)})")
+    axes.set_xlabel(f"Scores in {focal} are lower by ({unit(record)})")
     return figure

@@ -17,17 +17,20 @@ _MOST_ROWS = 40
 
 
 def review_blocks(record: ReviewRecord, table: pd.DataFrame) -> list[Block]:
-    flagged = table[table["flagged"]]
     return [
         *introduction(record.data, record.model, record.provenance),
         Heading("Which items should be reviewed?"),
         *(misfit_blocks(record.checks) or [verdict(record, table)]),
-        *([] if flagged.empty else _listed(record, flagged)),
-        *_by_domain(table),
+        *flagged_blocks(record, table),
         Heading("How were they judged?"),
         assumption(record, table),
         rule(record),
     ]
+
+
+def flagged_blocks(record: ReviewRecord, table: pd.DataFrame) -> list[Block]:
+    flagged = table[table["flagged"]]
+    return [] if flagged.empty else [*_listed(record, flagged), *_by_domain(table)]
 
 
 def unit(record: ReviewRecord) -> str:
@@ -71,7 +74,7 @@ def assumption(record: ReviewRecord, table: pd.DataFrame) -> str:
 def rule(record: ReviewRecord) -> str:
     small, moderate, large = grade_limits(record)
     return (
-        "An item is flagged if it works differently for equally able persons, both clearly (at a false discovery rate "
+        "An item is flagged if it works differently in the groups, both clearly (at a false discovery rate "
         f"of 5%) and by enough to matter: small from {small:g} {unit(record)}, moderate from {moderate:g}, large from "
         f"{large:g}. A flag asks for a look at the item's content. It does not show that the item is unfair."
     )
@@ -82,7 +85,7 @@ def finding(row: Mapping[Any, Any]) -> str:
     focal, reference = named(row["group"]), named(row["reference"])
     parts = []
     if row["kind"] in ("difficulty", "both"):
-        parts.append(f"{'Harder' if row['logit_dif'] > 0 else 'Easier'} in {focal} than in {reference}.")
+        parts.append(f"{'Lower' if row['logit_dif'] > 0 else 'Higher'} scores in {focal} than in {reference}.")
     if row["kind"] in ("shape", "both"):
         if abs(row["slope_dif"]) > 2 * row["slope_dif_se"]:
             parts.append(f"Tells high from low {'more' if row['slope_dif'] > 0 else 'less'} sharply in {focal}.")
@@ -110,20 +113,20 @@ def _listed(record: ReviewRecord, flagged: pd.DataFrame) -> list[Block]:
     columns = {key: cells for key, cells in columns.items() if any(cells)}
     header, align = zip(*columns, strict=True)
     meanings = {
-        "Shift": f"A positive shift, in {unit(record)} with its 95% interval, makes the item harder in {focal} than "
-        f"for equally able persons in {reference}.",
+        "Shift": f"A positive shift, in {unit(record)} with its 95% interval, means lower scores in {focal} than "
+        f"in {reference} at the same level of the trait.",
         "Shape": "Shape is how far the curves differ beyond that, where it counts; if they cross, the item may favour "
         f"{NEITHER}.",
         "Points": f"Points are what a person in {focal} gains on average.",
         "Percent": f"Percent is the share of the item's points earned in {reference} and in {focal}, whatever the "
-        "ability.",
+        "level of the trait.",
         "ETS": "ETS is the Mantel-Haenszel class, from A (negligible) to C (large).",
     }
     rest = f"These are the worst {_MOST_ROWS}. " * (len(flagged) > _MOST_ROWS)
     return [
         Grid(header, list(zip(*columns.values(), strict=True)), "".join(align)),
         " ".join(meaning for title, meaning in meanings.items() if title in header),
-        f"{rest}All items are in .items (--out), and in the workbook for item writers (--workbook).",
+        f"{rest}All items are in the folder of tables (--out), and in the workbook for item writers (--workbook).",
     ]
 
 

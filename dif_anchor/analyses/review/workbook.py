@@ -44,18 +44,16 @@ def _columns(record: ReviewRecord) -> list[Column]:
         Column("group", "Group", f"The group that is compared with {reference}."),
         Column("review", "Review?", "Yes if the item is flagged."),
         Column("grade", "Grade", "How much the difference matters. Negligible also stands for one that is not clear."),
-        Column(
-            "favoured", "Favours", "Who scores higher at the same ability; 'neither' if that depends on the ability."
-        ),
-        Column("finding", "Finding", "What the item does for persons of equal ability.", width=42),
-        Column("logit_dif", f"Shift ({unit})", f"How much harder the item is in {focal}; below 0, easier.", "0.00"),
+        Column("favoured", "Favours", "Who scores higher at the same trait level; 'neither' if that depends on it."),
+        Column("finding", "Finding", "What the item does for persons at the same trait level.", width=42),
+        Column("logit_dif", f"Shift ({unit})", f"Above 0, scores are lower in {focal}; below 0, higher.", "0.00"),
         Column("logit_dif_lower", "Shift, at least", "The lower end of the shift's 95% interval.", "0.00"),
         Column("logit_dif_upper", "Shift, at most", "The upper end.", "0.00"),
         Column("chance_outside", "Chance of standing out", "That the item is not one of the largest set.", "0%"),
         Column("signed_effect", "Points gained", f"What a person in {focal} gains or loses on average.", "+0.00;-0.00"),
         Column("percent_reference", f"Percent earned in {reference}", percent, "0", 13),
         Column("percent_focal", f"Percent earned in {focal}", "The same.", "0", 13),
-        Column("mh_delta", "ETS delta", f"A second opinion (Mantel-Haenszel). Below 0, harder in {focal}.", "0.00"),
+        Column("mh_delta", "ETS delta", f"A second opinion (Mantel-Haenszel). Below 0, lower in {focal}.", "0.00"),
         Column("ets_class", "ETS class", "Its class: A is negligible, B moderate and C large.", width=7),
     ]
 

@@ -62,7 +62,7 @@ def difference(data: Dataset) -> str:
 
 def dif_direction(analysis: Analysis) -> str:
     groups = analysis.data.groups
-    meaning = "harder" if analysis.settings.family.unit_slopes else "steeper (slope) or harder (intercept)"
+    meaning = "lower scores" if analysis.settings.family.unit_slopes else "a steeper slope or lower scores"
     at = "at" if analysis.data.covariate else "in"
     where = f"{at} {named(groups[1]) if len(groups) == 2 else 'that group'} than {at} {named(groups[0])}"
     return f"Higher relative DIF means {meaning} {where}, relative to the other items."
@@ -98,11 +98,6 @@ def differences(data: Dataset) -> str:
         return f"Mean differences and variance ratios are {difference(data)}."
     ratios = f"; variance ratios are {focal(data)} over {named(data.groups[0])}" if len(data.groups) == 2 else ""
     return f"Mean differences are {difference(data)}{ratios}."
-
-
-def thresholds(settings: Settings) -> str:
-    intercepts = f"intercept {settings.intercepts.threshold:g}"
-    return f"slope {settings.slopes.threshold:g}, {intercepts}" if settings.has_slope_step else intercepts
 
 
 # An SVG file may use an id only once.

@@ -14,7 +14,7 @@ from dif_anchor.presentation.document import named
 from dif_anchor.presentation.figures import marks
 from dif_anchor.presentation.figures.palette import FAINT, INK, MUTED, PALE, cluster_style
 from dif_anchor.presentation.figures.style import new_figure, styled
-from dif_anchor.presentation.wording import has_largest
+from dif_anchor.presentation.wording import has_largest, thresholds
 
 _DOTS = "Each dot takes one cluster as the anchor; larger dots have more items, and the bar spans them all."
 _ORDER = ", and groups are in the order of their median over the items"
@@ -61,7 +61,7 @@ def pairs_figure(analyses: Mapping[str, Analysis]) -> Figure:
 def sweep_figure(analyses: Mapping[tuple[float, float], Analysis]) -> Figure:
     """For one comparison: two groups, or a covariate."""
     first = next(iter(analyses.values()))
-    rows = [_standing(marks.thresholds(each.settings), each, 1) for each in analyses.values()]
+    rows = [_standing(thresholds(each.settings), each, 1) for each in analyses.values()]
     title = f"How far the comparison moves with the thresholds: {marks.compared(first.data)}"
     return _figure(rows, first, title, marks.difference(first.data))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dif_anchor.analyses.link.chains.chain import adjusted_p_values
-from dif_anchor.analyses.link.record import CANCELS_OUT, LABELS, LARGEST_SET, Chain, ChainLink, LinkRecord
+from dif_anchor.analyses.link.record import CANCELS_OUT, LABELS, LARGEST_SET, Chain, ChainLink, Findings, LinkRecord
 from dif_anchor.analyses.link.tables import comparison_columns, with_endings
 from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import LEVEL
@@ -53,11 +53,16 @@ def loop_warning(record: LinkRecord) -> list[str]:
     ]
 
 
+def farthest_group(findings: Findings) -> int:
+    """The one whose mean has the largest error against the reference."""
+    return 1 + int(findings.under(LARGEST_SET).comparisons[1:, 0, 1].argmax())
+
+
 def chain_sentences(record: LinkRecord, chain: Chain) -> str:
     """The group that is least surely placed against the reference, under each assumption."""
     findings = record.findings
     unit = _unit(record, f"SDs of {named(findings.groups[0])}")
-    far = 1 + int(findings.under(LARGEST_SET).comparisons[1:, 0, 1].argmax())
+    far = farthest_group(findings)
     largest, cancelling, *trusted = (_difference(each.comparisons[far]) for each in findings.answers)
     sentences = [
         f"The groups form a chain of {len(chain.links)} links, along which error builds up. It is greatest from "
@@ -122,7 +127,7 @@ def _drift_chapter(chain: Chain) -> Chapter:
         blocks = [
             "The sets outside their link's largest, and their mean shift in its second group. A set can also stand "
             "apart by its slopes.",
-            Grid(("Link", "Harder by (logits)", "Items"), rows, "lrl"),
+            Grid(("Link", "Scores lower by (logits)", "Items"), rows, "lrl"),
         ]
     return Chapter("Which items have drifted?", blocks)
 
