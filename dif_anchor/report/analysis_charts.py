@@ -114,7 +114,7 @@ def sweep_chart(analysis: Analysis, swept: Sequence[Analysis]) -> Intervals:
                 at = numbers.get(frozenset(anchor.items), 0)
                 marks.append(Mark(anchor.estimates.means[1], look=Look.of(at) if at else RING, cluster=at))
         strips.append(Strip(thresholds(each.settings), marks, counted(len(each.anchors), "cluster")))
-    note = "Each mark takes one cluster as the anchor. It is coloured if this report has the same cluster, and else a ring."
+    note = "Each mark takes one cluster as the anchor. A ring stands for a cluster that this report does not have."
     return Intervals("The difference in means at other thresholds", note, _axis(analysis), strips)
 
 

@@ -64,7 +64,7 @@ def curve_parts(
         plots = [plot(name, scores[:, at], tops[at], items.get(name, 0)) for at, name in enumerate(data.calibrated)]
         parts.append(Lines("Item curves", note, plots, keys, rescalings))
     if shared.any():
-        total = plot(f"Expected total {score}", scores[:, shared].sum(axis=1), tops[shared].sum())
+        total = plot(f"Expected total {score}", scores[:, shared].sum(axis=1), int(tops[shared].sum()))
         note = f"The sum over the {shared.sum()} items that no group lacks. A gap is what their DIF adds up to."
         parts.append(Lines("Test curves", note, [total], keys, rescalings))
     return parts

@@ -48,13 +48,14 @@ def difference_axis(data: Dataset, unit: str) -> str:
     return f"Mean, in {unit}" if data.on_bank else f"{focal} minus {named(data.groups[0])}, in {unit}"
 
 
-def answer_chart(record: LinkRecord) -> Intervals | Lines:
+def answer_chart(record: LinkRecord, *, with_sets: bool) -> Intervals | Lines:
+    """Sets that may be chance would only seem to contradict the answer beside them."""
     if record.data.covariate:
         return _trend(record)
-    return _differences(record) if len(record.findings.groups) == 2 else _groups(record)
+    return _differences(record, with_sets) if len(record.findings.groups) == 2 else _groups(record)
 
 
-def _differences(record: LinkRecord) -> Intervals:
+def _differences(record: LinkRecord, with_sets: bool) -> Intervals:
     findings = record.findings
     strips = [
         _strip(LABELS[each.assumption], each.n_items[1], each.comparisons[1, 0], LOOKS[each.assumption])
@@ -62,7 +63,7 @@ def _differences(record: LinkRecord) -> Intervals:
     ]
     strips[0] = strips[0]._replace(leads=True)
     note = _INTERVALS
-    if len(findings.sets) > 1:
+    if with_sets and len(findings.sets) > 1:
         sets = enumerate(findings.sets[:_MOST_SETS], 1)
         strips += [_strip(f"Set {at}", len(each.items), each.comparison[0], Look.of(at), at) for at, each in sets]
         note = (
@@ -78,7 +79,7 @@ def _strip(name: str, n_items: int, values: Floats, look: Look, number: int | No
     label = f"{name} ({counted(n_items, 'item')})"
     if values[1] > WEAK_ERROR:
         return Strip(label, [], "too weak to link", number)
-    mark = Mark(*values[[0, 2, 3]], look=look)
+    mark = Mark(values[0], values[2], values[3], look)
     return Strip(label, [mark], in_brackets(*mark[:3]), number)
 
 
@@ -102,22 +103,28 @@ def _groups(record: LinkRecord) -> Intervals:
 
 
 def _trend(record: LinkRecord) -> Lines:
-    looks = LOOKS | {TRUSTED: Look.of(2)}
+    looks = LOOKS | {CANCELS_OUT: Look("#332288", "ring"), TRUSTED: Look("#999933")}
     courses = [(curve, looks[assumption], None) for assumption, curve in record.trends.items()]
-    note = "The band is the 95% interval under the largest set."
+    note = "Bands are 95% intervals."
     keys = {LABELS[assumption]: looks[assumption] for assumption in record.trends}
-    return Lines("The mean under each assumption", note, [trend_plot(record.data, mean_unit(record), courses)], keys)
+    return Lines(
+        "The mean under each assumption",
+        note,
+        [trend_plot(record.data, mean_unit(record), courses, len(courses))],
+        keys,
+    )
 
 
-def trend_plot(data: Dataset, unit: str, courses: Sequence[Course]) -> Plot:
-    """The first course has a band."""
+def trend_plot(data: Dataset, unit: str, courses: Sequence[Course], n_bands: int = 1) -> Plot:
+    """The first courses have bands."""
     covariate = data.covariate
     assert covariate is not None
     values = np.linspace(covariate.lowest, covariate.highest, 21)
     means = [means_along(curve, covariate, values) for curve, _, _ in courses]
     lines = [Line(values, own["mean"], look, cluster) for own, (_, look, cluster) in zip(means, courses, strict=True)]
-    outline = np.append(means[0]["mean_lower"], means[0]["mean_upper"][::-1])
-    lines.append(lines[0]._replace(xs=np.append(values, values[::-1]), ys=outline, kind="band"))
+    for line, own in zip(lines[:n_bands], means, strict=False):
+        outline = np.append(own["mean_lower"], own["mean_upper"][::-1])
+        lines.append(line._replace(xs=np.append(values, values[::-1]), ys=outline, kind="band"))
     x = Axis(covariate.name, covariate.lowest, covariate.highest)
     y = Axis.over("", np.concatenate([line.ys for line in lines]))
     return Plot(f"The mean minus that at {data.groups[0]}, in {unit}", x, y, lines)

@@ -9,7 +9,7 @@ import pandas as pd
 from dif_anchor.analyses.link.record import CANCELS_OUT, LinkRecord
 from dif_anchor.analyses.review.record import ReviewRecord
 from dif_anchor.analyses.review.tables import grade_limits
-from dif_anchor.method.record import Check, Dataset, Provenance
+from dif_anchor.method.record import Dataset, ModelCheck, Provenance
 from dif_anchor.model.families import family_of
 from dif_anchor.model.guessing import GUESSING
 from dif_anchor.presentation.checks import misfit_clause, passed_sentence
@@ -91,7 +91,7 @@ def wald_reference(data: Dataset) -> str:
     return "referred to the chi-square distribution"
 
 
-def calibration(data: Dataset, model: str, made: Provenance, checks: Sequence[Check]) -> list[str]:
+def calibration(data: Dataset, model: str, made: Provenance, checks: Sequence[ModelCheck]) -> list[str]:
     """The sentences on the data, the item model, its estimation and its checks."""
     family, items = family_of(model), counted(len(data.calibrated), "item")
     described = f"the {family.description} ({family.citation})"
@@ -149,7 +149,7 @@ def _weighting(data: Dataset) -> str:
     return f"{weighted} errors allow for the sample design ({data.design}); intervals use the t distribution."
 
 
-def _checking(checks: Sequence[Check]) -> list[str]:
+def _checking(checks: Sequence[ModelCheck]) -> list[str]:
     misfit = misfit_clause(checks)
     return [f"Our checks showed that {misfit}, so we drew no conclusion."] if misfit else passed_sentence(checks)
 
@@ -181,17 +181,15 @@ def _particulars(data: Dataset, model: str) -> list[str]:
 
 def linking(record: LinkRecord) -> list[str]:
     findings = record.findings
-    pairs = (
-        f" The groups were linked in {len(findings.chain.links)} pairs that shared items, and these links were combined by generalised least squares."
-        if findings.chain
-        else ""
-    )
     sentences = [
         "To compare on one scale, we took the largest set of items that behaved alike within sampling error as the "
         "anchor. Sets were drawn by Gibbs sampling from a Bayesian partition model of the items' parameters, the "
         "software's own extension of the cluster approach (Pohl & Schulze, 2020). Estimates are medians over the "
-        f"draws, and 95% intervals include the doubt about the sets.{pairs}"
+        "draws, and 95% intervals include the doubt about the sets."
     ]
+    if chain := findings.chain:
+        pairs = counted(len(chain.links), "pair")
+        sentences.append(f"This linked {pairs} of groups, and the links were combined by generalised least squares.")
     if any(answer.assumption == CANCELS_OUT for answer in findings.answers):
         units = "testlets" if record.testlets else "items"
         sentences.append(f"A second estimate assumed that DIF cancels out, with a linking error over the {units}.")

@@ -8,8 +8,8 @@ import numpy as np
 from dif_anchor.analyses.link.chains.summary import farthest_group, loop_warning
 from dif_anchor.analyses.link.record import LARGEST_SET, Answer, LinkRecord
 from dif_anchor.analyses.link.summary import condition, verdict
-from dif_anchor.method.comparison import WEAK_ERROR
-from dif_anchor.method.record import Check, Dataset
+from dif_anchor.method.comparison import LEVEL, WEAK_ERROR
+from dif_anchor.method.record import Dataset, ModelCheck
 from dif_anchor.model.families import family_of
 from dif_anchor.model.traits import FLOOR
 from dif_anchor.presentation.checks import misfit_blocks
@@ -32,7 +32,7 @@ def title(data: Dataset) -> str:
         return f"The trend over {data.covariate.name}"
     if data.on_bank:
         return f"{counted(len(focal), 'sample')} on the scale of the item bank"
-    by = f", by {data.group_column}" if data.group_column else ""
+    by = f", by {data.group_column}" if data.group_column.lower() not in ("", "group") else ""
     if len(focal) > 1:
         return f"{len(data.groups)} groups compared{by}"
     return f"{named(focal[0], 'Group')} compared with {named(reference)}{by}"
@@ -50,7 +50,7 @@ def subtitle(data: Dataset, model: str) -> str:
     return " \u00b7 ".join(filter(None, facts))
 
 
-def misfit_opening(checks: Sequence[Check]) -> Opening | None:
+def misfit_opening(checks: Sequence[ModelCheck]) -> Opening | None:
     """What stands in place of an answer if a check of the model failed."""
     if not (blocks := misfit_blocks(checks)):
         return None
@@ -61,6 +61,7 @@ def link_opening(record: LinkRecord, p_value: float = math.nan) -> Opening:
     """`p_value` is that of a test of invariance that the page also shows."""
     if misfit := misfit_opening(record.checks):
         return misfit
+    findings = record.findings
     finding, meaning, estimates = _headline(record)
     others = [
         f"If {condition(record, assumption)}, it is {in_brackets(*values)}."
@@ -70,7 +71,7 @@ def link_opening(record: LinkRecord, p_value: float = math.nan) -> Opening:
     grounds = {
         "Assumes": _assumption(record),
         "Otherwise": " ".join([*others, "No data can show which assumption holds."]),
-        "Is there DIF?": verdict(record.findings, p_value),
+        "Is there DIF?": verdict(findings, p_value),
     }
     if family_of(record.model).trait == FLOOR.name:
         grounds["Floor"] = " ".join(
@@ -84,7 +85,7 @@ def link_opening(record: LinkRecord, p_value: float = math.nan) -> Opening:
         in_brackets(*estimates[LARGEST_SET]),
         f"{meaning}{'' if math.isnan(estimates[LARGEST_SET][1]) else ', with its 95% interval'}.",
         [*loop_warning(record), Facts(grounds)],
-        answer_chart(record),
+        answer_chart(record, with_sets=not (findings.p_value if math.isnan(p_value) else p_value) > LEVEL),
     )
 
 
@@ -112,8 +113,8 @@ def _headline(record: LinkRecord) -> tuple[str, str, dict[str, list[float]]]:
     group = farthest_group(findings) if findings.chain else int(np.abs(largest.comparisons[1:, 0, 0]).argmax()) + 1
     estimates = {each.assumption: each.comparisons[group, 0, [0, 2, 3]].tolist() for each in findings.answers}
     finding, meaning = _difference(record, findings.groups[group], *largest.comparisons[group, 0, 1:])
-    where = "; of all groups in the chain, it is the least surely placed" if findings.chain else ""
-    return finding + where, f"{meaning}, in {unit}", estimates
+    where = " (the chain's least certain comparison)" if findings.chain else ""
+    return finding, f"{meaning}{where}, in {unit}", estimates
 
 
 def _difference(record: LinkRecord, group: str, error: float, lower: float, upper: float) -> tuple[str, str]:
@@ -146,6 +147,7 @@ def _assumption(record: LinkRecord) -> str:
         which = "In each group, the largest set of items that behave as in the other groups"
     else:
         size, n_items = findings.under(LARGEST_SET).n_items[1], np.count_nonzero(findings.cells.sets[1])
-        which = f"The largest set of items that behave alike ({size} of {n_items})"
+        usable = " that are usable for linking" if n_items < len(record.data.calibrated) else ""
+        which = f"The largest set of items that behave alike ({size} of the {n_items}{usable})"
     whoever = f"whatever their {record.data.covariate.name}" if record.data.covariate else "in whichever group"
     return f"{which} is a fair basis for comparing, or anchor. Such items have no {DIF}, {whoever}."

@@ -36,13 +36,15 @@ def review_page(record: ReviewRecord, table: pd.DataFrame) -> Page:
         )
         for group, rows in judged.groupby("group")
     ]
+    misfit = opening.misfit_opening(record.checks)
+    shown_already = not (misfit or several or len(judged) > _MOST_FIRST_ROWS)
     planned = [
         Section("Flagged items", "Which items should be reviewed?", flagged_blocks(record, table)),
         Section("Curves", "What does their DIF look like?", [_curves(record, flagged)] if len(flagged) else []),
         Section(
             "All items",
             "How far is each item shifted?",
-            everything if several or len(judged) > _MOST_FIRST_ROWS else [],
+            [] if shown_already else everything,
         ),
         data_section(data, record.model, record.provenance, record.notes),
         methods.review_methods(record, table),
@@ -50,7 +52,7 @@ def review_page(record: ReviewRecord, table: pd.DataFrame) -> Page:
     return Page(
         f"Item review: {opening.title(data)}",
         opening.subtitle(data, record.model),
-        opening.misfit_opening(record.checks) or _opening(record, table, judged),
+        misfit or _opening(record, table, judged),
         [section for section in planned if section.parts],
         Choices(groups={group: _group_line(group, flagged) for group in data.groups[1:]} if several else {}),
     )
@@ -66,12 +68,13 @@ def _opening(record: ReviewRecord, table: pd.DataFrame, judged: pd.DataFrame) ->
     if judged.empty:
         return Opening(finding.rstrip("."), grounds=facts)
     first = judged.iloc[0]
+    direction = "lower" if first["logit_dif"] > 0 else "higher"
     which = f"The {len(judged[:_MOST_FIRST_ROWS])} most doubtful" if len(judged) > _MOST_FIRST_ROWS else "Every item's"
     return Opening(
         finding.rstrip("."),
         in_brackets(*first[["logit_dif", "logit_dif_lower", "logit_dif_upper"]]),
         f"The shift of {first['item']}, which heads the list, {shift_meaning(record.model)} with its 95% interval. At "
-        f"the same level of the trait, {named(first['group'])} scores {'lower' if first['logit_dif'] > 0 else 'higher'} "
+        f"the same level of the trait, {named(first['group'])} scores {direction} "
         f"on it than {named(first['reference'])}{'' if first['flagged'] else ', but not by enough for a flag'}.",
         facts,
         _shifts(record, judged[:_MOST_FIRST_ROWS], f"{which} shift{'s' * (len(judged) > _MOST_FIRST_ROWS)}"),

@@ -76,7 +76,7 @@ def test_an_installed_package_runs_the_main_job(source, clone, wheel, programs, 
     report = ("--report", "report.html", "--without", "all") if source == "wheel" else ()
     analysis = "analyze", csv_file.name, "--group", "group", "--items", "item*", *report
     assert run(programs / "dif-anchor", *analysis, cwd=folder, path=programs).stdout.strip() == result.summary()
-    assert not report or "<svg" in (folder / "report.html").read_text(encoding="utf-8")
+    assert not report or "<figure>" in (folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_what_needs_an_extra_says_what_to_install(programs, csv_file):

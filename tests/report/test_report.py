@@ -7,11 +7,12 @@ import pytest
 
 import dif_anchor as da
 from dif_anchor.backend import Capabilities
-from dif_anchor.presentation.document import Grid
-from dif_anchor.report import extras, opening
-from dif_anchor.report.analysis_page import analysis_page
+from dif_anchor.presentation.document import Grid, Heading
+from dif_anchor.report import extras
+from dif_anchor.report.analysis_methods import methods_paragraphs
+from dif_anchor.report.analysis_page import analysis_opening, analysis_page
 from dif_anchor.report.extras import Extras
-from dif_anchor.report.methods import cited_in, methods_paragraphs
+from dif_anchor.report.works import cited_in
 from dif_anchor.simulation import Design, generate
 from tests.cross_backend.cases import case_file
 from tests.report.pages import ODD_NAMES, Page, many_groups, over_age
@@ -26,7 +27,8 @@ def squeezed(text):
 
 def test_the_page_says_all_that_the_terminal_says(full):
     page = squeezed(Page(full.path).text)
-    for block in full.result.summary().blocks[1:]:
+    blocks = full.result.summary().blocks
+    for block in blocks[blocks.index(Heading("Is there differential item functioning (DIF)?")) :]:
         if isinstance(block, Grid):
             for row in block.rows:
                 assert squeezed("".join(row)).removeprefix("cluster") in page
@@ -37,8 +39,11 @@ def test_the_page_says_all_that_the_terminal_says(full):
 def test_the_page_holds_every_part_of_a_finished_report(full):
     page, result = Page(full.path), full.result
     sections = [attributes["id"] for tag, attributes in page.tags if tag == "section"]
-    assert " ".join(sections) == "dif clusters comparison item-effects sensitivity other-methods model-fit data methods"
-    assert page.count("svg") == 9
+    assert " ".join(sections) == (
+        "estimates dif clusters comparison item-effects curves sensitivity other-methods model-fit data-and-notes "
+        "methods"
+    )
+    assert page.count("figure") == 11
     assert "Not in this report" not in page.text
     assert result.provenance.data_sha256 in page.text
     assert "Bootstrap seed 77" in page.text
@@ -72,27 +77,25 @@ def test_a_loaded_result_gives_the_same_page_and_says_what_it_lacks(result, tmp_
 
 
 @pytest.mark.parametrize(
-    ("design", "settings", "verdicts"),
+    ("design", "finding", "verdict", "n_rows"),
     [
-        (Design(means=(0, 0.3), persons=(5000, 5000)), {}, ["Yes", "Yes", "Yes"]),
-        (Design(a=0, b=0), {}, ["None was detected", "Not by their number", "Not beyond sampling error"]),
-        (
-            Design(a=0, b=0),
-            {"slope_threshold": 9, "intercept_threshold": 9},
-            ["None was detected", "There is no split to explain", "Not beyond sampling error"],
-        ),
-        (
-            Design(),
-            {"backend": Meddling(capabilities=Capabilities(covariance=False))},
-            ["Yes", "Not checked", "Unknown"],
-        ),
+        (Design(set_sizes=(12, 4, 4, 4), means=(0, -0.5), persons=(5000, 5000)), "is lower than", "There is diff", 6),
+        (Design(a=0, b=0, means=(0, 0.5)), "is higher than", "No differential", 2),
+        (Design(a=0, b=0, means=(0, 0)), "does not clearly differ from", "No differential", 2),
     ],
 )
-def test_the_opening_answers_follow_the_truth(design, settings, verdicts):
-    record = da.analyze(generate(design).responses, **settings).record
-    answers = opening.answers(record)
-    assert any("may be chance" in each for each in opening.cautions(record)) == ("Not by their number" in verdicts)
-    assert [answer.partition(":")[0] for answer in answers.values()] == verdicts
+def test_the_first_screen_follows_the_truth_and_agrees_with_link(design, finding, verdict, n_rows):
+    result = da.analyze(generate(design).responses)
+    first, row = analysis_opening(result.record), result.link().estimates.iloc[0]
+    assert first.finding == f"The mean of B {finding} that of A"
+    ends = f"[{row.mean_difference_lower:z.2f}, {row.mean_difference_upper:z.2f}]"
+    assert first.estimate == first.figure.strips[0].text == f"{row.mean_difference:z.2f} {ends}"
+    assert first.grounds[0].entries["Is there DIF?"].startswith(verdict)
+    assert len(first.figure.strips) == n_rows
+
+
+def methods_of(result, extras=None):
+    return " ".join(sentence for each in methods_paragraphs(result.record, extras or Extras()) for sentence in each)
 
 
 @pytest.mark.parametrize(
@@ -101,11 +104,11 @@ def test_the_opening_answers_follow_the_truth(design, settings, verdicts):
         ({"slope_threshold": 0.25}, ["Birnbaum", "exceeded 0.25", "exceeded 0.4", "likelihood-ratio"], ["Rasch"]),
         ({"model": "rasch", "n_intercept_clusters": 2}, ["Rasch, 1960", "2 clusters"], ["slopes", "exceeded"]),
         ({"significance": 0.01, "intercept_rule": "difficulty"}, ["0.01 level", "no tied item"], ["exceeded"]),
-        ({"tied_items": ["item02"]}, ["item02"], ["extension"]),
+        ({"tied_items": ["item02"]}, ["item02"], ["extension of that"]),
     ],
 )
 def test_methods_and_references_match_the_settings(responses, settings, present, absent):
-    (text,) = methods_paragraphs(da.analyze(responses, **settings).record, Extras())
+    text = methods_of(da.analyze(responses, **settings))
     assert [words for words in present + absent if words in text] == present
     years = set(re.findall(r"(\w+)(?: & \w+| et al\.)?, (\d{4})", text))
     assert {re.match(r"(\w+).*?\((\d{4})\)", work).groups() for work in cited_in(text)} == years
@@ -149,7 +152,7 @@ def test_which_sections_a_report_gets_follows_a_plain_rule(responses):
 def test_many_groups_and_a_covariate(tmp_path):
     groups = da.read_responses(many_groups(6), "group")
     ages = da.read_responses(over_age(800), covariate="age", origin=50, step=20)
-    for responses, words in ((groups, "5 groups compared with G00"), (ages, "The trait over age under each cluster")):
+    for responses, words in ((groups, "6 groups compared"), (ages, "The trait over age under each cluster")):
         result = da.analyze(responses, **THRESHOLDS)
         further = extras.complete(result.record, responses, {"sweep": False}, resampling={"n_resamples": 2})
         text = Page(result.report(tmp_path / "report.html", **further)).text
@@ -165,9 +168,9 @@ def test_failed_fits_and_no_clusters_still_make_a_page(result, tmp_path):
     record = result.record
     failed = replace(record, anchors=tuple(replace(anchor, estimates=None) for anchor in record.anchors))
     assert "fit failed" in Page(da.Result(failed).report(tmp_path / "report.html")).text
-    page = analysis_page(replace(record, steps=(), anchors=()), Extras(), (), {})
-    assert "no cluster" in page.answers[opening.NOISE]
-    assert not page.clusters
+    page = analysis_page(replace(record, steps=(), anchors=()), Extras(), ())
+    assert "Candidate anchors" not in str(page.sections[-1].parts)
+    assert not page.choices.clusters
 
 
 @pytest.mark.r
@@ -181,9 +184,7 @@ def test_the_report_for_fims_is_small(tmp_path):
 
 def test_a_noise_check_that_no_count_could_exceed_is_no_evidence_against_dif(responses):
     result = da.analyze(responses, slope_threshold=0, intercept_threshold=0)
-    answers, text = opening.answers(result.record), " ".join(result.summary().split())
-    assert answers[opening.DIF].startswith("Yes")
-    assert answers[opening.NOISE].startswith("Their number cannot tell")
+    text = " ".join(result.summary().split())
     assert "says nothing about DIF either way" in text
     assert "no evidence of DIF" not in text
 

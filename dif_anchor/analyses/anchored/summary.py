@@ -135,8 +135,9 @@ def effect_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
         f"The signed effect is the average gain of persons {focal}, in {unit if data.scales else 'score points'}; in "
         "the unsigned one, gains and losses do not cancel. Parentheses hold standard errors.",
         Heading("What does that do to the total score?"),
-        f"The expected total of persons {focal}, minus that of those {reference} at the same level. Items can cancel each "
-        "other in the signed and the unsigned effect, but not in the last column. Brackets hold 95% intervals.",
+        f"The expected total of persons {focal}, minus that of those {reference} at the same level. Items can "
+        "cancel each other in the signed and the unsigned effect, but not in the last column. "
+        "Brackets hold 95% intervals.",
         _total_grid(
             total_dif_table(anchoring, effects).query("n_items > 0"), "Items" if data.scales else "Highest score"
         ),

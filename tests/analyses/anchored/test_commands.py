@@ -69,5 +69,5 @@ def test_rows_without_labels_count_from_1_in_the_file(frame, csv_file, tmp_path)
 
 def test_a_grade_says_that_it_ignores_the_slope(csv_file):
     printed = " ".join(run("anchor", csv_file, "--anchor", "item01,item02").stdout.split())
-    assert "(shift in difficulty: " in printed
+    assert "(by their shift: " in printed
     assert "whatever the slope" in printed

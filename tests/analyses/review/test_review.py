@@ -231,7 +231,7 @@ def test_the_command_writes_a_workbook_in_which_names_stay_text(frame, tmp_path)
     assert (opening[0].startswith("3 of 12 items are flagged"), len(others)) == (True, 11)
     assert [row[title] for title in ("Item", "Review?", "Favours")] == ["=SUM(A1)$x$", "yes", "<r>B</r>"]
     assert (row["Finding"], row["Shift (logits)"]) == (
-        "Easier in <r>B</r> than in A.",
+        "Higher scores in <r>B</r> than in A.",
         pytest.approx(saved["logit_dif"]),
     )
     with zipfile.ZipFile(tmp_path / "list.xlsx") as packed:
