@@ -53,6 +53,14 @@ def test_the_readme_quotes_the_worked_example():
     assert_shown(excerpt, "".join(code for _, code in blocks(PAGES["docs/compare.md"], "text")))
 
 
+@pytest.mark.parametrize("page", ["README.md", "docs/compare.md"])
+def test_the_sentence_for_a_paper_quotes_the_table(page):
+    number = re.compile(r"-?\d\.\d\d").findall
+    _, largest_set, cancels_out = blocks(PAGES[page], "text")[0][1].splitlines()
+    sentence = " ".join(re.findall("^> (.*)", PAGES[page], re.M))
+    assert number(sentence) == number(largest_set)[:3] + number(cancels_out)[:3]
+
+
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if blocks(text, "console")])
 def test_commands_that_are_not_run_have_valid_options(page):
     check_options(PAGES[page])
