@@ -24,7 +24,7 @@ def mantel_haenszel(
     """`anchor` runs over `items`. Under a sample design the counts are weighted, and the error is the design's."""
     found = np.full((3, len(items)), np.nan)
     binary = np.array([len(responses.categories[item]) == 2 for item in items])
-    if not binary.any():
+    if responses.covariate is not None or not binary.any():
         return MantelHaenszel(*found)
     samples = responses.samples[0], responses.samples[group]
     scores = np.concatenate([sample.scores.T[items] for sample in samples], axis=1)

@@ -14,6 +14,11 @@ FEWEST_IN_BAND = 10
 
 
 def observed_in(calibration: Calibration) -> ObservedScores:
+    """Along a covariate, nobody stands exactly at the two values that are compared, so nothing is observed."""
+    if calibration.responses.covariate is not None:
+        cells = calibration.configural.slopes.shape
+        bands = np.full((*cells, len(_EDGES) + 1), np.nan)
+        return ObservedScores(np.full(cells, np.nan), bands, bands)
     by_group = [_of_group(calibration, group) for group in range(len(calibration.responses.samples))]
     return ObservedScores(*map(np.array, zip(*by_group, strict=True)))
 

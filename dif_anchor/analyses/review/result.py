@@ -148,7 +148,7 @@ def review(
     """List every item's DIF against the reference group, and flag what is both clear and large enough to matter.
 
     Args:
-        responses: From `read_responses`, with two or more groups.
+        responses: From `read_responses`, with two or more groups or a covariate.
         anchor: Items (names or patterns) assumed to have no DIF. Default: for each focal group, the largest set of
             items that behave alike there and in the reference. No item is judged against itself.
         model: The item model. Default: that of the result whose cluster or set the anchor is, or else as in `link`.
@@ -157,11 +157,6 @@ def review(
         backend: The estimator, by name or as an instance.
     """
     require_responses(responses)
-    if responses.covariate is not None:
-        raise DifAnchorError(
-            f"A review compares groups, and cannot take the covariate {responses.covariate.name!r}. Cut it into "
-            "groups, or see fit_anchored(...).item_dif (dif-anchor anchor) for each item's trend."
-        )
     if anchor is not None and not (wanted := as_list(anchor)):
         raise DifAnchorError("The anchor is empty. Name its items, or leave anchor= (--anchor) out.")
     if not is_whole(seed, 0):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from dif_anchor.analyses.review.record import ReviewRecord
 from dif_anchor.analyses.review.tables import NEITHER, grade_counts, grade_limits
+from dif_anchor.data.responses import Covariate
 from dif_anchor.presentation.checks import misfit_blocks
 from dif_anchor.presentation.document import Block, Grid, Heading, named, number, with_interval
 from dif_anchor.presentation.wording import introduction
@@ -31,6 +32,14 @@ def review_blocks(record: ReviewRecord, table: pd.DataFrame) -> list[Block]:
 def flagged_blocks(record: ReviewRecord, table: pd.DataFrame) -> list[Block]:
     flagged = table[table["flagged"]]
     return [] if flagged.empty else [*_listed(record, flagged), *_by_domain(table)]
+
+
+def placed(record: ReviewRecord, label: str | None = None) -> str:
+    """Such as "in Japan" or "at age = 40". Without a label, the focal group or whichever a row names."""
+    data = record.data
+    if label is None and len(data.groups) > 2:
+        return "in the row's group"
+    return f"{'at' if data.covariate else 'in'} {named(label or data.groups[1])}"
 
 
 def unit(record: ReviewRecord) -> str:
@@ -64,9 +73,12 @@ def assumption(record: ReviewRecord, table: pd.DataFrame) -> str:
     size = counted(sizes[0], "item") if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]} items"
     mixed = " Some flagged items remain in the set, and their DIF is taken to cancel out."
     mixed *= bool((table["flagged"] & table["in_anchor"]).any())
-    groups = "both groups" if len(record.data.groups) == 2 else "the row's group and the reference"
+    if record.data.covariate:
+        where = f"at every {record.data.covariate.name}"
+    else:
+        where = "in both groups" if len(record.data.groups) == 2 else "in the row's group and the reference"
     return (
-        f"Each item is judged against the largest set of items that behave alike in {groups} ({size}), without itself. "
+        f"Each item is judged against the largest set of items that behave alike {where} ({size}), without itself. "
         f"That assumes that more items are fair than share any one bias, which no data can show.{mixed}"
     )
 
@@ -77,27 +89,37 @@ def rule(record: ReviewRecord) -> str:
         "An item is flagged if it works differently in the groups, both clearly (at a false discovery rate "
         f"of 5%) and by enough to matter: small from {small:g} {unit(record)}, moderate from {moderate:g}, large from "
         f"{large:g}. A flag asks for a look at the item's content. It does not show that the item is unfair."
+        f"{_of_one_step(record.data.covariate)}"
     )
 
 
-def finding(row: Mapping[Any, Any]) -> str:
+def _of_one_step(covariate: Covariate | None) -> str:
+    if covariate is None:
+        return ""
+    bends = " Differences in the items' curvature are not judged." if covariate.curved else ""
+    return (
+        f" Sizes, and so flags and grades, are for a step of {covariate.shown(covariate.step)} in {covariate.name}; "
+        f"step= (--step) sets another.{bends}"
+    )
+
+
+def finding(record: ReviewRecord, row: Mapping[Any, Any]) -> str:
     """What a flagged row says, in an item writer's words."""
-    focal, reference = named(row["group"]), named(row["reference"])
+    focal, reference = placed(record, row["group"]), placed(record, row["reference"])
     parts = []
     if row["kind"] in ("difficulty", "both"):
-        parts.append(f"{'Lower' if row['logit_dif'] > 0 else 'Higher'} scores in {focal} than in {reference}.")
+        parts.append(f"{'Lower' if row['logit_dif'] > 0 else 'Higher'} scores {focal} than {reference}.")
     if row["kind"] in ("shape", "both"):
         if abs(row["slope_dif"]) > 2 * row["slope_dif_se"]:
-            parts.append(f"Tells high from low {'more' if row['slope_dif'] > 0 else 'less'} sharply in {focal}.")
+            parts.append(f"Tells high from low {'more' if row['slope_dif'] > 0 else 'less'} sharply {focal}.")
         else:
             parts.append("Its curves differ in shape.")
     return " ".join(parts)
 
 
 def _listed(record: ReviewRecord, flagged: pd.DataFrame) -> list[Block]:
-    reference = named(record.data.groups[0])
+    focal, reference = placed(record), placed(record, record.data.groups[0])
     several = len(record.data.groups) > 2
-    focal = "the row's group" if several else named(record.data.groups[1])
     rows = flagged.head(_MOST_ROWS).to_dict("records")
     columns = {
         ("Item", "l"): [row["item"] for row in rows],
@@ -113,12 +135,12 @@ def _listed(record: ReviewRecord, flagged: pd.DataFrame) -> list[Block]:
     columns = {key: cells for key, cells in columns.items() if any(cells)}
     header, align = zip(*columns, strict=True)
     meanings = {
-        "Shift": f"A positive shift, in {unit(record)} with its 95% interval, means lower scores in {focal} than "
-        f"in {reference} at the same level of the trait.",
+        "Shift": f"A positive shift, in {unit(record)} with its 95% interval, means lower scores {focal} than "
+        f"{reference} at the same level of the trait.",
         "Shape": "Shape is how far the curves differ beyond that, where it counts; if they cross, the item may favour "
         f"{NEITHER}.",
-        "Points": f"Points are what a person in {focal} gains on average.",
-        "Percent": f"Percent is the share of the item's points earned in {reference} and in {focal}, whatever the "
+        "Points": f"Points are what a person {focal} gains on average.",
+        "Percent": f"Percent is the share of the item's points earned {reference} and {focal}, whatever the "
         "level of the trait.",
         "ETS": "ETS is the Mantel-Haenszel class, from A (negligible) to C (large).",
     }

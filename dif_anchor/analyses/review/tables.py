@@ -85,7 +85,7 @@ def _columns(record: ReviewRecord, own: FocalReview) -> dict[str, Any]:
         "percent_reference": percent[0],
         "percent_focal": percent[own.group],
         "n_reference": answered[0],
-        "n_focal": answered[own.group],
+        "n_focal": answered[0 if data.covariate else own.group],
         "mh_delta": -DELTAS_PER_LOGIT * by_counts.log_odds_ratios,
         "mh_delta_se": DELTAS_PER_LOGIT * by_counts.errors,
         "mh_p_value": by_counts.p_values,

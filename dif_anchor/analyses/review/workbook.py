@@ -36,7 +36,7 @@ class Column:
 
 def _columns(record: ReviewRecord) -> list[Column]:
     reference, unit = named(record.data.groups[0]), summary.unit(record)
-    focal = "the row's group" if len(record.data.groups) > 2 else named(record.data.groups[1])
+    focal = summary.placed(record)
     percent = "The share of the item's points that the group earned. An abler group earns more even on a fair item."
     return [
         Column("item", "Item", ""),
@@ -46,14 +46,14 @@ def _columns(record: ReviewRecord) -> list[Column]:
         Column("grade", "Grade", "How much the difference matters. Negligible also stands for one that is not clear."),
         Column("favoured", "Favours", "Who scores higher at the same trait level; 'neither' if that depends on it."),
         Column("finding", "Finding", "What the item does for persons at the same trait level.", width=42),
-        Column("logit_dif", f"Shift ({unit})", f"Above 0, scores are lower in {focal}; below 0, higher.", "0.00"),
+        Column("logit_dif", f"Shift ({unit})", f"Above 0, scores are lower {focal}; below 0, higher.", "0.00"),
         Column("logit_dif_lower", "Shift, at least", "The lower end of the shift's 95% interval.", "0.00"),
         Column("logit_dif_upper", "Shift, at most", "The upper end.", "0.00"),
         Column("chance_outside", "Chance of standing out", "That the item is not one of the largest set.", "0%"),
-        Column("signed_effect", "Points gained", f"What a person in {focal} gains or loses on average.", "+0.00;-0.00"),
+        Column("signed_effect", "Points gained", f"What a person {focal} gains or loses on average.", "+0.00;-0.00"),
         Column("percent_reference", f"Percent earned in {reference}", percent, "0", 13),
-        Column("percent_focal", f"Percent earned in {focal}", "The same.", "0", 13),
-        Column("mh_delta", "ETS delta", f"A second opinion (Mantel-Haenszel). Below 0, lower in {focal}.", "0.00"),
+        Column("percent_focal", f"Percent earned {focal}", "The same.", "0", 13),
+        Column("mh_delta", "ETS delta", f"A second opinion (Mantel-Haenszel). Below 0, lower {focal}.", "0.00"),
         Column("ets_class", "ETS class", "Its class: A is negligible, B moderate and C large.", width=7),
     ]
 
@@ -66,7 +66,7 @@ def write_workbook(
     shown = table.assign(
         review=table["flagged"].map({True: "yes", False: "no"}),
         favoured=table["favours"].where(table["flagged"], ""),
-        finding=[summary.finding(row) for row in table.to_dict("records")],
+        finding=[summary.finding(record, row) for row in table.to_dict("records")],
     )
     columns = [column for column in _columns(record) if shown[column.source].notna().any()]
     columns.append(Column("decision", "Decision and comments", "For you to fill in.", width=36))

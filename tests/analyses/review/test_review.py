@@ -17,7 +17,6 @@ from dif_anchor.simulation.drawing import (
     in_booklets,
     random_items,
 )
-from dif_anchor.simulation.scenarios import three_sets_over_age
 from tests.analyses.anchored.cases import MODELS, draw_frame, read
 
 PLAIN = {"model": "2pl", "trait": "normal"}
@@ -204,10 +203,23 @@ def test_a_group_that_shares_nothing_with_the_reference_is_named():
     assert "C was not reviewed against A" in " ".join(result.notes)
 
 
+def test_a_covariate_of_two_values_gives_the_groups_review(frame):
+    two = frame.assign(x=(frame["group"] != frame["group"].min()).astype(int))
+    along = da.review(da.read_responses(two, items="q*", covariate="x", origin=0, step=1), **PLAIN)
+    ours, expected = (own.items.set_index("item").sort_index() for own in (along, da.review(read(frame), **PLAIN)))
+    assert ours["flagged"].any()
+    assert list(ours["flagged"]) == list(expected["flagged"])
+    for column in ("logit_dif", "logit_dif_se", "signed_effect"):
+        assert list(ours[column]) == pytest.approx(list(expected[column]), abs=1e-3)
+    assert ours["mh_delta"].isna().all()
+    words = " ".join(along.summary().split())
+    assert "lower scores at x = 1 than at x = 0" in words
+    assert "are for a step of 1 in x" in words
+
+
 def test_what_cannot_be_reviewed_is_refused(frame, result, tmp_path):
     for call, complaint in [
         (lambda: da.review(frame), "Expected Responses"),
-        (lambda: da.review(da.read_responses(three_sets_over_age(300, 1), covariate="age")), "covariate 'age'"),
         (lambda: da.review(read(frame), []), "anchor is empty"),
         (lambda: da.review(read(frame), "q99", **PLAIN), "no anchor item 'q99'"),
         (lambda: da.review(read(frame), seed=0.5), "seed must be"),
