@@ -80,6 +80,7 @@ CODES = {
     "bank_items": "Which items the bank lacks, or has otherwise than the responses.",
     # Scores
     "conditioned": "The background variables that plausible values are conditioned on.",
+    "values_under_shape": "What plausible values mean under a floor or a flexible trait.",
     "background_gaps": "Gaps in background variables were taken as a category.",
     # Further analyses
     "pair_failed": "A group could not be compared with the reference.",

@@ -163,6 +163,8 @@ class Responses:
     """True if the user has ruled out a curved trend."""
     group_column: str = ""
     """The name of the column that holds the groups, or of several that were crossed."""
+    n_patterns: int | None = None
+    """With frequencies, the input's number of rows. `index` then repeats a row's label for each of its persons."""
 
     @property
     def can_curve(self) -> bool:

@@ -57,6 +57,11 @@ def unfit_for_anchoring(calibration: Calibration) -> dict[int, str]:
     return {item: reason(item) for item in unfit}
 
 
+def rising_where_seen(calibration: Calibration) -> list[int]:
+    """The items whose slope is positive in every group that has them."""
+    return np.flatnonzero(~(calibration.configural.slopes <= 0).any(axis=0)).tolist()
+
+
 def _clear_slopes(calibration: Calibration) -> tuple[Flags, Flags]:
     """Groups x items: which slopes are clearly positive, and which clearly negative."""
     fit = calibration.configural

@@ -44,11 +44,11 @@ def read_background(
             values[coded] = np.nan
             notes += said
     frame = pd.DataFrame(found)
-    if responses.index is None or len(frame) == len(responses.index):
+    if responses.index is None or (len(frame) == len(responses.index) and responses.n_patterns is None):
         return frame, notes
     # A long file repeats each person's background on every row.
     ids = {name: table.frame.iloc[:, table.names.index(name)].to_numpy() for name in labels if name in table.names}
-    return frame.assign(**ids).drop_duplicates(), notes
+    return (frame.assign(**ids).drop_duplicates() if ids else frame), notes
 
 
 def _values(cells: "pd.Series[Any]", gaps: frozenset[Value], categorical: bool) -> Any:

@@ -136,11 +136,12 @@ def read_responses(
     if studies:
         table, columns, layout, instructions = _under_study(studies, table, columns, layout, instructions)
     table, roles = find_roles(table, columns)
+    n_patterns = None if roles.frequencies is None else len(table.frame)
     table, roles, layout, instructions = _reshaped(table, roles, layout, instructions)
     along = None if covariate is None else scale
     reading = _Reading(table, roles, layout, instructions, columns.multiplier, along, domains, guessing)
     responses = reading.compare(groups, all_wanted=groups is not None or per_group or waves is not None)
-    return replace(responses, files=(*files_of(source), *key_files(key)))
+    return replace(responses, files=(*files_of(source), *key_files(key)), n_patterns=n_patterns)
 
 
 @dataclass(frozen=True, eq=False)

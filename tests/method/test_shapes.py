@@ -75,8 +75,6 @@ def test_scores_and_plausible_values_know_the_floor(symptoms):
         result.shapes["floor_share"], abs=0.01
     )
     assert list(values.groupby("group").mean().mean(axis=1)) == pytest.approx(result.record.fit.means, abs=0.02)
-    with pytest.raises(da.DifAnchorError, match="'floor' cannot be used with condition="):
-        result.plausible_values(responses, condition=frame[["group"]])
 
 
 @pytest.mark.parametrize("trait", ["floor", "flexible"])

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import Backend, Covariance
 from dif_anchor.data.parameters import Parameters
@@ -16,12 +14,13 @@ from dif_anchor.method.anchoring import anchor_constraints, anchored_fit, choose
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.checks.checking import checks_of
 from dif_anchor.method.checks.choice import Choice, choose
-from dif_anchor.method.notes import calibration_notes, weakness_notes
+from dif_anchor.method.notes import calibration_notes, rising_where_seen, weakness_notes
 from dif_anchor.method.record import Dataset, Estimates, ModelCheck, Provenance
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.method.settings import Settings
 from dif_anchor.model.families import family_of
 from dif_anchor.model.layout import Layout
+from dif_anchor.model.traits import NORMAL
 from dif_anchor.notes import Note, coded
 from dif_anchor.text import listing
 
@@ -91,13 +90,15 @@ def analyze_anchor(
     try:
         fit = anchored_fit(calibration, items, chosen.free, tie_all_slopes=tie_all_slopes)
     except FitError as error:
-        raise DifAnchorError(f"The fit anchored on {listing(names)} failed: {error}. Try other items.") from error
+        plainer = "" if settings.family.trait == NORMAL.name else ", or trait='normal' (--trait)"
+        message = f"The fit anchored on {listing(names)} failed: {error}. Try other items{plainer}."
+        raise DifAnchorError(message) from error
     constraints = anchor_constraints(calibration, items, chosen.free, tie_all_slopes=tie_all_slopes)
     estimates = estimates_of(calibration, fit, constraints)
     usable = {*items, *chosen.idle}
     if len(used.groups) > 2:
         # An item that some groups lack can still tie the others.
-        usable.update(np.flatnonzero(~(calibration.configural.slopes <= 0).any(axis=0)).tolist())
+        usable.update(rising_where_seen(calibration))
     notes = [
         *choice.notes,
         *calibration_notes(calibration, usable),

@@ -61,6 +61,10 @@ class Background:
     categorical: tuple[Indices, ...] = ()
     notes: tuple[str, ...] = ()
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.numeric or self.categorical)
+
     def predictors(self, rows: Indices, further: Floats | None) -> Predictors:
         """For the persons in these rows, without the variables that are constant there. `further` adds columns."""
         numeric = [*(own[rows] for own in self.numeric), *(() if further is None else further.T)]
@@ -84,8 +88,8 @@ def _standardised(values: Floats) -> Floats:
     return np.nan_to_num((values - np.nanmean(values)) / np.nanstd(values))
 
 
-def background_of(condition: Any, index: "pd.Index[Any]", scored: Indices) -> Background:
-    """`index` labels the rows of the input, of which `scored` get plausible values."""
+def background_of(condition: Any, index: "pd.Index[Any]", scored: Indices, n_patterns: int | None) -> Background:
+    """`index` and `n_patterns` are the responses'. Of the rows in `index`, `scored` get plausible values."""
     if condition is None:
         return Background()
     if not isinstance(condition, pd.DataFrame | pd.Series):
@@ -93,7 +97,8 @@ def background_of(condition: Any, index: "pd.Index[Any]", scored: Indices) -> Ba
             "condition= takes a pandas DataFrame with a row per person and a column per background variable, such as "
             f"data[['age', 'school_type']], not a {type(condition).__name__}."
         )
-    frame = _aligned(pd.DataFrame(condition), index, scored)
+    frame = pd.DataFrame(condition)
+    frame = _aligned(frame, index, scored, repeated=len(frame) == n_patterns)
     numeric: dict[int, Floats] = {}
     categorical: dict[int, Indices] = {}
     gaps = []
@@ -137,17 +142,20 @@ def _levels(name: str, column: "pd.Series[Any]") -> Indices:
     return np.asarray(levels, dtype=np.intp)
 
 
-def _aligned(frame: pd.DataFrame, index: "pd.Index[Any]", scored: Indices) -> pd.DataFrame:
-    """With a row for each of the input: by the persons' labels where both have some, and else by position."""
+def _aligned(frame: pd.DataFrame, index: "pd.Index[Any]", scored: Indices, *, repeated: bool) -> pd.DataFrame:
+    """With a row for each of the input: by the persons' labels where both have some, and else by position.
+
+    If `repeated`, a row stands for all persons with its label.
+    """
     names = [name for name in index.names if name is not None]
     if len(names) == index.nlevels and set(names) <= set(frame.columns):
         frame = frame.set_index(names)
     if frame.index.equals(index):
         return frame
-    if len(frame) == len(index) and _by_position(frame.index, index):
+    if not repeated and len(frame) == len(index) and _by_position(frame.index, index):
         return frame
     ours, theirs = _as_text(index), _as_text(frame.index)
-    if not (theirs.is_unique and ours.is_unique) or (names and not any(frame.index.names)):
+    if not (theirs.is_unique and (repeated or ours.is_unique)) or (names and not any(frame.index.names)):
         raise DifAnchorError(
             f"condition= has {counted(len(frame), 'row')} and the responses {len(index):,}, and no labels match "
             "them one to one. Give both the same rows, or read the responses with id= and keep that column in "

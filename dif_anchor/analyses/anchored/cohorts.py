@@ -83,6 +83,9 @@ def in_group(data: Dataset, responses: Responses, group: object) -> Responses:
     """The responses, checked against the fit. `group` names the group of persons who were read without one."""
     require_responses(responses)
     unlabelled = responses.covariate is None and responses.groups == (ALONE,) and ALONE not in data.groups
+    sampled = data.groups[1:] if data.on_bank else data.groups
+    if group is None and unlabelled and len(sampled) == 1:
+        group = sampled[0]
     if group is not None:
         if not unlabelled:
             raise DifAnchorError("group= (--as-group) is for persons who were read without a group. These have theirs.")
@@ -92,8 +95,8 @@ def in_group(data: Dataset, responses: Responses, group: object) -> Responses:
         responses = replace(responses, samples=(replace(responses.samples[0], label=label),))
     elif unlabelled and data.covariate is None:
         raise DifAnchorError(
-            "These persons were read without a group, but items outside the anchor work differently in "
-            f"{listing(data.groups)}. Name theirs, as in group={data.groups[-1]!r} (--as-group), or read the "
+            "These persons were read without a group, but a score rests on the model of the person's own: "
+            f"{listing(sampled)} each have one. Name theirs, as in group={data.groups[-1]!r} (--as-group), or read the "
             "group column."
         )
     _require_known(data, responses)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dif_anchor.analyses.anchored.anchoring import Anchoring
-from dif_anchor.arrays import Floats, Indices
+from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import Covariance
 from dif_anchor.method.comparison import LEVEL, adjusted, p_values
 from dif_anchor.model.layout import Layout
@@ -132,7 +132,8 @@ def effects_of(anchoring: Anchoring, adjustment: str) -> Effects:
         freed[data.groups.index(group), data.calibrated.index(item)] = True
     first = (layout.seen & ~freed).argmax(axis=0)
     later = layout.seen & (np.arange(len(freed))[:, None] > first)
-    tested = freed | (later & ~np.isin(data.calibrated, anchoring.anchor))
+    in_anchor = np.isin(data.calibrated, anchoring.anchor)
+    tested = freed | (later & ~in_anchor)
     groups, items = np.nonzero(tested)
     references = first[items]
 
@@ -143,7 +144,8 @@ def effects_of(anchoring: Anchoring, adjustment: str) -> Effects:
     with one_blas_thread():
         for rows in {*with_reference, *zip(references.tolist(), groups.tolist(), strict=True)}:
             own = (references == rows[0]) & (groups == rows[1])
-            found, totals[rows] = _compare(anchoring, layout, list(rows), items[own])
+            tied = in_anchor & ~freed[list(rows)].any(axis=0)
+            found, totals[rows] = _compare(anchoring, layout, list(rows), items[own], tied)
             values[:, own], errors[:, own], unsigned[own], chi2[own] = found
     df = np.bincount(data.owners)[items] + anchoring.slopes_differ
     design_df = (
@@ -170,9 +172,12 @@ def effect_notes(anchoring: Anchoring, effects: Effects) -> list[str]:
 
 
 def _compare(
-    anchoring: Anchoring, layout: Layout, rows: list[int], items: Indices
+    anchoring: Anchoring, layout: Layout, rows: list[int], items: Indices, tied: Flags
 ) -> tuple[tuple[Floats, ...], TotalEffect]:
-    """Between two groups: these items' measures, errors, unsigned effects and Wald statistics; and the total."""
+    """Between two groups: these items' measures, errors, unsigned effects and Wald statistics; and the total.
+
+    The `tied` items add nothing to the total's error but rounding.
+    """
     shared = layout.seen[rows].all(axis=0)
     gaps = Gaps(layout, anchoring.boundary_weights)
     pair = anchoring.fit.parameters[rows]
@@ -185,7 +190,7 @@ def _compare(
         covariance = np.asarray(Covariance(whole.blocks[rows], whole.left[rows], whole.right[rows]))
         jacobian = gaps.jacobian(pair)
         errors = _errors(jacobian, covariance)
-        total_error = float(_errors(jacobian[-1, shared].sum(axis=0), covariance))
+        total_error = float(_errors(jacobian[-1, shared & ~tied].sum(axis=0), covariance))
         tested = [
             layout.columns_of(item) if anchoring.slopes_differ else layout.intercepts.start + layout.boundaries(item)
             for item in items

@@ -11,14 +11,15 @@ import pandas as pd
 from dif_anchor.analyses.anchored.anchoring import Anchoring
 from dif_anchor.analyses.anchored.background import background_of
 from dif_anchor.analyses.anchored.cohorts import Cohort, cohorts_of, in_group, n_rows, rows_by_sample
-from dif_anchor.analyses.anchored.plausible import plausible_values, values_under_shape
+from dif_anchor.analyses.anchored.plausible import plausible_values
 from dif_anchor.analyses.anchored.scores import Estimated, chances_of_floor, estimate, reliability
 from dif_anchor.arrays import Floats
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError, is_whole
 from dif_anchor.method.defaults import SCORING_METHODS
 from dif_anchor.method.settings import choice
-from dif_anchor.model.traits import FLOOR, NORMAL
+from dif_anchor.model.traits import FLEXIBLE, FLOOR
+from dif_anchor.notes import Note
 from dif_anchor.progress import tracked, working_on
 
 MAX_PLAUSIBLE_VALUES = 100
@@ -62,22 +63,29 @@ class Persons:
         if not is_whole(seed, 0):
             raise DifAnchorError(f"seed must be a whole number from 0, not {seed!r}.")
         n, seed = int(n), int(seed)
-        trait = self.anchoring.layout.family.trait
-        if trait != NORMAL.name and condition is not None:
-            raise DifAnchorError(
-                f"The trait {trait!r} cannot be used with condition= (--condition), whose latent regression is normal. "
-                "Leave one of them out."
-            )
-        n, seed = int(n), int(seed)
-        background = background_of(condition, self._index, np.concatenate([own.rows for own in self._cohorts]))
+        scored = np.concatenate([own.rows for own in self._cohorts])
+        background = background_of(condition, self._index, scored, self.responses.n_patterns)
         # A stream for each group of the fit, so that no group's values depend on which others are scored with it.
         streams = (np.random.default_rng([seed, own.group]) for own in self._cohorts)
-        draw = plausible_values if trait == NORMAL.name else values_under_shape
         cohorts = tracked(self._cohorts, "groups")
-        values = [draw(own, background, n, rng) for own, rng in zip(cohorts, streams, strict=True)]
+        values = [plausible_values(own, background, n, rng) for own, rng in zip(cohorts, streams, strict=True)]
         table = self._table([f"pv{number}" for number in range(1, n + 1)], values)
-        table.attrs["notes"] = background.notes
+        table.attrs["notes"] = (*background.notes, *self._shape_notes(conditioned=not background.is_empty))
         return table
+
+    def _shape_notes(self, *, conditioned: bool) -> list[str]:
+        trait = self.anchoring.layout.family.trait
+        if trait == FLOOR.name:
+            sentence = "A plausible value is empty where the draw put the person at the floor."
+            further = " The chance of that is conditioned on the same variables." if conditioned else ""
+            return [Note("values_under_shape", sentence + further)]
+        if trait == FLEXIBLE.name and conditioned:
+            sentence = (
+                "Given those variables, the trait is taken as normal, with the flexible fit's item parameters. For "
+                "percentiles under the fitted shape, draw without condition= (--condition)."
+            )
+            return [Note("values_under_shape", sentence)]
+        return []
 
     @cached_property
     def _cohorts(self) -> list[Cohort]:

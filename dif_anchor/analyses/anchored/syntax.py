@@ -167,9 +167,10 @@ def _for_lavaan(anchoring: Anchoring) -> dict[str, Any]:
             "guessing. Use syntax('mirt'), or fit model='grm'."
         )
     if lacking := [item for item, seen in zip(data.calibrated, layout.seen.T, strict=True) if not seen.all()]:
+        instead = ", or use syntax('mirt')" if anchoring.model in _MIRT_TYPES else ""
         raise DifAnchorError(
-            f"lavaan needs every item in every group, but some group never answered {listing(lacking)}. Use "
-            "syntax('mirt'), or leave those out with items= (--items)."
+            f"lavaan needs every item in every group, but some group never answered {listing(lacking)}. Leave those "
+            f"out with items= (--items){instead}."
         )
     return {}
 

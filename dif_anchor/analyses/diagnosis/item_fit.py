@@ -15,7 +15,7 @@ from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.checks.checking import checks_of
 from dif_anchor.method.checks.dimensions import LEAST_PAIR_PERSONS
 from dif_anchor.method.checks.evidence import SampleEvidence
-from dif_anchor.method.notes import calibration_notes
+from dif_anchor.method.notes import calibration_notes, rising_where_seen
 from dif_anchor.method.posterior import Posteriors, posteriors
 from dif_anchor.method.record import Dataset, ModelCheck, Provenance
 from dif_anchor.method.recording import dataset_of, provenance_of
@@ -144,7 +144,8 @@ def check_model(
         groups = tuple(check_group(source, thresholds[1]) for source in sources)
         fit, fit_notes = fit_indices(calibration)
     doubts = [note for group in groups for note in _doubts(group, used.items)]
-    notes = tuple(dict.fromkeys([*calibration_notes(calibration), *doubts, *fit_notes]))
+    # A diagnosis has no clusters, so an item that some groups lack is not left out of anything.
+    notes = tuple(dict.fromkeys([*calibration_notes(calibration, rising_where_seen(calibration)), *doubts, *fit_notes]))
     described = provenance_of(calibration), dataset_of(calibration)
     return Diagnostics(model, *described, *thresholds, groups, fit, checks_of(calibration), notes)
 

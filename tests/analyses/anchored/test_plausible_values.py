@@ -114,6 +114,51 @@ def test_a_pilot_sample_changes_nothing(frame, fit, monkeypatch):
     assert fit.plausible_values(read(frame), 2, frame[["x", "region"]])["pv1"].corr(expected) > 0.99
 
 
+def test_under_a_floor_they_keep_both_effects():
+    """x raises the trait, and `spared` only the chance of being at the floor."""
+    rng, size = np.random.default_rng(2), 6000
+    background = pd.DataFrame({"x": rng.normal(size=size), "spared": rng.integers(0, 2, size)})
+    trait = (0.6 * background["x"] + rng.normal(0, 0.8, size)).mask(rng.random(size) < 0.1 + 0.4 * background["spared"])
+    items = [item.with_dif(1.0) for item in random_items(rng, [2] * 10)]
+    responses = read(as_frame(answer(rng, items, trait.fillna(-40).to_numpy())).assign(group=np.arange(size) % 2))
+    fit = da.fit_anchored(responses, "q*", trait="floor")
+
+    def effects(values):
+        on_trait = [slope(own.dropna(), background["x"][own.notna()]) for _, own in values.items()]
+        return np.mean(on_trait), slope(values.isna(), background["spared"])
+
+    truth, values = effects(trait.to_frame()), fit.plausible_values(responses, condition=background)
+    assert effects(values.filter(like="pv")) == pytest.approx(truth, abs=0.035)
+    assert np.less(effects(fit.plausible_values(responses).filter(like="pv")), 0.85 * np.array(truth)).all()
+    assert "empty where the draw put the person at the floor" in values.attrs["notes"][-1]
+
+
+def test_under_a_flexible_trait_they_keep_a_regression():
+    rng, size = np.random.default_rng(3), 6000
+    x = pd.Series(rng.normal(size=size), name="x")
+    trait = 0.5 * x + 0.866 * (rng.gamma(2, size=size) - 2) / 2**0.5
+    responses = read(as_frame(answer(rng, random_items(rng, [3] * 6), trait.to_numpy())).assign(group=x.index % 2))
+    values = da.fit_anchored(responses, "q*", model="grm", trait="flexible").plausible_values(responses, condition=x)
+    assert slope(values.filter(like="pv"), x) == pytest.approx(slope(trait, x), abs=0.03)
+    assert "taken as normal" in values.attrs["notes"][-1]
+
+
+@pytest.mark.parametrize("counts", [(0, 2), (1, 3)])
+def test_a_row_of_the_background_serves_all_persons_of_its_pattern(counts, frame, fit, tmp_path):
+    """With the first counts there are as many persons as rows."""
+    patterns = frame.assign(k=np.resize(counts, len(frame)), x=frame["x"].round())
+    persons = patterns.loc[patterns.index.repeat(patterns["k"])].reset_index(drop=True)
+    expected = list(fit.plausible_values(read(persons), 1, persons[["x"]])["pv1"])
+    assert list(fit.plausible_values(read(patterns, frequencies="k"), 1, patterns[["x"]])["pv1"]) == expected
+    fit.save(tmp_path / "fit.json")
+    patterns.to_csv(tmp_path / "data.csv", index=False)
+    files = [str(tmp_path / name) for name in ("fit.json", "data.csv", "scores.csv")]
+    options = "--group", "group", "--items", "q*", "--frequencies", "k", "--plausible-values", "1", "--condition", "x"
+    done = CliRunner().invoke(main, ["score", *files[:2], *options, "--out", files[2]])
+    assert done.exit_code == 0, done.output
+    assert list(pd.read_csv(files[2])["pv1"]) == pytest.approx(expected)
+
+
 def test_they_keep_a_covariates_trend():
     frame = three_sets_over_age(2000, 1)
     responses = da.read_responses(frame, covariate="age")
