@@ -1,4 +1,4 @@
-"""Compare groups on a test under every plausible anchor (Pohl & Schulze, 2020)."""
+"""Compare groups on a test by `link`, or under every item cluster of Pohl & Schulze (2020) by `analyze`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

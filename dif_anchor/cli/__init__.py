@@ -55,8 +55,8 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="dif-anchor")
 def main() -> None:
-    """Compare groups on a test under every plausible anchor.
+    """Compare groups on a test whose items may not work alike in all of them.
 
-    Items are clustered by how their slopes, then their intercepts, differ between the groups
-    (Pohl & Schulze, 2020). Start with `dif-anchor demo`.
+    `link` gives the difference with an interval that includes the choice of anchor. `analyze` adds the item clusters
+    of Pohl & Schulze (2020), and the comparison under each. To see an example, run `dif-anchor demo`.
     """
