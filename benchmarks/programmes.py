@@ -8,7 +8,7 @@ import pickle
 import subprocess
 import sys
 import tarfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
@@ -33,11 +33,10 @@ AGREEMENT = 0.02
 _ANALYZE = """
 import pickle, resource, sys, time
 import dif_anchor as da
-frame, design, options = pickle.load(sys.stdin.buffer)
-responses = da.read_responses(frame, **design)
+small, (frame, design, options) = pickle.load(sys.stdin.buffer)
 # A first, small analysis takes the imports.
-small = frame.iloc[:, :8].fillna(0).clip(0, 1).assign(group=frame.group % 2)
 da.analyze(da.read_responses(small, group="group")).estimates
+responses = da.read_responses(frame, **design)
 started = time.process_time()
 result = da.analyze(responses, **options)
 estimates = result.estimates
@@ -68,6 +67,8 @@ class Programme:
         """The table, and the keywords of `read_responses` and of `analyze`."""
         rng = np.random.default_rng(seed)
         items = items_of(rng, self.model, [self.n_categories] * self.n_items)
+        # However many categories there are, they lie where persons are.
+        items = [replace(item, intercepts=item.intercepts * min(1, 5 / self.n_categories)) for item in items]
         size = self.persons * self.n_groups
         columns = {"group": np.arange(size) // self.persons}
         design = {"group": "group"}
@@ -119,7 +120,8 @@ def analyzed(checkout, job):
     paths = os.pathsep.join([str(checkout), str(checkout / "backends")])
     environment = os.environ | {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     command = [sys.executable, "-P", "-c", _ANALYZE]
-    done = subprocess.run(command, input=pickle.dumps(job), env=environment, stdout=subprocess.PIPE, check=True)
+    jobs = pickle.dumps((Programme(8, 300).draw(0)[0], job))
+    done = subprocess.run(command, input=jobs, env=environment, stdout=subprocess.PIPE, check=True)
     return Run(*pickle.loads(done.stdout))
 
 
