@@ -11,6 +11,7 @@ from dif_anchor.fitting.arrow import Inverse
 from dif_anchor.fitting.joint import LinkedFitter, is_large
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.likelihood import Likelihood
+from dif_anchor.model.slots import NOT_FREE
 from dif_anchor.progress import tracked
 from dif_anchor_native.likelihood import GroupLikelihood
 
@@ -47,7 +48,7 @@ class Replicates:
 
         `centre` and `guide` are the full sample's maximum and its inverse information. `nearer` are better guesses.
         """
-        refits, settled = self._together(ties, centre, nearer, guide)
+        refits, settled = self._together(ties, centre, starts, nearer, guide)
         failed = 0
         for replicate in tracked(np.flatnonzero(~settled).tolist(), "replicates"):
             refit = self._alone(ties, centre, starts[replicate], guide, replicate)
@@ -55,17 +56,21 @@ class Replicates:
             failed += refit is None
         return refits, failed
 
-    def _together(self, ties: Ties, centre: Floats, starts: Floats, guide: Inverse) -> tuple[Floats, Flags]:
+    def _together(
+        self, ties: Ties, centre: Floats, starts: Floats, nearer: Floats, guide: Inverse
+    ) -> tuple[Floats, Flags]:
         """All replicates' steps on the full sample's information, and which of them these brought to their maximum.
 
         A start lies within a few percent of the way there, and each step shortens what is left by as much again.
         """
-        locations, settled = starts.copy(), np.zeros(len(starts), dtype=bool)
+        locations, settled = nearer.copy(), np.zeros(len(starts), dtype=bool)
         layout = self.linked.layout
         if layout.prior is not None:
             return locations, settled
         deviations = np.sqrt(((starts - centre) ** 2).mean(axis=0)) + _NO_DEVIATION
         moving, last = np.arange(len(starts)), np.ones(len(starts))
+        # How far a first step misses shows by how much any step does.
+        least_rates = _sizes((nearer - starts) / deviations, ties)
         while len(moving):
             standard, jacobian = ties.standard(locations[moving])
             curves = standard[..., layout.curves].reshape(len(moving), *layout.by_sample.shape)
@@ -74,9 +79,9 @@ class Replicates:
                 gradients[:, sample, used] = self._gradients(sample, curves[:, sample, used], moving)
             steps = guide(ties.pull_back(jacobian, gradients, None)[0])
             locations[moving] += steps
-            # The fourth power lets a single slow parameter count, as that of a rare answer.
-            sizes = ((steps / deviations) ** 4).mean(axis=1) ** 0.25
-            settled[moving] = sizes * (sizes / last) < (_SETTLED_IF_LARGE if is_large(layout) else _SETTLED)
+            sizes = _sizes(steps / deviations, ties)
+            left = sizes * np.maximum(sizes / last, least_rates[moving])
+            settled[moving] = left < (_SETTLED_IF_LARGE if is_large(layout) else _SETTLED)
             closing = ~settled[moving] & (sizes < _CLOSING_RATE * last)
             moving, last = moving[closing], sizes[closing]
         return locations, settled
@@ -101,3 +106,10 @@ class Replicates:
         if not np.isfinite(refit.value):
             refit = self.linked.climb(objectives, ties, centre, None, False, _REFIT_STEPS)
         return refit.location if refit.converged and np.abs(refit.location - start).max() <= _ADRIFT else None
+
+
+def _sizes(steps: Floats, ties: Ties) -> Floats:
+    """Of each row. A mean or SD counts in full; the fourth power lets one slow other count, as of a rare answer."""
+    of_moments = np.abs(steps[:, ties.moment_slots[ties.moment_slots != NOT_FREE]]).max(axis=1, initial=0)
+    sizes: Floats = np.maximum(np.square(np.square(steps)).mean(axis=1) ** 0.25, of_moments)
+    return sizes
