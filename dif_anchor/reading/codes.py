@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +17,7 @@ from dif_anchor.arrays import Indices
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Declared, Value, as_list, fold, has_levels, label_of, value_of
-from dif_anchor.reading.names import find_names
+from dif_anchor.reading.names import find_names, is_pattern
 from dif_anchor.reading.table import Table
 from dif_anchor.text import counted, listing
 
@@ -32,7 +32,7 @@ _BATCH_CELLS = 1_000_000
 # Far more than any test uses; keeps a slot within one byte.
 _MAX_VALUES = 120
 _DIRECT_VALUES = 10
-_COUNT_NAMES = re.compile(r"(freq(uency|uencies)?|counts?|n|obs(erved)?|anzahl)=?", re.IGNORECASE)
+_COUNT_NAMES = re.compile(r"(freq(uency|uencies|s)?|counts?|n|obs(erved)?|anzahl)=?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,17 +114,21 @@ def _factorize(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
 
 def _ordered_levels(factors: Mapping[int, pd.CategoricalDtype]) -> dict[int, tuple[str, ...]]:
     """Levels that are not declared ordered count too, if several items share an order that is not the alphabet's."""
-    texts = {
-        item: tuple(map(label_of, own.categories))
-        for item, own in factors.items()
-        if any(isinstance(value_of(level), str) for level in own.categories) and has_levels(own)
-    }
+    texts = {item: tuple(map(label_of, own.categories)) for item, own in factors.items() if _scores_by_level(own)}
     shared = Counter(texts.values())
     return {
         item: levels
         for item, levels in texts.items()
         if factors[item].ordered or (shared[levels] == len(texts) > 1 and not _is_alphabetical(levels))
     }
+
+
+def _scores_by_level(factor: pd.CategoricalDtype) -> bool:
+    """Numbers are codes like any other, unless they are declared to run downwards, as in 5 < 4 < 3."""
+    values = [value for value in map(value_of, factor.categories) if value is not None]
+    numbers = [value for value in values if isinstance(value, int | float)]
+    falling = len(numbers) > 1 and all(one - 1 == other for one, other in pairwise(numbers))
+    return has_levels(factor) and (len(numbers) < len(values) or bool(factor.ordered and falling))
 
 
 def _is_alphabetical(levels: Sequence[str]) -> bool:
@@ -191,7 +195,9 @@ class Rules:
         own = [ItemRules(self.missing, self.recode)] * len(items)
         for item, more in by_item(self.missing_for or None, items, other_columns, "missing"):
             own[item] = replace(own[item], missing=own[item].missing | more)
-        for item, more in by_item(self.recode_for or None, items, other_columns, "recode"):
+        # An item's own entry overrides a pattern's, in whichever order they were given.
+        named_last = dict(sorted(self.recode_for.items(), key=lambda entry: not is_pattern(str(entry[0]))))
+        for item, more in by_item(named_last or None, items, other_columns, "recode"):
             own[item] = replace(own[item], recode={**own[item].recode, **more})
         return own
 
@@ -255,7 +261,8 @@ def _codes(entries: list[Any]) -> frozenset[Value]:
 
 
 def _translation(given: Mapping[Any, Any]) -> Translation:
-    translation = {value_of(old): value_of(new) for old, new in given.items()}
+    # The command line can write None only as text.
+    translation = {value_of(old): None if fold(new) == "none" else value_of(new) for old, new in given.items()}
     for old, new in translation.items():
         if isinstance(new, str | float):
             raise DifAnchorError(f"recode= turns {old!r} into {new!r}. New codes must be whole numbers, or None.")

@@ -15,14 +15,20 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.reading.cells import Value, fold
 from dif_anchor.text import counted, listing
 
-# A label may begin with its code, with a bracket or with 'I'.
+_NO_ANSWERS = (
+    r"(don.?t|do not|can.?t|cannot|can not) (know|say|choose|remember|recall|judge|tell|answer)|d/?k|no idea",
+    r"(not sure|unsure|unknown|not known)\W*$",
+    r"n/?a|n\.a\.|nap|iap|inapplicable|(does not|doesn.?t) apply\W*$",
+    r"not (applicable|answered|asked|reached|administered|stated|ascertained)",
+    r"refus(ed|al)|(declined?|prefer not|rather not) to|declined\W*$|(prefer|rather) not",
+    r"no (answer|response|opinion|reply)|missing|omitted|invalid|(valid )?skip(ped)?",
+    r"(ich )?weiss (ich |es )?nicht|keine (angabe|antwort)|k\. ?a\.|verweigert",
+    r"(je )?ne sai[st] pas|sans réponse|nsp|no sabe|no (lo )?sé\W*$|no contesta|ns/nc|não (sabe|sei|respondeu)",
+    r"non (so|sa|risponde)\W*$|weet (het )?niet|geen antwoord|vet (ikke|ej|inte)|ved ikke|nie wiem|не знаю|不知道",
+)
+# A label may begin with its code, with a bracket, with 'I', or with a mark for an answer that was volunteered.
 _NO_ANSWER = re.compile(
-    r"[\W\d]*(i |i would |i.d )?("
-    r"(don.?t|do not|can.?t|cannot|can not) (know|say|choose|remember|judge|tell)|dk|d/k|n/?a|n\.a\.|nap|iap"
-    r"|refus(ed|al)|declined|(prefer|rather) not|no (answer|response|opinion|reply)|missing|omitted|invalid"
-    r"|(valid )?skip(ped)?|not (applicable|answered|asked|reached|administered|stated|ascertained)|inapplicable"
-    r"|weiss (ich )?nicht|keine angabe|k\. ?a\.|verweigert|ne sai[st] pas|sans réponse|no sabe|no contesta|ns/nc"
-    r")(?!\w| at all)"
+    rf"[\W\d]*(vol\w*\W+|do not read\W+)?(i |i would |i.d |i am |i.m )?({'|'.join(_NO_ANSWERS)})(?!\w| at all)"
 )
 _MOST_PERSONS = 10_000
 _FEWEST_TAKERS = 5

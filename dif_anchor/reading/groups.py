@@ -1,8 +1,9 @@
 """Which group each row belongs to, and which group is the reference."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
@@ -14,16 +15,20 @@ from dif_anchor.arrays import Flags, Indices
 from dif_anchor.data.responses import ALONE, MAX_GROUPS
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
-from dif_anchor.reading.cells import Declared, Value, fold, has_levels, label_of, value_of
+from dif_anchor.reading.cells import Declared, Value, has_levels, label_of, value_of
 from dif_anchor.reading.codes import Rules
 from dif_anchor.reading.names import rejoined
-from dif_anchor.reading.table import Table
+from dif_anchor.reading.table import Table, is_made_up
 from dif_anchor.text import counted, listing, suggestion
 
 NO_GROUP = -1
 OTHER_GROUP = -2
-_ZERO_DECIMALS = re.compile(r"^(-?\d+)\.0+$")
-_STRAY_MARKS = " .,;:'\"`"
+_WHOLE_NUMBER = re.compile(r"([+-]?\d+)(\.0+)?")
+# '2.000' may be two thousand, unless every number of the column is written so.
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.000")
+# What a finger hits at the end of a word. No other mark is ever ignored, as A' and A+ are not A.
+_STRAY_ENDING = re.compile(r"(?<=\w)[.,;]$")
+_MOST_SLIPS = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,38 +57,57 @@ def assign_groups(table: Table, columns: Sequence[int], chosen: Sequence[Any], r
 
 
 def _by_column(table: Table, column: int, chosen: Sequence[Any], rules: Rules) -> Grouping:
-    value_labels, missing = table.value_labels.get(table.names[column], {}), rules.missing_in(table.names[column])
+    """A code is what the cells hold, in one spelling. A group's name is its code's value label, if it has one."""
+    heading = table.names[column]
     cell_of_row, distinct = pd.factorize(table.frame.iloc[:, column])
     cells = distinct.tolist()
-    texts = [_ZERO_DECIMALS.sub(r"\1", label_of(cell)) for cell in cells]
+    texts = _without_zero_decimals([label_of(cell) for cell in cells])
     sizes = np.bincount(cell_of_row + 1, minlength=len(texts) + 1)[1:]
-    labels, notes = unify_spellings(texts, sizes, [label_of(name) for name in chosen], "group")
-    names = _names([label for label in dict.fromkeys(labels) if label], value_labels)
-    declared = {label for label, cell in zip(labels, cells, strict=True) if isinstance(cell, Declared)}
-    blank = [label for label in names if value_of(label) in {None, *missing} or label in declared]
-    coded = [label for label in names if value_of(label) in rules.missing and label not in blank]
-    if len(names) - len(blank) - len(coded) >= 2:
-        blank += coded
+    codes, notes = unify_spellings(texts, sizes, [label_of(name) for name in chosen], "group")
+    names = _names([code for code in dict.fromkeys(codes) if code], table.value_labels.get(heading, {}))
+    declared = {code for code, cell in zip(codes, cells, strict=True) if isinstance(cell, Declared)}
+    blank = _missing_codes(names, declared, rules, heading)
     usable = names.keys() - blank
-    kept = _choose(chosen, names) or sorted(usable, key=lambda label: _order(names[label]))
+    kept = _choose(chosen, names) or sorted(usable, key=lambda code: _order(names[code]))
     if not chosen and has_levels(distinct.dtype):
-        by_level = [label for label in dict.fromkeys(labels[at] for at in distinct.argsort()) if label in usable]
-        if by_level[:1] != kept[:1]:
-            sentence = f"The reference group is {names[by_level[0]]}, the first level of {table.names[column]}."
-            notes += [Note("reference_group", sentence)] * (not table.names[column].endswith("="))
+        by_level = [code for code in dict.fromkeys(codes[at] for at in distinct.argsort()) if code in usable]
+        if by_level[:1] != kept[:1] and not is_made_up(heading):
+            sentence = f"The reference group is {names[by_level[0]]}, the first level of {heading}."
+            notes.append(Note("reference_group", sentence))
         kept = by_level
-    notes += [
-        Note(
-            "label_missing", f"The group label {names[label]!r} was read as 'no group'; list it in groups= to keep it."
-        )
-        for label in blank
-        if label not in kept
+    notes += _naming_notes(names, kept, blank)
+    place = dict.fromkeys(["", *blank], NO_GROUP) | {code: at for at, code in enumerate(kept)}
+    lookup = np.array([*(place.get(code, OTHER_GROUP) for code in codes), NO_GROUP])
+    return Grouping(tuple(names[code] for code in kept), lookup[cell_of_row], tuple(notes))
+
+
+def _without_zero_decimals(texts: list[str]) -> list[str]:
+    """'2.0' is called 2."""
+    wholes = [_WHOLE_NUMBER.fullmatch(text) for text in texts]
+    unclear = any(whole and whole[2] != ".000" for whole in wholes)
+    return [
+        whole[1] if whole and not (unclear and _THOUSANDS.fullmatch(text)) else text
+        for text, whole in zip(texts, wholes, strict=True)
     ]
-    if named := [f"{label} = {names[label]}" for label in kept if names[label] != label]:
+
+
+def _missing_codes(codes: Collection[str], declared: Collection[str], rules: Rules, heading: str) -> list[str]:
+    """The codes that mean 'no group'. One that `missing` gives for all columns counts if two groups remain."""
+    own = {None, *rules.missing_in(heading)}
+    certain = [code for code in codes if value_of(code) in own or code in declared]
+    shared = [code for code in codes if value_of(code) in rules.missing and code not in certain]
+    return certain + shared if len(codes) - len(certain) - len(shared) >= 2 else certain
+
+
+def _naming_notes(names: Mapping[str, str], kept: Sequence[str], blank: Sequence[str]) -> list[Note]:
+    notes = [
+        Note("label_missing", f"The group label {names[code]!r} was read as 'no group'; list it in groups= to keep it.")
+        for code in blank
+        if code not in kept
+    ]
+    if named := [f"{code} = {names[code]}" for code in kept if names[code] != code]:
         notes.append(Note("groups_named", f"Named the groups by their value labels: {listing(named)}."))
-    place = dict.fromkeys(["", *blank], NO_GROUP) | {label: at for at, label in enumerate(kept)}
-    lookup = np.array([*(place.get(label, OTHER_GROUP) for label in labels), NO_GROUP])
-    return Grouping(tuple(names[label] for label in kept), lookup[cell_of_row], tuple(notes))
+    return notes
 
 
 def _crossed(parts: Sequence[Grouping], chosen: Sequence[Any]) -> Grouping:
@@ -117,36 +141,35 @@ def _names(codes: list[str], value_labels: Mapping[Value, str]) -> dict[str, str
     return {code: name if uses[name] == 1 else f"{name} ({code})" for code, name in names.items()}
 
 
-def _identity(label: str) -> Value:
-    """'01', '1' and '1.0' name one group, and so do 'Japan' and 'JAPAN'."""
-    value = value_of(label)
-    return value if isinstance(value, int | float) and abs(value) < 2**53 else fold(label)
+def _identity(label: str) -> int | str:
+    """'01', '1' and '1.0' name one group, and so do 'Japan' and 'JAPAN'. '1.1' and '1.10', or '1E1' and '10', do not."""
+    if (whole := _WHOLE_NUMBER.fullmatch(label)) and not _THOUSANDS.fullmatch(label):
+        return int(whole[1])
+    return " ".join(unicodedata.normalize("NFC", label).split()).casefold()
 
 
 def unify_spellings(texts: list[str], sizes: Indices, chosen: list[str], noun: str) -> tuple[list[str], list[str]]:
     """Give labels that differ only in spelling their commonest one, unless the user tells them apart."""
-    spellings: dict[Value, dict[str, int]] = {}
+    spellings: dict[int | str, Counter[str]] = {}
     for text, size in zip(texts, sizes.tolist(), strict=True):
-        counts = spellings.setdefault(_identity(text), {})
-        counts[text] = counts.get(text, 0) + size
+        spellings.setdefault(_identity(text), Counter())[text] += size
     for identity, counts in list(spellings.items()):
-        meant = _identity(next(iter(counts)).strip(_STRAY_MARKS))
-        usual = sum(spellings.get(meant, {}).values())
-        # A rare 'B.' beside a common 'B' is a slip.
-        if meant not in (identity, "") and 10 * sum(counts.values()) <= usual:
-            spellings[meant] |= spellings.pop(identity)
+        meant = _identity(_STRAY_ENDING.sub("", next(iter(counts))))
+        # A few 'B.' beside ten times as many 'B' are slips, and could be no group of their own.
+        if (
+            meant != identity
+            and meant in spellings
+            and counts.total() <= min(_MOST_SLIPS, spellings[meant].total() / 10)
+        ):
+            spellings[meant] += spellings.pop(identity)
     unified: dict[str, str] = {}
     notes: list[str] = []
     for counts in spellings.values():
         if len(counts) > 1 and len(spellings) > 1 and len(counts.keys() & chosen) < 2:
             label = min(counts, key=lambda text: (-counts[text], text))
             unified |= dict.fromkeys(counts, label)
-            notes.append(
-                Note(
-                    "labels_merged",
-                    f"The labels {listing(map(repr, sorted(counts)))} were read as one {noun}, {label}.",
-                )
-            )
+            sentence = f"The labels {listing(map(repr, sorted(counts)))} were read as one {noun}, {label}."
+            notes.append(Note("labels_merged", sentence))
     return [unified.get(text, text) for text in texts], notes
 
 
@@ -157,15 +180,18 @@ def _find(name: Any, names: dict[str, str]) -> str:
         [code for code, own in names.items() if own == text]
         or [code for code, own in names.items() if _identity(own) == _identity(text)]
         or [code for code in names if _identity(code) == _identity(text)]
+        # A table may hold 1 for TRUE, or 1,5 for 1.5.
+        or [code for code in names if value_of(code) == value_of(text) is not None]
     )
     if len(found) != 1:
         raise DifAnchorError(f"No row belongs to the group {text!r}. {suggestion(text, names.values())}")
     return found[0]
 
 
-def _order(label: str) -> tuple[bool, Value, str]:
-    identity = _identity(label)
-    return isinstance(identity, str), identity, label
+def _order(label: str) -> tuple[bool, float | str, str]:
+    """Numbers by value, and then text in any letter case."""
+    value = value_of(label)
+    return (False, value, label) if isinstance(value, int | float) else (True, _identity(label), label)
 
 
 def _check_count(labels: Sequence[str]) -> None:

@@ -113,8 +113,10 @@ def _as_mapping(key: Any, items: Sequence[str]) -> Any:
 
 
 def _in_order(answers: list[Any], items: Sequence[str]) -> dict[str, list[Any]]:
-    if len(answers) == 1 and re.fullmatch(r"\w+", text := label_of(answers[0])) and len(text) == len(items):
-        answers = list(text)
+    if len(answers) == 1 and re.fullmatch(r"[\w |]+", text := label_of(answers[0])):
+        # 'BDAC', 'B D A C', or in blocks as 'BDACC ABDDA'.
+        splits = text.split(), list(text.replace(" ", ""))
+        answers = next((own for own in splits if len(own) == len(items)), answers)
     if len(answers) == 1:
         raise DifAnchorError(
             f"key= (--key) is {answers[0]!r}, which is no file, marks no single row, and has not one answer for each "
@@ -146,8 +148,19 @@ def _from_table(table: Table, items: Sequence[str], *, has_names: bool) -> dict[
             raise DifAnchorError(
                 "The key's table names the items, but not one column of answers. Head that column 'key'."
             )
+    if len(headed := [column for column in columns if fold(column[0]) in _HEADINGS]) == 1 < len(columns):
+        return _beside_numbers(headed[0][1:], [column[1:] for column in columns if column is not headed[0]], items)
     cells = [cell for row in rows for cell in row if value_of(cell) is not None]
     return _in_order(cells[1:] if len(columns) == 1 and len(cells) == len(items) + 1 else cells, items)
+
+
+def _beside_numbers(answers: list[Any], others: list[list[Any]], items: Sequence[str]) -> dict[str, list[Any]]:
+    """A table that names no item must count them off, or it is unclear whose answers these are."""
+    if not any(list(map(value_of, column)) == list(range(1, len(column) + 1)) for column in others):
+        raise DifAnchorError(
+            f"The key's table neither names the items ({listing(items, 4)}) nor numbers them 1, 2, ... in their order."
+        )
+    return _in_order(answers, items)
 
 
 def _names_items(cells: Iterable[Any], items: Sequence[str]) -> bool:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.reading.cells import fold
+from dif_anchor.reading.cells import fold, label_of
 from dif_anchor.text import listing, suggestion
 
-_NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
+_NUMBERS = re.compile(r"(\d+)")
 _MOST_COMMAS = 10
 
 
@@ -19,7 +19,7 @@ def is_pattern(entry: str) -> bool:
 
 def find_name(name: object, names: Sequence[str], role: str) -> int:
     """The position of one name, in any letter case unless that is ambiguous."""
-    found = named(str(name).strip(), names)
+    found = named(label_of(name), names)
     if not found:
         raise DifAnchorError(f"There is no {role} {str(name)!r}. {suggestion(name, filter(None, names))}")
     if len(found) > 1:
@@ -31,7 +31,7 @@ def find_names(wanted: Sequence[object], names: Sequence[str], role: str) -> lis
     """The positions of names, patterns and ranges, in the order asked for, each once."""
     unique = {name: position for position, name in enumerate(names)}
     positions: list[int] = []
-    for entry in rejoined([str(entry).strip() for entry in wanted], names):
+    for entry in entries_of(wanted, names):
         if entry in unique and len(unique) == len(names):
             positions.append(unique[entry])
         elif not named(entry, names) and (found := matches(entry, names)):
@@ -77,12 +77,29 @@ def _by_range(entry: str, names: Sequence[str]) -> list[int]:
 
 
 def _counting(first: str, last: str, names: Sequence[str]) -> list[int]:
-    start, end = _NUMBERED.fullmatch(first), _NUMBERED.fullmatch(last)
-    if not (start and end) or start.group(1, 3) != end.group(1, 3) or int(end[2]) - int(start[2]) > len(names):
+    """The names from the first to the last, if those differ in one number only and all between them exist."""
+    start, end = _NUMBERS.split(first), _NUMBERS.split(last)
+    differing = [at for at, (one, other) in enumerate(zip(start, end, strict=False)) if one != other]
+    # The split leaves the numbers at the odd places.
+    if len(start) != len(end) or len(differing) != 1 or not (at := differing[0]) % 2:
         return []
+    numbers = range(int(start[at]), int(end[at]) + 1)[: len(names) + 1]
+    series = ["".join([*start[:at], str(number).zfill(len(start[at])), *start[at + 1 :]]) for number in numbers]
     position = {name: at for at, name in enumerate(names)}
-    series = [f"{start[1]}{number:0{len(start[2])}}{start[3]}" for number in range(int(start[2]), int(end[2]) + 1)]
     return [position[name] for name in series] if all(name in position for name in series) else []
+
+
+def entries_of(wanted: Iterable[object], names: Sequence[str]) -> list[str]:
+    """Names, patterns and ranges as text. A pattern such as 'Well, *' that was split at its comma is whole again."""
+    entries: list[str] = []
+    for entry in rejoined([label_of(entry) for entry in wanted], names):
+        wholes = (f"{entries[-1]}{comma}{entry}" for comma in (", ", ",")) if entries and is_pattern(entry) else ()
+        whole = next((own for own in wholes if matches(own, names)), None)
+        if whole and not matches(entries[-1], names):
+            entries[-1] = whole
+        else:
+            entries.append(entry)
+    return entries
 
 
 def rejoined(pieces: Sequence[str], known: Iterable[str]) -> list[str]:

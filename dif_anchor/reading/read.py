@@ -159,7 +159,7 @@ class _Layout:
     @property
     def columns(self) -> list[str]:
         in_waves = [entry for entries in self.waves.values() for entry in entries]
-        return [str(entry).strip() for entry in self.long or in_waves or self.items]
+        return [label_of(entry) for entry in self.long or in_waves or self.items]
 
 
 def _make_layout(items: Any, long: Any, waves: Any, frequencies: Any) -> _Layout:

@@ -20,7 +20,6 @@ from dif_anchor.text import counted, listing
 
 # Persons times columns. At 8 bytes a cell, the expanded table takes 400 MB.
 MAX_EXPANDED_CELLS = 50_000_000
-_WILDCARDS = re.compile(r"([^*?]*)[*?](?:.*[*?])?([^*?]*)")
 
 
 def expand_counts(table: Table, column: int) -> Table:
@@ -48,7 +47,7 @@ def may_be_strings(items: Sequence[Any]) -> bool:
 
 def split_strings(table: Table, items: list[Any]) -> tuple[Table, list[Any]]:
     """If `items` names columns of response strings, the table with a column per character, and those columns' names."""
-    found = [named(str(entry).strip(), table.names) for entry in items] if may_be_strings(items) else []
+    found = [named(label_of(entry), table.names) for entry in items] if may_be_strings(items) else []
     if not found or any(len(own) != 1 for own in found):
         return table, items
     strings = {own[0]: _strings(table, own[0]) for own in found}
@@ -155,7 +154,7 @@ def _wave_columns(table: Table, roles: Roles, waves: Mapping[str, list[Any]]) ->
 def _wave_items(table: Table, waves: Mapping[str, list[Any]], columns: Mapping[str, list[int]]) -> dict[str, list[str]]:
     """Under patterns, an item is its column's name less what marks the wave. Lists are matched by position."""
     names = {label: [table.names[at] for at in own] for label, own in columns.items()}
-    patterns = [_WILDCARDS.fullmatch(str(own[0]).strip()) if len(own) == 1 else None for own in waves.values()]
+    patterns = [_fixed_ends(entries, names[label]) for label, entries in waves.items()]
     if not all(patterns):
         if len(set(map(len, names.values()))) > 1:
             sizes = listing(f"{len(own)} in {label}" for label, own in names.items())
@@ -164,7 +163,7 @@ def _wave_items(table: Table, waves: Mapping[str, list[Any]], columns: Mapping[s
                 "To match them by name, give each wave one pattern such as '*_t1'."
             )
         return dict.fromkeys(waves, next(iter(names.values())))
-    heads, tails = zip(*(pattern.groups() for pattern in patterns if pattern), strict=True)
+    heads, tails = zip(*filter(None, patterns), strict=True)
     # 't1_item*' and 't2_item*' share 'item'.
     stem = heads[0] if len(set(heads)) == 1 else _common_ending(heads).lstrip("_.- ")
     ending = tails[0] if len(set(tails)) == 1 else ""
@@ -175,6 +174,14 @@ def _wave_items(table: Table, waves: Mapping[str, list[Any]], columns: Mapping[s
         items[label] = [spelling.setdefault(fold(core), core) for core in cores]
         refuse_repeated(items[label])
     return items
+
+
+def _fixed_ends(entries: Sequence[Any], names: Sequence[str]) -> tuple[str, str] | None:
+    """If a wave is given by one pattern, what that has before its first wildcard and after its last."""
+    brackets_are_text = any("[" in name for name in names)
+    wildcard = r"[*?]" if brackets_are_text else r"[*?]|\[.+?\]"
+    parts = re.split(wildcard, label_of(entries[0]))
+    return (parts[0], parts[-1]) if len(entries) == 1 and len(parts) > 1 else None
 
 
 def _common_ending(texts: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """Which columns describe the persons: what they are compared by, who they are, and how they were sampled."""
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.reading.cells import as_list, fold, value_of
+from dif_anchor.reading.cells import as_list, fold, label_of, value_of
 from dif_anchor.reading.names import find_name, find_names, named, refuse_repeated, rejoined
 from dif_anchor.reading.table import Table
 from dif_anchor.text import counted
@@ -44,7 +45,7 @@ class PersonColumns:
     @property
     def names(self) -> list[str]:
         listed = *as_list(self.jackknife), *as_list(self.replicate_weights)
-        numeric = [str(name) for name in (self.weights, self.frequencies, *listed) if _is_name(name)]
+        numeric = [label_of(name) for name in (self.weights, self.frequencies, *listed) if _is_name(name)]
         return [*self.label_names, *numeric]
 
     @property
@@ -58,13 +59,14 @@ class PersonColumns:
 
 
 def _is_name(column: Any) -> bool:
-    return isinstance(column, str | int | np.integer)
+    """R passes a column's number as a float."""
+    return isinstance(column, str | int | np.integer) or (isinstance(column, float) and column.is_integer())
 
 
 def _names_in(given: Any) -> list[str]:
     """A short list may name several columns."""
     parts = given if isinstance(given, list | tuple) and len(given) <= _MOST_LABEL_COLUMNS else [given]
-    return [str(part) for part in parts if _is_name(part)]
+    return [label_of(part) for part in parts if _is_name(part)]
 
 
 @dataclass(frozen=True)
@@ -171,7 +173,7 @@ def _label_columns(table: Table, given: Any) -> list[Any]:
         return [] if given is None else [given]
     if not all(map(_is_name, given)):
         return list(given) if any(np.ndim(part) for part in given) else [given]
-    names = rejoined([str(part).strip() for part in given], table.known)
+    names = rejoined([label_of(part) for part in given], table.known)
     known = [bool(named(name, table.known)) for name in names]
     per_row = len(given) == len(table.frame) and not (all(known) and len(set(names)) == len(names))
     return [given] if per_row or (len(given) > 1 and not any(known)) else list(names)
@@ -181,11 +183,23 @@ def _locate_optional(table: Table, column: Any, keyword: str) -> tuple[Table, in
     return (table, None) if column is None else _locate(table, column, keyword, "value")
 
 
+def _per_row(column: Any) -> Any:
+    """As an array that keeps the order of a factor's levels."""
+    if isinstance(column, pd.Series | pd.CategoricalIndex):
+        return column.array
+    if isinstance(column, pd.Categorical):
+        return column
+    # Whoever holds a Polars series has imported Polars.
+    if (polars := sys.modules.get("polars")) and isinstance(column, polars.Series) and column.dtype == polars.Enum:
+        return column.to_pandas().array
+    return np.array(as_list(column), dtype=object)
+
+
 def _locate(table: Table, column: Any, keyword: str, noun: str) -> tuple[Table, int]:
     if _is_name(column):
         return table, find_name(column, table.known, f"{keyword} column")
     is_series = isinstance(column, pd.Series)
-    values = column.array if is_series else np.array(as_list(column), dtype=object)
+    values = _per_row(column)
     if values.shape != (len(table.frame),):
         raise DifAnchorError(
             f"{keyword}= has {counted(len(values), noun)} for {counted(len(table.frame), 'row')}. "

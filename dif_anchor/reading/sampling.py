@@ -1,5 +1,6 @@
 """The persons' weights, sampling units, strata and replicate weights."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,7 @@ MAX_REPLICATES = 1000
 _UNEVEN = 0.1
 _OVERSIZED = 3
 _RARE = 0.25
+_NINES = re.compile(r"9+[6-9]")
 # By how many times a multiplier may miss the one that its replicates imply. Adjusted weights blur the pattern.
 _MULTIPLIER_SLACK = 3
 # Fewer show no pattern.
@@ -28,6 +30,7 @@ _PATTERN_REPLICATES = 8
 # So many pairs of equal patterns fail to occur by chance less than once in 20,000 data sets.
 _EXPECTED_PAIRS = 10
 _ITEMS_TRIED = 10
+_COVERED, _FEW_PATTERNS = 0.85, 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,16 +191,31 @@ def _coded_missing(table: Table, column: int, rows: Indices, rules: Rules) -> Fl
         return not among or size > _OVERSIZED * int(largest)
 
     coded = [is_code(value, size) for value, size in zip(values, sizes.tolist(), strict=True)]
-    negative = [at for at, value in enumerate(values) if isinstance(value, int) and value < 0 and not coded[at]]
-    if 0 < len(negative) < _RARE * len(values):
-        code = values[negative[0]]
-        rule = (
-            "A negative number among positive identifiers is usually a missing code. Declare it with "
-            f"missing={{{name!r}: [{code}]}} (--missing '{name}={code}'), or renumber the column."
-        )
-        refuse_cells(table, column, rows, np.isin(cell_of_row, negative), rule)
+    undeclared = [None if own else value for value, own in zip(values, coded, strict=True)]
+    _refuse_undeclared_code(table, column, rows, cell_of_row, undeclared)
     flags: Flags = np.array([*coded, False])[cell_of_row]
     return flags
+
+
+def _refuse_undeclared_code(
+    table: Table, column: int, rows: Indices, value_of_row: Indices, values: Sequence[Value]
+) -> None:
+    """A rare negative identifier, or a 9999 far above the others that far more persons share, is no school."""
+    name, sizes = table.names[column], np.bincount(value_of_row + 1, minlength=len(values) + 1)[1:]
+    whole = {value: at for at, value in enumerate(values) if isinstance(value, int)}
+    suspects = [value for value in whole if value < 0]
+    kind = "A negative number among positive identifiers"
+    if not 0 < len(suspects) < _RARE * len(values):
+        *others, top = sorted(whole) or [0]
+        apart = others and _NINES.fullmatch(str(top)) and top > others[-1] + 1
+        suspects = [top] if apart and sizes[whole[top]] > _OVERSIZED * max(sizes[whole[own]] for own in others) else []
+        kind = "Such a number, shared by far more persons than any other identifier,"
+    if suspects:
+        rule = (
+            f"{kind} is usually a missing code. Declare it with missing={{{name!r}: [{suspects[0]}]}} "
+            f"(--missing '{name}={suspects[0]}'), or renumber the column."
+        )
+        refuse_cells(table, column, rows, np.isin(value_of_row, [whole[own] for own in suspects]), rule)
 
 
 def _strata(table: Table, columns: Sequence[int], rows: Indices, units: Indices | None) -> Indices:
@@ -286,6 +304,10 @@ def _are_distinct_patterns(scores: Scores, membership: Indices) -> bool:
         hashes = hashes + column * np.int64(factor)
     if not pd.Index(hashes).is_unique:
         return False
+    # So short a test has too few pairs to tell by, but few persons would not cover its patterns without a repeat.
+    possible = np.prod((scores.max(axis=0) + 1.0).clip(min=1)[:_ITEMS_TRIED]) * (membership.max() + 1)
+    if scores.shape[1] < _ITEMS_TRIED and scores.min() >= 0 and len(scores) >= max(_COVERED * possible, _FEW_PATTERNS):
+        return True
     expected = []
     for column, factor in zip(scores.T[:_ITEMS_TRIED], factors, strict=False):
         sizes = np.unique(hashes - column * np.int64(factor), return_counts=True)[1]

@@ -22,6 +22,9 @@ _EXTRA_CATEGORIES = 3
 _MANY_NUMBERS = 8
 _MOST_POINTS = 100
 _USUAL_MISSING_CODES = (9, 96, 97, 98, 99)
+_IF_NO_PERSON = (
+    " If that row holds totals or a second header, remove it, or name the header's rows with header= (--header 1,2)."
+)
 
 
 def main_run(used: Iterable[set[Value]]) -> list[int]:
@@ -56,9 +59,7 @@ def refuse_strays(
     contrast = f"the other codes are {listing(usual)}" if usual else "no cell holds one"
     others = f" The same goes for {listing((cells.items[c] for c in columns[1:]), 4)}." if len(columns) > 1 else ""
     in_row = (codes[slot] in own for codes, slot, own in zip(coded.codes, cells.slots[:, row], strays, strict=True))
-    no_person = " If that row holds totals or a second header, remove it." * (
-        all(in_row) and all(counts[slot] == 1 for slot in slots)
-    )
+    no_person = _IF_NO_PERSON if all(in_row) and all(counts[slot] == 1 for slot in slots) else ""
     raise DifAnchorError(
         f"Column {cells.items[first]!r} holds {listing(found, 5)}, first in {place(row)}. {rule}, "
         f"and {contrast}.{others}{no_person} {_advice(cells.items[first], set().union(*strays), usual)} {NOT_AN_ITEM}"
@@ -73,6 +74,9 @@ def _advice(item: str, strays: set[Value], usual: Sequence[Value]) -> str:
         return "If it counts the persons with each pattern, name it with frequencies= (--frequencies)."
     if len(numbers) > _MANY_NUMBERS:
         return f"{HOW_TO_RECODE} {IF_CONTINUOUS}"
+    if not texts and (scale := _even_steps([*usual, *numbers])):
+        scores = ",".join(f"{code}={score}" for score, code in enumerate(scale))
+        return f"If these are the steps of one scale, number them with recode= (--recode {scores}). {HOW_TO_RECODE}"
     if sum(len(text) == 1 for text in texts) > 1 and not any(isinstance(code, str) for code in usual):
         return f"{HOW_TO_RECODE} If these are unscored answers, give the right ones with key= (--key)."
     if not usual and 1 < len(texts) <= MAX_CATEGORIES:
@@ -87,6 +91,12 @@ def _advice(item: str, strays: set[Value], usual: Sequence[Value]) -> str:
         f"If that means 'no response', give missing={[*numbers, *texts]} (--missing {typed}). "
         "Translate other codes with recode= (--recode)."
     )
+
+
+def _even_steps(codes: Iterable[Value]) -> list[float]:
+    """The codes in order if they are evenly spaced, as 0, 0.5, 1 or 0, 25, 50; otherwise none."""
+    numbers = sorted({code for code in codes if isinstance(code, int | float)})
+    return numbers if len(numbers) > 2 and np.allclose(np.diff(numbers, 2), 0) else []
 
 
 @dataclass(frozen=True, eq=False)

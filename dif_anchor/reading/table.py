@@ -11,7 +11,7 @@ import pandas as pd
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.reading.cells import R_MISSING, Declared, Value, fold, label_of, value_of
-from dif_anchor.reading.names import matches, rejoined
+from dif_anchor.reading.names import entries_of, matches
 from dif_anchor.text import counted
 
 
@@ -86,7 +86,7 @@ class Request:
         """The positions to read, and the names of the rest. One group's file need not hold all that is wanted."""
         if self.wanted is None:
             return list(range(len(names))), ()
-        chosen = {at for entry in rejoined(self.wanted, names) for at in matches(entry, names)}
+        chosen = {at for entry in entries_of(self.wanted, names) for at in matches(entry, names)}
         # One column still tells how many rows there are.
         chosen = chosen or set(range(min(len(names), 1)))
         return sorted(chosen), tuple(name for at, name in enumerate(names) if name and at not in chosen)
@@ -96,6 +96,11 @@ def column_name(name: object) -> str:
     """Empty for the names that pandas makes up for a column or index that had none."""
     text = str(name).strip()
     return "" if text.startswith(("Unnamed: ", "__index_level_")) else text
+
+
+def is_made_up(name: str) -> bool:
+    """Whether the user's table has no such column. Those that reading adds are named after a keyword, as 'group='."""
+    return name.endswith("=")
 
 
 def unbundled(entries: Sequence[Any], bundles: Mapping[str, tuple[str, ...]]) -> list[Any]:

@@ -1,15 +1,16 @@
 """Delimited text as people, Excel and R write it."""
 
 import csv
+import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from dif_anchor.text import counted
 BLANK, ONLY_SEPARATORS, OPEN_QUOTE = 0, -1, -2
 _SEPARATORS = "\t;,| "
 _MOST_PREVIEW_LINES = 1000
+_FREE_FORMAT = re.compile(r"[-+.*\d\s]*")
 
 
 @contextmanager
@@ -36,6 +38,13 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
             f"{path} is not text in the encoding {encoding!r}. Save it as 'CSV UTF-8', or name its encoding "
             "with encoding= (--encoding), such as cp1252 or utf-16."
         ) from error
+
+
+def _split(lines: Iterable[str], separator: str) -> Any:
+    """A `csv.reader`. Where blanks separate, any run of blanks and tabs is one, and those around a line are none."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +75,8 @@ class Body:
     def _count(self, line: str) -> int:
         if '"' in line and line.count('"') % 2:
             return OPEN_QUOTE
+        if self.separator == " " and '"' not in line:
+            return len(line.split())
         if not line.lstrip(self.separator + " \n"):
             return ONLY_SEPARATORS if line.strip(" \n") else BLANK
         return line.count(self.separator) + 1
@@ -75,7 +86,7 @@ class Body:
 
     def refuse_long_lines(self) -> None:
         with self.open() as file:
-            reader = csv.reader(file, delimiter=self.separator, skipinitialspace=True)
+            reader = _split(file, self.separator)
             for cells in reader:
                 if len(cells) > self.width:
                     raise DifAnchorError(
@@ -154,7 +165,7 @@ def _preview(head: list[str], request: Request) -> tuple[str, Rows]:
     """The separator that splits the first lines most regularly, and those lines."""
 
     def split(separator: str) -> Rows:
-        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        reader = _split(head, separator)
         return [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
 
     def merit(candidate: tuple[str, Rows]) -> tuple[bool, bool, int]:
@@ -166,7 +177,15 @@ def _preview(head: list[str], request: Request) -> tuple[str, Rows]:
         fits = header is not None and header < len(candidate[1]) and abs(len(candidate[1][header][1]) - width) <= 1
         return fits and lines > 1, candidate[0] != " " and lines > 1, lines * width
 
-    return max(((separator, split(separator)) for separator in _SEPARATORS), key=merit)
+    separator, rows = max(((separator, split(separator)) for separator in _SEPARATORS), key=merit)
+    # Free format, as for Mplus, may mix tabs and blanks between its numbers.
+    if separator == "\t" and all(_FREE_FORMAT.fullmatch(line) for line in head) and _has_blanks_within(rows):
+        return " ", split(" ")
+    return separator, rows
+
+
+def _has_blanks_within(rows: Rows) -> bool:
+    return any(" " in cell for _, cells in rows for cell in cells)
 
 
 def _with_unnamed(names: list[str], rows: Rows) -> list[str]:
@@ -206,7 +225,7 @@ def _parse(body: Body, columns: list[int] | None, labels: set[int]) -> pd.DataFr
         warnings.simplefilter("error", pd.errors.ParserWarning)
         return pd.read_csv(
             file,
-            sep=body.separator,
+            sep=r"\s+" if body.separator == " " else body.separator,
             names=keys,
             usecols=None if columns is None else [keys[at] for at in columns],
             index_col=False,

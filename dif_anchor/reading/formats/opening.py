@@ -109,7 +109,9 @@ def _header_rows(path: Path, rows: Sequence[Sequence[str]], group: str | None) -
             raise DifAnchorError(
                 f"There is no column {group!r} in {path}. {suggestion(group, filled)} {WITHOUT_HEADER}"
             )
-        if 2 * len(set(filled)) <= len(filled):
+        numbers = [cell for cell in filled if not isinstance(value_of(cell), str)]
+        # Items may be called by their numbers, but no two by the same.
+        if len(set(numbers)) < len(numbers):
             raise DifAnchorError(f"{path} begins with answers ({listing(filled, 5)}), not with names. {WITHOUT_HEADER}")
     return (first,)
 

@@ -86,9 +86,16 @@ def _reader(suffix: str, encoding: str | None) -> tuple[str, Callable[..., Any]]
         ".dta": ("a Stata file", partial(pyreadstat.read_dta, user_missing=True, encoding=encoding)),
         ".sas7bdat": ("a SAS file", partial(pyreadstat.read_sas7bdat, user_missing=True, encoding=encoding)),
         ".xpt": ("a SAS transport file", partial(pyreadstat.read_xport, encoding=encoding)),
-        ".por": ("an SPSS portable file", pyreadstat.read_por),
+        ".por": ("an SPSS portable file", _read_portable),
     }
     return readers.get(suffix, ("an SPSS file", partial(pyreadstat.read_sav, user_missing=True, encoding=encoding)))
+
+
+def _read_portable(path: str, **options: Any) -> Any:
+    """`read_por` alone lacks the option that keeps declared missing codes, so call the parser behind it."""
+    from pyreadstat.pyreadstat import parser_entry_point
+
+    return parser_entry_point(path, parser_format="por", user_missing=True, **options)
 
 
 def _with_transport_tags(frame: pd.DataFrame, path: Path, widths: Mapping[str, int]) -> pd.DataFrame:
