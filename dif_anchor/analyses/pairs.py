@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
 import pandas as pd
 
 from dif_anchor.analyses.analyze.noise import noise_check
@@ -16,8 +15,7 @@ from dif_anchor.analyses.base import BaseResult
 from dif_anchor.analyses.link.record import CANCELS_OUT, LABELS, LARGEST_SET
 from dif_anchor.analyses.link.summary import depends_on_anchor, mean_difference
 from dif_anchor.backend import Backend, get_backend
-from dif_anchor.data.responses import Responses, Sample
-from dif_anchor.data.survey import replicate_rank
+from dif_anchor.data.responses import Responses
 from dif_anchor.errors import BackendUnavailableError, DifAnchorError, NotFoundError
 from dif_anchor.files import PathLike
 from dif_anchor.method.admission import require_groups, require_responses
@@ -63,7 +61,8 @@ def analyze_each(
     analyses, failures, calibration = {}, {}, None
     for focal in tracked(others, "pairs"):
         try:
-            calibration = calibrate(_pair(responses, focal), settings.model, estimator, near=calibration)
+            pair = responses.of_samples([responses.samples[0], focal])
+            calibration = calibrate(pair, settings.model, estimator, near=calibration)
             analyses[focal.label] = Analyzer(calibration).analyze(settings)
         except BackendUnavailableError:
             raise
@@ -75,18 +74,6 @@ def analyze_each(
         Note("pair_failed", f"{label} could not be compared with {reference.label}. {why}")
         for label, why in failures.items()
     )
-
-
-def _pair(responses: Responses, focal: Sample) -> Responses:
-    """Replicates that vary only other groups' weights give this pair no degrees of freedom."""
-    samples, replication = (responses.samples[0], focal), responses.replication
-    if replication is not None:
-        weights = np.concatenate([sample.weights_or_ones for sample in samples])
-        replicates = np.concatenate([own for sample in samples if (own := sample.replicate_weights) is not None])
-        if not (rank := replicate_rank(weights, replicates)):
-            raise DifAnchorError("No replicate varies their weights. Check replicate_weights= (--replicate-weights).")
-        replication = replace(replication, degrees_of_freedom=min(rank, replication.degrees_of_freedom))
-    return replace(responses, samples=samples, replication=replication)
 
 
 def pairs_blocks(analyses: Sequence[Analysis]) -> list[Block]:

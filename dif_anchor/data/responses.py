@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from dif_anchor.arrays import Flags, Floats, Indices, Scores
-from dif_anchor.data.survey import SamplingUnits, df_of_replicates, df_of_units, replicate_shares
+from dif_anchor.data.survey import SamplingUnits, df_of_replicates, df_of_units, replicate_rank, replicate_shares
+from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 
@@ -165,6 +166,8 @@ class Responses:
     """The name of the column that holds the groups, or of several that were crossed."""
     n_patterns: int | None = None
     """With frequencies, the input's number of rows. `index` then repeats a row's label for each of its persons."""
+    all_wanted: bool = True
+    """False if nobody named the groups, so that one which proves too small to calibrate may be set aside."""
 
     @property
     def can_curve(self) -> bool:
@@ -284,6 +287,19 @@ class Responses:
             notes=tuple(notes),
             exclusions=tuple(exclusions),
         )
+
+    def of_samples(self, samples: Sequence[Sample]) -> "Responses":
+        """Some of the groups. Replicates that vary only the others' weights give these no degrees of freedom."""
+        replication = self.replication
+        if replication is not None:
+            weights = np.concatenate([sample.weights_or_ones for sample in samples])
+            replicates = np.concatenate([own for sample in samples if (own := sample.replicate_weights) is not None])
+            if not (rank := replicate_rank(weights, replicates)):
+                raise DifAnchorError(
+                    "No replicate varies their weights. Check replicate_weights= (--replicate-weights)."
+                )
+            replication = replace(replication, degrees_of_freedom=min(rank, replication.degrees_of_freedom))
+        return replace(self, samples=tuple(samples), replication=replication)
 
     def __repr__(self) -> str:
         groups = listing(f"{label} ({counted(size, 'person')})" for label, size in self.persons.items())

@@ -1,8 +1,7 @@
 """What no estimator could calibrate, found from the responses alone: items to remove, categories to merge."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,28 +14,9 @@ from dif_anchor.notes import Note
 from dif_anchor.text import counted, listing
 
 FEW_PERSONS = 30
-_TINY_GROUP = 50
-SMALL_GROUP = 100
 _PERSONS_FOR_A_TREND = 20
 # As a share of an item's variance. It allows for a mean that was rounded.
 _NO_RESIDUAL = 1e-4
-
-
-def too_small(scores: Sequence[Scores]) -> Flags:
-    """Which groups cannot be calibrated beside at least two larger ones, from each group's persons x items.
-
-    Of the groups that are less than half as large as those two, these are the ones with fewer than 50 persons, and
-    the ones with fewer than 100 that are less than a tenth as large or in which alone an item is constant.
-    """
-    sizes = np.array([len(own) for own in scores])
-    second = np.sort(sizes)[-2:][0]
-    small = (sizes < SMALL_GROUP) & (2 * sizes < second)
-    if not small.any():
-        return np.zeros(len(scores), dtype=bool)
-    constant = np.array([constant_items(own) for own in scores])
-    spoils = (constant & ~constant[~small].any(axis=0)).any(axis=1)
-    found: Flags = small & ((sizes < _TINY_GROUP) | (10 * sizes < second) | spoils)
-    return found
 
 
 def constant_items(scores: Scores) -> Flags:
@@ -143,9 +123,8 @@ class Screened:
 
 def screen(responses: Responses, removed: dict[str, str]) -> Screened:
     """Remove the given items, and every other that is unusable."""
-    _refuse_costly_groups(responses, removed)
     responses, merged, merges = merge_unused_categories(responses)
-    removed = _without_information(responses) | removed
+    removed = without_information(responses) | removed
     for item, scores in merged.items():
         if not any(scores):
             removed[item] = "the groups do not share two of its categories"
@@ -162,24 +141,8 @@ def screen(responses: Responses, removed: dict[str, str]) -> Screened:
             removed[item] = f"nobody in {group} answered both it and the rest of the test"
 
 
-def _refuse_costly_groups(responses: Responses, diverged: Collection[str]) -> None:
-    """A tiny group must not cost everybody else their items."""
-    small = too_small([sample.scores for sample in responses.samples])
-    if not small.any():
-        return
-    others = replace(responses, samples=tuple(compress(responses.samples, ~small)))
-    lost_anyway = _without_information(others)
-    if lost := [item for item in (*_without_information(responses), *diverged) if item not in lost_anyway]:
-        sizes = listing(
-            f"{own.label} ({counted(len(own.scores), 'person')})" for own in compress(responses.samples, small)
-        )
-        raise DifAnchorError(
-            f"There are too few persons to calibrate {sizes}: {listing(lost)} would have to be removed for all groups. "
-            f"Choose among the others with groups= (--groups): {listing(others.groups)}."
-        )
-
-
-def _without_information(responses: Responses) -> dict[str, str]:
+def without_information(responses: Responses) -> dict[str, str]:
+    """The items that are constant, unanswered or copies, each with the reason as a clause."""
     removed: dict[str, str] = {}
     for sample in responses.samples:
         for item in np.flatnonzero(constant_items(sample.scores)):

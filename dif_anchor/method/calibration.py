@@ -14,6 +14,7 @@ from dif_anchor.backend.registry import gives_errors, require_constraints, requi
 from dif_anchor.data.broken_cells import without_cells, without_constant_cells
 from dif_anchor.data.responses import Responses
 from dif_anchor.data.screening import Screened, screen
+from dif_anchor.data.small_groups import refuse_costly_groups, without_diverging_groups
 from dif_anchor.data.standardizing import pooled_scales, standardized
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.fitting.checks import check_maximum, check_shape, divergence
@@ -190,12 +191,14 @@ def calibrate(
     require_suitable_items(responses, model)
     by_cell = by_cell and len(responses.samples) > 2
     if by_cell:
-        responses = without_constant_cells(responses)
+        # No group then costs the others an item, so all stay.
+        responses = replace(without_constant_cells(responses), all_wanted=True)
     scales = pooled_scales(responses) if family_of(model).answers is Answers.CONTINUOUS else ()
     prepared = standardized(responses, scales) if scales else responses
     if not packed:
         require_room(prepared)
     require_support(estimator, responses, model)
+    refuse_costly_groups(prepared)
     diverged: dict[str, str] = {}
     try:
         while True:
@@ -219,10 +222,16 @@ def calibrate(
                 else:
                     check_maximum(fit, layout, errors and configural_errors)
                 fit = _as_configural(fit, layout)
+                # Later fits of this data, and resamples of it, must keep its groups.
+                responses = replace(responses, all_wanted=True)
                 return Calibration(responses, screened, model, layout, estimator, fitter, fit, errors, scales)
             if by_cell and (spared := _without_diverged_cells(prepared, screened, fit, layout, worst)) is not prepared:
                 responses = without_cells(responses, ~spared.seen, _DIVERGED)
                 prepared = spared
+            elif others := _without_spoiling_groups(responses, screened, fit, layout, worst):
+                return calibrate(
+                    others, model, backend, errors=errors, configural_errors=configural_errors, packed=packed
+                )
             else:
                 diverged |= worst
     except FitError as error:
@@ -240,6 +249,14 @@ def _without_diverged_cells(
     for item in items:
         cells[:, responses.items.index(item)] = divergence(fit, layout)[:, screened.responses.items.index(item)] > 1
     return without_cells(responses, cells, _DIVERGED)
+
+
+def _without_spoiling_groups(
+    responses: Responses, screened: Screened, fit: Fit, layout: Layout, items: Collection[str]
+) -> Responses | None:
+    (item,) = items
+    diverges = divergence(fit, layout)[:, screened.responses.items.index(item)] > 1
+    return without_diverging_groups(responses, item, diverges)
 
 
 def _as_configural(fit: Fit, layout: Layout) -> Fit:

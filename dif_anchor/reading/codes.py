@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress, pairwise
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -114,7 +114,7 @@ def _factorize(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
 
 def _ordered_levels(factors: Mapping[int, pd.CategoricalDtype]) -> dict[int, tuple[str, ...]]:
     """Levels that are not declared ordered count too, if several items share an order that is not the alphabet's."""
-    texts = {item: tuple(map(label_of, own.categories)) for item, own in factors.items() if _scores_by_level(own)}
+    texts = {item: tuple(map(label_of, own.categories)) for item, own in factors.items() if _has_text_levels(own)}
     shared = Counter(texts.values())
     return {
         item: levels
@@ -123,12 +123,9 @@ def _ordered_levels(factors: Mapping[int, pd.CategoricalDtype]) -> dict[int, tup
     }
 
 
-def _scores_by_level(factor: pd.CategoricalDtype) -> bool:
-    """Numbers are codes like any other, unless they are declared to run downwards, as in 5 < 4 < 3."""
-    values = [value for value in map(value_of, factor.categories) if value is not None]
-    numbers = [value for value in values if isinstance(value, int | float)]
-    falling = len(numbers) > 1 and all(one - 1 == other for one, other in pairwise(numbers))
-    return has_levels(factor) and (len(numbers) < len(values) or bool(factor.ordered and falling))
+def _has_text_levels(factor: pd.CategoricalDtype) -> bool:
+    """Levels that are all numbers are codes like any other."""
+    return has_levels(factor) and any(isinstance(value_of(level), str) for level in factor.categories)
 
 
 def _is_alphabetical(levels: Sequence[str]) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from shlex import quote
 from typing import NamedTuple
 
@@ -17,8 +18,7 @@ from dif_anchor.text import counted, listing
 
 _NO_ANSWERS = (
     r"(don.?t|do not|can.?t|cannot|can not) (know|say|choose|remember|recall|judge|tell|answer)|d/?k|no idea",
-    r"(not sure|unsure|unknown|not known)\W*$",
-    r"n/?a|n\.a\.|nap|iap|inapplicable|(does not|doesn.?t) apply\W*$",
+    r"n/?a|n\.a\.|nap|iap|inapplicable",
     r"not (applicable|answered|asked|reached|administered|stated|ascertained)",
     r"refus(ed|al)|(declined?|prefer not|rather not) to|declined\W*$|(prefer|rather) not",
     r"no (answer|response|opinion|reply)|missing|omitted|invalid|(valid )?skip(ped)?",
@@ -30,6 +30,12 @@ _NO_ANSWERS = (
 _NO_ANSWER = re.compile(
     rf"[\W\d]*(vol\w*\W+|do not read\W+)?(i |i would |i.d |i am |i.m )?({'|'.join(_NO_ANSWERS)})(?!\w| at all)"
 )
+# These are the low end of a scale that runs to 'very sure' or 'certainly applies', and no answer in any other.
+_DOUBTFUL = {
+    re.compile(r"[\W\d]*(i am |i.m )?(not sure|unsure)\W*"): re.compile("sure|certain|confident"),
+    re.compile(r"[\W\d]*(unknown|not known)\W*"): re.compile("know|familiar"),
+    re.compile(r"[\W\d]*(does not|doesn.?t) apply( to me)?\W*"): re.compile("appl|true"),
+}
 _MOST_PERSONS = 10_000
 _FEWEST_TAKERS = 5
 # The takers of an end code lie at or beyond those of its neighbour (0 or less); those of a non-answer near 1.
@@ -41,8 +47,16 @@ _EXTREME_STYLE = 0.6
 _MANY_PERSONS, _MANY_ITEMS = 100, 5
 
 
-def means_no_answer(label: str) -> bool:
-    return bool(_NO_ANSWER.match(fold(label)))
+def means_no_answer(label: str, beside: Collection[str] = ()) -> bool:
+    """`beside` holds the labels of the item's answers."""
+    others = " ".join(fold(other) for other in beside if other != label and not _NO_ANSWER.match(fold(other)))
+    doubts = (scale for doubtful, scale in _DOUBTFUL.items() if others and doubtful.fullmatch(fold(label)))
+    return bool(_NO_ANSWER.match(fold(label))) or any(not scale.search(others) for scale in doubts)
+
+
+@lru_cache(maxsize=64)
+def _no_answers(labels: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(label for label in labels if means_no_answer(label, labels))
 
 
 def refuse_labelled_ends(
@@ -54,7 +68,8 @@ def refuse_labelled_ends(
     """`labels` gives for each item's codes what is written for them, and their label. Those in `kept` are meant."""
     found: dict[tuple[Value, str], list[str]] = defaultdict(list)
     for item, codes, own, meant in zip(items, categories, labels, kept, strict=True):
-        answers = [code for code, (_, label) in own.items() if isinstance(code, int) and not means_no_answer(label)]
+        senseless = _no_answers(tuple(label for _, label in own.values()))
+        answers = [code for code, (_, label) in own.items() if isinstance(code, int) and label not in senseless]
         span = [*answers, *(code for code in codes if code not in own)]
         for code in codes if len(span) > 1 else ():
             if code not in meant and not min(span) <= code <= max(span):

@@ -142,7 +142,7 @@ def _names(codes: list[str], value_labels: Mapping[Value, str]) -> dict[str, str
 
 
 def _identity(label: str) -> int | str:
-    """'01', '1' and '1.0' name one group, and so do 'Japan' and 'JAPAN'. '1.1' and '1.10', or '1E1' and '10', do not."""
+    """'01', '1' and '1.0' name one group, and so do 'Japan' and 'JAPAN'; but not '1.1' and '1.10'."""
     if (whole := _WHOLE_NUMBER.fullmatch(label)) and not _THOUSANDS.fullmatch(label):
         return int(whole[1])
     return " ".join(unicodedata.normalize("NFC", label).split()).casefold()

@@ -44,7 +44,8 @@ def interpret(answers: RawAnswers, instructions: Instructions, *, few: bool) -> 
 def _score(
     cells: ItemCells, answers: RawAnswers, rules: list[ItemRules], instructions: Instructions, *, few: bool
 ) -> Scored:
-    study, key = instructions.study, make_key(instructions.key, cells, answers.candidates)
+    study = instructions.study
+    key = make_key(instructions.key, cells, answers.candidates, in_study=study is not None)
     rules, by_study, study_notes = _with_study(cells, rules, key, study) if study else (rules, set[int](), [])
     rules, level_notes = _with_levels(cells, rules, by_study.union(key))
     coded = apply_rules(cells, rules)

@@ -24,7 +24,7 @@ from dif_anchor.text import counted, listing
 Key: TypeAlias = Mapping[int, set[Value]]
 """An item's position, and the answers that are right."""
 
-
+_ANY_MARKED, _MARKED_LETTER = re.compile(r"\*.*|.*\*"), re.compile(r"\w ?\*")
 _USUAL_OPTIONS = range(1, 6)
 _FARTHEST_LETTER = 4
 FIRST_ROW, VALUE_LABELS = "first row", "labels"
@@ -82,24 +82,38 @@ def _alternatives(cell: Any) -> list[Any]:
     return cell.split("|") if isinstance(cell, str) else as_list(cell)
 
 
-def make_key(key: Any, cells: ItemCells, other_columns: Collection[str]) -> Key:
+def make_key(key: Any, cells: ItemCells, other_columns: Collection[str], *, in_study: bool) -> Key:
     """An option that a value label marks, as 'C*' in TIMSS, is the key of an item that is given no other."""
+    items = cells.items
     by_labels = isinstance(key, str) and fold(key) == VALUE_LABELS
-    mark = re.compile(r"\*.*|.*\*" if by_labels else r"\w ?\*")
-    marked = {
-        item: right
-        for item, labels in cells.labels.items()
-        if (right := {code for code, label in labels.items() if mark.fullmatch(label.strip())})
-    }
+    marked = _marked_options(cells, _ANY_MARKED if by_labels else _MARKED_LETTER, in_cells=in_study)
     if by_labels and not marked:
         raise DifAnchorError(f"No value label of the items is marked with a *. key= (--key) takes {_FORMS}.")
-    items = cells.items
     given = by_item(None if by_labels else _as_mapping(key, items), items, other_columns, "key")
-    pairs = [(item, set(map(value_of, as_list(right)))) for item, right in given]
+    pairs = [(item, {_code_of(own, cells.labels.get(item, {})) for own in as_list(right)}) for item, right in given]
     for item, right in pairs:
         if not right or None in right:
             raise DifAnchorError(f"key= has no answer for {items[item]!r}. Give one, or leave the item out of the key.")
     return marked | one_per_item(pairs, items, "key")
+
+
+def _marked_options(cells: ItemCells, mark: re.Pattern[str], *, in_cells: bool) -> dict[int, set[Value]]:
+    """`in_cells` allows for a reader that has put the labels in place of the codes, as `pandas.read_spss` does."""
+    labels = dict(cells.labels)
+    if in_cells and any(isinstance(value, str) for value in cells.values):
+        unlabelled = (item for item in range(len(cells.items)) if item not in labels)
+        labels |= {item: {code: str(code) for code in cells.written(item)} for item in unlabelled}
+    marked = {item: {code for code in own if mark.fullmatch(own[code].strip())} for item, own in labels.items()}
+    return {item: right for item, right in marked.items() if right}
+
+
+def _code_of(answer: Any, labels: Mapping[Value, str]) -> Value:
+    """A key may name an option by its value label: B for the code 2."""
+    value = value_of(answer)
+    if not isinstance(value, str) or value in labels:
+        return value
+    codes = [code for code, label in labels.items() if value_of(label.strip("* ")) == value]
+    return codes[0] if len(codes) == 1 else value
 
 
 def _as_mapping(key: Any, items: Sequence[str]) -> Any:

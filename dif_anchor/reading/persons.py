@@ -7,7 +7,7 @@ import numpy as np
 
 from dif_anchor.arrays import Flags, Indices, Scores
 from dif_anchor.data.responses import Sample
-from dif_anchor.data.screening import SMALL_GROUP, too_small
+from dif_anchor.data.small_groups import OTHER_GROUPS, set_aside_note, small_groups, too_small
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.groups import NO_GROUP, OTHER_GROUP, Grouping, set_aside
@@ -44,18 +44,13 @@ def without_small_groups(grouping: Grouping, scores: Scores, answering: Flags, r
     """A handful of persons, or a mistyped label, is no group. `scores` are those of the persons in `rows`."""
     membership = np.where(answering, grouping.membership[rows], NO_GROUP)
     sizes = np.bincount(membership[answering], minlength=len(grouping.labels))
-    if len(sizes) < 3 or sizes.min() >= SMALL_GROUP:
+    if not small_groups(sizes).any():
         return grouping
     small = too_small([scores[membership == group] for group in range(len(sizes))])
     if not small.any():
         return grouping
-    named = compress(zip(grouping.labels, sizes.tolist(), strict=True), small)
-    described = listing((f"{label!r} ({counted(size, 'person')})" for label, size in named), 12)
-    sentence = (
-        f"Set aside {described}: too few to calibrate beside the other groups. If a label is mistyped, correct it; "
-        "to include a group all the same, list it in groups= (--groups)."
-    )
-    return set_aside(grouping, small, Note("group_dropped", sentence))
+    note = set_aside_note(compress(zip(grouping.labels, sizes.tolist(), strict=True), small))
+    return set_aside(grouping, small, note)
 
 
 def split_groups(
@@ -76,7 +71,7 @@ def count_exclusions(
     person = "person" if long else "row"
     reasons = [
         (f"without {grouping.lacking}", int(np.count_nonzero(grouping.membership == NO_GROUP)), "row"),
-        ("of other groups", int(np.count_nonzero(grouping.membership == OTHER_GROUP)), "row"),
+        (OTHER_GROUPS, int(np.count_nonzero(grouping.membership == OTHER_GROUP)), "row"),
         ("with a weight of 0", weightless, person),
         ("with no response", silent, person),
     ]

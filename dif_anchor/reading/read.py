@@ -244,7 +244,7 @@ class _Reading:
         responses = self._responses(grouping, all_wanted=all_wanted)
         if len(responses.groups) > 1:
             check_connectivity(responses, describe=False)
-        return responses
+        return replace(responses, all_wanted=all_wanted)
 
     def _alone(self, groups: Any) -> Responses:
         hint = "Name the group column, if there is one, with group= (--group)."

@@ -74,9 +74,13 @@ def _advice(item: str, strays: set[Value], usual: Sequence[Value]) -> str:
         return "If it counts the persons with each pattern, name it with frequencies= (--frequencies)."
     if len(numbers) > _MANY_NUMBERS:
         return f"{HOW_TO_RECODE} {IF_CONTINUOUS}"
-    if not texts and (scale := _even_steps([*usual, *numbers])):
-        scores = ",".join(f"{code}={score}" for score, code in enumerate(scale))
-        return f"If these are the steps of one scale, number them with recode= (--recode {scores}). {HOW_TO_RECODE}"
+    if not texts and strays.isdisjoint(usual) and (scale := _even_steps([*usual, *numbers])):
+        # For this item alone, as 1 may be full credit in others.
+        scores = quote(",".join(f"{item}={code}={score}" for score, code in enumerate(scale)))
+        return (
+            f"If these are the steps of one scale, number them with recode= (--recode {scores}); a pattern in place "
+            f"of {item} does so for several items. {HOW_TO_RECODE}"
+        )
     if sum(len(text) == 1 for text in texts) > 1 and not any(isinstance(code, str) for code in usual):
         return f"{HOW_TO_RECODE} If these are unscored answers, give the right ones with key= (--key)."
     if not usual and 1 < len(texts) <= MAX_CATEGORIES:

@@ -87,3 +87,11 @@ def test_which_labels_are_no_answers():
     answers = "No", "Never", "Not at all", "Does not apply", "Not applicable at all", "Natural", "Incorrect or omitted"
     assert all(map(means_no_answer, no_answers))
     assert not any(map(means_no_answer, answers))
+    assert all(map(means_no_answer, ("[VOL] Don't know", "Weet niet", "Não sabe", "No idea", "Declined to answer")))
+    assert not any(map(means_no_answer, ("Declined a lot", "No se aplica nunca", "Non sono d'accordo")))
+
+
+@pytest.mark.parametrize(("label", "top"), [("Not sure", "Very sure"), ("Doesn't apply", "Certainly applies")])
+def test_a_doubtful_label_is_an_answer_only_on_its_own_scale(label, top):
+    assert not means_no_answer(label, [label, top])
+    assert means_no_answer(label, ["Never", "Always", label])

@@ -167,6 +167,16 @@ def test_an_r_file_under_zstandard(tmp_path):
     assert [sample.scores.tolist() for sample in da.read_responses(tmp_path / "a.rds", "country").samples] == SMALL
 
 
+def test_a_portable_files_declared_codes_can_be_recoded(tmp_path):
+    path = tmp_path / "a.por"
+    pyreadstat.write_por(pd.DataFrame({"G": [1, 1, 2, 2], "A": [0, 9, 1, 0], "B": [0, 1] * 2, "C": [1, 0] * 2}), path)
+    # The writer declares no codes. Record 8 after a variable's formats holds one.
+    text = "".join(path.read_text().splitlines()).replace("1/A5/8/2/5/8/2/", "1/A5/8/2/5/8/2/89/")[:-3]
+    path.write_text("".join(text[at : at + 80] + "\n" for at in range(0, len(text), 80)))
+    assert has_note(da.read_responses(path, "G"), "declared missing", "9 (1 time)")
+    assert da.read_responses(path, "G", recode={9: 1}).samples[0].scores[:, 0].tolist() == [0, 1]
+
+
 def test_an_spss_portable_file(frame, responses, tmp_path):
     pyreadstat.write_por(frame, tmp_path / "a.por")
     read = da.read_responses(tmp_path / "a.por", "group")

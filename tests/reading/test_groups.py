@@ -2,6 +2,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import rdata
 
@@ -141,6 +142,55 @@ def test_a_stray_full_stop_makes_no_group(frame, responses):
     read = da.read_responses(frame, "group")
     assert same_scores(read, responses)
     assert has_note(read, "'B' and 'B.'", "one group")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    ["1.5 15", "1.1 1.10", "1 1,000", "1 1.000", "10 1E1", "5 .5", "A+ A-", "A A'", "<5 >5", "5-6 56", "2 ²", "1 TRUE"],
+)
+def test_different_labels_are_never_merged(frame, labels):
+    common, rare = labels.split()
+    frame = relabelled(frame, common, "Z")
+    frame.loc[:2, "group"] = rare
+    read = da.read_responses(frame, "group")
+    assert read.persons == {common: 897, "Z": 700}
+    assert has_note(read, f"Set aside {rare!r}")
+
+
+def test_a_full_stop_that_many_share_is_no_slip(frame):
+    frame.loc[:19, "group"] = "B."
+    assert da.read_responses(frame, "group").persons == {"A": 880, "B": 700}
+
+
+def test_labels_per_row_keep_the_order_of_their_levels(frame):
+    labels = relabelled(frame, "pre", "post")["group"].tolist()
+    for group in (pd.Categorical(labels, ["pre", "post"]), pl.Series(labels, dtype=pl.Enum(["pre", "post"]))):
+        assert da.read_responses(frame.iloc[:, 1:], group).groups == ("pre", "post")
+
+
+@pytest.fixture
+def diverging(frame):
+    """A group of 80 in which one item follows from the others."""
+    extra = frame[:80].assign(group="C")
+    others = extra.filter(like="item").drop(columns="item02").sum(axis=1)
+    return pd.concat([frame, extra.assign(item02=(others > others.median()).astype(int))], ignore_index=True)
+
+
+def test_a_small_group_in_which_an_item_diverges_is_set_aside(diverging, responses):
+    read = da.read_responses(diverging, "group")
+    result, expected = da.analyze(read), da.analyze(responses)
+    pd.testing.assert_frame_equal(result.estimates, expected.estimates)
+    assert has_note(result, "Set aside 'C' (80 persons)", "item02")
+    assert set(result.link().fit().estimates["group"]) == {"B"}
+    assert da.bootstrap(read, n_resamples=2, seed=0).co_clustering.shape == (12, 12)
+
+
+def test_such_a_group_stays_if_it_is_named_or_can_lose_the_item_alone(diverging):
+    named = da.analyze(da.read_responses(diverging, "group", groups=["A", "B", "C"]))
+    assert "diverge in C" in named.items.loc["item02", "note"]
+    linked = da.link(da.read_responses(diverging, "group"), model="2pl", trait="normal")
+    assert has_note(linked, "item02 out in C alone")
+    assert set(linked.fit().estimates["group"]) == {"B", "C"}
 
 
 @pytest.mark.parametrize(("label", "size"), [("Bb", 1), ("0", 9), ("C", 45), ("C", 65)])

@@ -36,8 +36,13 @@ fit <- lm(b ~ c, plain)
 settings <- new.env()
 save(helper, counts, plain, settings, file = "workspace.RData")
 save(fit, plain, file = "model.RData")
-bytes <- as.raw(1:3)
-save(bytes, plain, file = "raw.RData")
+bytes <- list(as.raw(1:3), c(named = as.raw(7)), as.environment("package:stats"), asNamespace("base"))
+z <- list(as.environment("package:stats"), c(after = 1))
+save(bytes, z, plain, file = "raw.RData")
+logistic <- glm(b ~ c, binomial, plain)
+save(logistic, plain, file = "glm.RData", compress = "xz")
+many <- list2env(setNames(as.list(1:5000), paste0("v", 1:5000)))
+save(list = ls(many), envir = many, file = "many.RData")
 """
 PLAIN = [[0, 1, 0], [1, 0, 1], [-1, 1, 0]]
 
@@ -57,6 +62,8 @@ def folder(tmp_path_factory):
         ("nested.rds", "resp"),
         ("workspace.RData", None),
         ("model.RData", None),
+        ("raw.RData", None),
+        ("glm.RData", None),
     ],
 )
 def test_the_data_frame_is_read_whatever_its_classes_and_company(folder, name, items):
@@ -76,4 +83,4 @@ def test_a_tagged_missing_value_can_be_recoded(folder):
 
 def test_a_workspace_that_cannot_be_unpacked_is_not_called_damaged(folder):
     with pytest.raises(da.DifAnchorError, match=r"only R can unpack.*saveRDS"):
-        da.read_responses(folder / "raw.RData", "g")
+        da.read_responses(folder / "many.RData", "g")

@@ -262,4 +262,5 @@ def analyze(
         backend: The estimator, by name or as an instance.
     """
     settings = make_settings(**options)
-    return Result(Analyzer(calibrate(responses, settings.model, backend)).analyze(settings), Origin(responses, backend))
+    calibration = calibrate(responses, settings.model, backend)
+    return Result(Analyzer(calibration).analyze(settings), Origin(calibration.source, backend))

@@ -273,7 +273,8 @@ def resample(
 ) -> Resampling:
     n_resamples, seed = _whole("n_resamples", n_resamples, 2, MAX_RESAMPLES), _whole("seed", seed, 0, 2**63 - 1)
     require_responses(responses)
-    scheme, calibration = scheme_for(responses), calibrate(responses, settings.model, backend)
+    calibration = calibrate(responses, settings.model, backend)
+    scheme = scheme_for(calibration.source)
     plan = Plan(scheme, settings, backend, seed, isinstance(calibration.fitter, Forerunner))
     analysis = Analyzer(calibration).analyze(settings)
     _require_estimator(calibration, plan)

@@ -1,7 +1,7 @@
 """`link` and its result."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -255,6 +255,10 @@ class Linking(BaseResult):
 def _as_linked(responses: Responses, data: Dataset) -> Responses:
     """Without the cells that the link left out as broken, for which a fit would remove the whole item."""
     samples = data.samples[data.on_bank :]
+    if not responses.all_wanted and set(samples) < set(responses.persons):
+        # The calibration had set a small group aside.
+        responses = responses.of_samples([sample for sample in responses.samples if sample.label in samples])
+    responses = replace(responses, all_wanted=True)
     if set(responses.persons) != set(samples) or not set(data.calibrated) <= set(responses.items):
         raise DifAnchorError(
             "These responses have other groups or items than those that were linked. Give the same data."

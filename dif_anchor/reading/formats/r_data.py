@@ -3,7 +3,6 @@
 So whatever else a workspace holds, such as functions and fitted models, is never looked at.
 """
 
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -22,7 +21,6 @@ from dif_anchor.reading.formats.statistical import labels_by_code, mark_missing,
 from dif_anchor.reading.table import Request, Table, column_name, numbered, unbundled
 
 R_ENDINGS = (".rdata", ".rda", ".rds")
-_ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _ATOMIC = ("LGL", "INT", "REAL", "STR")
 
 
@@ -131,7 +129,11 @@ def _labelled(content: _RObject, name: str) -> Iterator[tuple[str, pd.DataFrame]
 
 
 def _read(path: Path, request: Request) -> Table:
-    found = dict(_tables(_parse(path, request.encoding), ""))
+    content = _parse(path, request.encoding)
+    # A fitted model holds copies of the data, which count only if asked for, or if there is no other.
+    found = dict(_tables(content, "", in_models=request.sheet is not None)) or dict(
+        _tables(content, "", in_models=True)
+    )
     # A matrix without names is the data only where there is nothing better.
     named = {name: table for name, table in found.items() if not table.is_matrix or table.column_names}
     tables = {name: _columns(table) for name, table in (named if named and not request.sheet else found).items()}
@@ -159,35 +161,28 @@ def _read(path: Path, request: Request) -> Table:
 
 
 def _parse(path: Path, encoding: str | None) -> _RObject:
-    from rdata.parser import parse_data
+    from dif_anchor.reading.formats.r_parser import parse_r
 
-    content = path.read_bytes()
-    # rdata unpacks R's other compressions itself.
-    if content.startswith(_ZSTANDARD):
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
-        content = zstd.decompress(content)
     try:
-        parsed = parse_data(content)
-    except (NotImplementedError, RecursionError) as error:
-        if "file format" in str(error):
+        parsed = parse_r(path.read_bytes())
+    except (NotImplementedError, RecursionError, ValueError) as error:
+        # The library has no type of error for an object that it does not know.
+        if not isinstance(error, RecursionError) and "RObjectType" not in str(error):
             raise
         raise DifAnchorError(
-            f"{path} holds something that only R can unpack, such as raw bytes or hundreds of objects. "
+            f"{path} holds something that only R can unpack, such as a reference class or a thousand objects. "
             "In R, save the data frame alone with saveRDS."
         ) from error
     return _RObject(parsed.object, encoding or parsed.extra.encoding or "utf-8")
 
 
-def _tables(content: _RObject, name: str) -> Iterator[tuple[str, _RObject]]:
-    """Data frames and matrices, also those in lists, which R would call `list$frame`."""
+def _tables(content: _RObject, name: str, *, in_models: bool) -> Iterator[tuple[str, _RObject]]:
+    """Data frames and matrices, also those in lists, as `list$frame`. A model is a list with a class."""
     if content.inherits("data.frame") or content.is_matrix:
         yield name, content
-    else:
+    elif in_models or not content.attribute("class"):
         for part, inner in content.parts():
-            yield from _tables(inner, f"{name}${part}" if name else part)
+            yield from _tables(inner, f"{name}${part}" if name else part, in_models=in_models)
 
 
 def _columns(table: _RObject) -> list[_Column]:

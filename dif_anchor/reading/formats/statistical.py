@@ -93,7 +93,7 @@ def _reader(suffix: str, encoding: str | None) -> tuple[str, Callable[..., Any]]
 
 def _read_portable(path: str, **options: Any) -> Any:
     """`read_por` alone lacks the option that keeps declared missing codes, so call the parser behind it."""
-    from pyreadstat.pyreadstat import parser_entry_point
+    from pyreadstat._readstat_parser import parser_entry_point
 
     return parser_entry_point(path, parser_format="por", user_missing=True, **options)
 
