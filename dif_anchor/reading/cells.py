@@ -1,10 +1,12 @@
 """One spelling for the many ways in which a value gets typed or stored."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -65,6 +67,11 @@ def has_levels(dtype: Any) -> bool:
 def fold(name: object) -> str:
     """A name without regard to letter case, spacing or the way its accents are stored."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
+
+
+def polars_if_used() -> ModuleType | None:
+    """Whoever holds a Polars object has imported Polars, which is no dependency."""
+    return sys.modules.get("polars")
 
 
 def as_list(values: Any) -> list[Any]:

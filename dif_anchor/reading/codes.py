@@ -31,6 +31,8 @@ HOW_TO_RECODE = (
 _BATCH_CELLS = 1_000_000
 # Far more than any test uses; keeps a slot within one byte.
 _MAX_VALUES = 120
+# Cells such as 1, '1' and '1.0' are one value.
+_MAX_SPELLINGS = 8 * _MAX_VALUES
 _DIRECT_VALUES = 10
 _COUNT_NAMES = re.compile(r"(freq(uency|uencies|s)?|counts?|n|obs(erved)?|anzahl)=?", re.IGNORECASE)
 
@@ -90,7 +92,7 @@ def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> ItemCells
         except TypeError as error:
             nested = (item for item, own in zip(items[first:], batch, strict=False) if not all(map(is_hashable, own)))
             raise DifAnchorError(f"Column {next(nested)!r} holds lists or tables. {NOT_AN_ITEM}") from error
-        lookup = [slot_of.setdefault(value_of(cell), len(slot_of)) for cell in distinct[: 8 * _MAX_VALUES]]
+        lookup = [slot_of.setdefault(value_of(cell), len(slot_of)) for cell in distinct[:_MAX_SPELLINGS]]
         if len(slot_of) > _MAX_VALUES or len(distinct) > len(lookup):
             raise _too_many_values(items[first : first + step], batch)
         slots[first : first + step] = np.array([*lookup, 0], dtype=np.int8).take(indices).reshape(batch.shape)
@@ -109,7 +111,7 @@ def _factorize(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
             if (whole == filled).all():
                 return np.where(whole == _DIRECT_VALUES, np.int8(-1), whole + 1), list(range(-1, int(highest) + 1))
     indices, distinct = pd.factorize(cells)
-    return indices, list(distinct[: 8 * _MAX_VALUES + 1])
+    return indices, list(distinct[: _MAX_SPELLINGS + 1])
 
 
 def _ordered_levels(factors: Mapping[int, pd.CategoricalDtype]) -> dict[int, tuple[str, ...]]:
@@ -138,11 +140,14 @@ def _too_many_values(items: Sequence[str], batch: NDArray[Any]) -> DifAnchorErro
     distinct = {item: pd.unique(column) for item, column in zip(items, batch, strict=True)}
     worst = max(distinct, key=lambda item: len(distinct[item]))
     values = [value for value in map(value_of, distinct[worst][:_MAX_VALUES].tolist()) if value is not None]
-    numeric = all(isinstance(value, int | float) for value in values)
-    strings = len({len(cell) for cell in distinct[worst][:_MAX_VALUES].tolist() if isinstance(cell, str)}) == 1
+    advice = [NOT_AN_ITEM]
+    if all(isinstance(value, int | float) for value in values):
+        advice.append(IF_CONTINUOUS)
+    if len({len(cell) for cell in distinct[worst][:_MAX_VALUES].tolist() if isinstance(cell, str)}) == 1:
+        advice.append(IF_STRINGS)
     return DifAnchorError(
         f"Column {worst!r} holds {counted(len(distinct[worst]), 'different value')} ({listing(values, 4)}), too many "
-        f"for an item. {NOT_AN_ITEM}{f' {IF_CONTINUOUS}' * numeric}{f' {IF_STRINGS}' * strings}"
+        f"for an item. {' '.join(advice)}"
     )
 
 

@@ -146,7 +146,9 @@ def _in_order(answers: list[Any], items: Sequence[str]) -> dict[str, list[Any]]:
 
 def _from_table(table: Table, items: Sequence[str], *, has_names: bool) -> dict[str, list[Any]]:
     """The answers below the items' names, beside them, or alone in the items' order."""
-    rows = [list(table.names)] * has_names + table.frame.dropna(how="all").to_numpy(dtype=object).tolist()
+    rows = table.frame.dropna(how="all").to_numpy(dtype=object).tolist()
+    if has_names:
+        rows.insert(0, list(table.names))
     columns = [list(column) for column in zip(*rows, strict=True)]
     for lines in (rows, columns):
         names = next((line for line in lines if _names_items(line, items)), None)

@@ -109,12 +109,11 @@ def _choose_items(names: Sequence[str], items: list[Any], taken: Collection[int]
     matched = find_names(items, names, "item column") if items else [at for at, name in enumerate(names) if name]
     columns = [column for column in matched if column not in taken]
     if not MIN_ITEMS <= len(columns) <= MAX_ITEMS:
+        if_strings = f" {IF_STRINGS}" if len(columns) < MIN_ITEMS else ""
         raise DifAnchorError(
             f"Found {counted(len(columns), 'item')} ({listing(names[at] for at in columns)}), but an analysis "
             f"takes from {MIN_ITEMS} to {MAX_ITEMS:,}. Choose them with items= (--items). "
-            "For a table with a row per response, name its columns with long= (--long)."
-            + f" {IF_STRINGS}"
-            * (len(columns) < MIN_ITEMS)
+            f"For a table with a row per response, name its columns with long= (--long).{if_strings}"
         )
     refuse_repeated([names[column] for column in columns])
     return columns

@@ -75,15 +75,11 @@ def choose_items(study: StudyLayout, table: Table, entries: list[Any]) -> tuple[
 
 
 def _only_test(study: StudyLayout, table: Table) -> list[str]:
-    present = {
-        subject: found
-        for subject, patterns in study.tests.items()
-        if (
-            found := [
-                own for own in patterns if any(is_item(study, table.names[at]) for at in matches(own, table.names))
-            ]
-        )
-    }
+    def finds_items(pattern: str) -> bool:
+        return any(is_item(study, table.names[at]) for at in matches(pattern, table.names))
+
+    fitting = {subject: list(filter(finds_items, patterns)) for subject, patterns in study.tests.items()}
+    present = {subject: patterns for subject, patterns in fitting.items() if patterns}
     if len(present) != 1:
         offers = listing(f"{subject} is {','.join(patterns)!r}" for subject, patterns in present.items())
         hint = f": {offers}" if present else f". The columns are {listing(filter(None, table.known), 12)}"
@@ -113,7 +109,7 @@ def with_design(study: StudyLayout, table: Table, given: PersonColumns) -> tuple
         clauses.append(f"the weights {weights}")
     # Replicate weights vary the study's own weights, and no others.
     own_weights = isinstance(given.weights, str) and fold(given.weights) == fold(weights)
-    if given.unit is None and given.replicate_weights is None and given.jackknife is None:
+    if not given.has_clusters:
         zones = [name for column in study.jackknife or () if (name := _present(table, column))]
         if own_weights and (replicates := _replicates(study, table)):
             given = replace(given, replicate_weights=replicates)
@@ -133,7 +129,7 @@ def with_design(study: StudyLayout, table: Table, given: PersonColumns) -> tuple
     sentences = [f"Set for {study.title}: {listing(clauses)}."] if clauses else []
     if study.weights and given.weights is None:
         sentences.append(f"There is no column {study.weights}, so the results are unweighted.")
-    if given.unit is None and given.replicate_weights is None and given.jackknife is None:
+    if not given.has_clusters:
         sentences.append(
             f"No replicates or schools of {study.title} were found to use, so the errors are those of a simple random "
             "sample, and too small. Join those columns to the file, or name the school with unit= (--unit)."

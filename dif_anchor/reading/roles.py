@@ -1,7 +1,6 @@
 """Which columns describe the persons: what they are compared by, who they are, and how they were sampled."""
 
 import math
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.reading.cells import as_list, fold, label_of, value_of
+from dif_anchor.reading.cells import as_list, fold, label_of, polars_if_used, value_of
 from dif_anchor.reading.names import find_name, find_names, named, refuse_repeated, rejoined
 from dif_anchor.reading.table import Table
 from dif_anchor.text import counted
@@ -47,6 +46,11 @@ class PersonColumns:
         listed = *as_list(self.jackknife), *as_list(self.replicate_weights)
         numeric = [label_of(name) for name in (self.weights, self.frequencies, *listed) if _is_name(name)]
         return [*self.label_names, *numeric]
+
+    @property
+    def has_clusters(self) -> bool:
+        """Whether some keyword says who was sampled together."""
+        return any(given is not None for given in (self.unit, self.replicate_weights, self.jackknife))
 
     @property
     def multiplier(self) -> float:
@@ -189,8 +193,7 @@ def _per_row(column: Any) -> Any:
         return column.array
     if isinstance(column, pd.Categorical):
         return column
-    # Whoever holds a Polars series has imported Polars.
-    if (polars := sys.modules.get("polars")) and isinstance(column, polars.Series) and column.dtype == polars.Enum:
+    if (polars := polars_if_used()) and isinstance(column, polars.Series) and column.dtype == polars.Enum:
         return column.to_pandas().array
     return np.array(as_list(column), dtype=object)
 

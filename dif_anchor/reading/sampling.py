@@ -1,5 +1,6 @@
 """The persons' weights, sampling units, strata and replicate weights."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +31,7 @@ _PATTERN_REPLICATES = 8
 # So many pairs of equal patterns fail to occur by chance less than once in 20,000 data sets.
 _EXPECTED_PAIRS = 10
 _ITEMS_TRIED = 10
-_COVERED, _FEW_PATTERNS = 0.85, 14
+_COVERED, _FEWEST_PATTERNS = 0.85, 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,15 @@ class Sampling:
         return whole.take(np.arange(len(sample.scores)))
 
     def notes(self, labels: Sequence[str], membership: Indices, *, sharing_expected: bool) -> list[str]:
-        notes = [] if self.weights is None else _uneven_weights(self.weights, labels, membership)
+        return [
+            *([] if self.weights is None else _uneven_weights(self.weights, labels, membership)),
+            *self._unit_notes(membership, sharing_expected=sharing_expected),
+            *self._replicate_notes(membership),
+            *self._strata_notes(membership),
+        ]
+
+    def _unit_notes(self, membership: Indices, *, sharing_expected: bool) -> list[str]:
+        notes: list[str] = []
         if self.unitless:
             sentence = (
                 f"A missing code stands for the sampling unit of {counted(self.unitless, 'person')}. Each counts as a "
@@ -75,34 +84,28 @@ class Sampling:
             )
             notes.append(Note("units_missing", sentence))
         if self.units is not None and not sharing_expected and (shared := _shared(self.units, membership)):
-            notes.append(
-                Note(
-                    "units_shared",
-                    f"{shared:,} of {counted(int(self.units.max()) + 1, 'sampling unit')} are shared between groups, "
-                    "and each counts as one school or person. If the identifiers merely repeat, name the group column "
-                    "too, as in unit=['country', 'school'] (--unit country,school).",
-                )
+            sentence = (
+                f"{shared:,} of {counted(int(self.units.max()) + 1, 'sampling unit')} are shared between groups, "
+                "and each counts as one school or person. If the identifiers merely repeat, name the group column "
+                "too, as in unit=['country', 'school'] (--unit country,school)."
             )
-        df = self.replication.degrees_of_freedom if self.replication else 0
-        if self.zones is None and df < len(self.replicate_names):
-            notes.append(
-                Note(
-                    "replicates_dependent",
-                    f"The {len(self.replicate_names):,} replicates vary in only {counted(df, 'independent way')}, "
-                    "which bounds the degrees of freedom of tests and intervals.",
-                )
-            )
+            notes.append(Note("units_shared", sentence))
+        return notes
+
+    def _replicate_notes(self, membership: Indices) -> list[str]:
         if self.zones is not None:
-            zones, shared = int(self.zones.max()) + 1, _shared(self.zones, membership)
-            notes.append(
-                Note(
-                    "replicates_built",
-                    f"Built {2 * zones:,} replicates from {counted(zones, 'jackknife zone')}, each used both ways."
-                    + f" Zones that occur in several groups ({shared:,}) are reweighted in all of them at once."
-                    * bool(shared),
-                )
-            )
-        return notes + self._strata_notes(membership)
+            zones = int(self.zones.max()) + 1
+            sentence = f"Built {2 * zones:,} replicates from {counted(zones, 'jackknife zone')}, each used both ways."
+            if shared := _shared(self.zones, membership):
+                sentence += f" Zones that occur in several groups ({shared:,}) are reweighted in all of them at once."
+            return [Note("replicates_built", sentence)]
+        if self.replication is None or (df := self.replication.degrees_of_freedom) >= len(self.replicate_names):
+            return []
+        sentence = (
+            f"The {len(self.replicate_names):,} replicates vary in only {counted(df, 'independent way')}, "
+            "which bounds the degrees of freedom of tests and intervals."
+        )
+        return [Note("replicates_dependent", sentence)]
 
     def _strata_notes(self, membership: Indices) -> list[str]:
         if self.strata is None:
@@ -125,10 +128,9 @@ def read_sampling(table: Table, roles: Roles, rows: Indices, multiplier: float, 
     for column in (*roles.strata, *roles.jackknife[:1]):
         rule = "That is a missing code, and every row needs its stratum or zone. Fill it in, or remove the row."
         refuse_cells(table, column, rows, _coded_missing(table, column, rows, rules), rule)
-    for column in () if roles.weights is None else (roles.weights,):
-        if codes := rules.missing_in(table.names[column]):
-            rule = "That is a missing code, and every row needs its weight. Fill it in, or remove the row."
-            refuse_cells(table, column, rows, matching(table, column, codes)[rows], rule)
+    if roles.weights is not None and (codes := rules.missing_in(table.names[roles.weights])):
+        rule = "That is a missing code, and every row needs its weight. Fill it in, or remove the row."
+        refuse_cells(table, roles.weights, rows, matching(table, roles.weights, codes)[rows], rule)
     units, unitless = _units(table, roles.units, rows, rules)
     sampling = replace(_weighted(table, roles, rows, multiplier, units), unitless=unitless)
     return replace(sampling, strata=_strata(table, roles.strata, rows, units)) if roles.strata else sampling
@@ -159,9 +161,8 @@ def _units(table: Table, columns: Sequence[int], rows: Indices, rules: Rules) ->
     units, unitless = np.zeros(len(rows), dtype=np.intp), np.zeros(len(rows), dtype=bool)
     for column in columns:
         coded = _coded_missing(table, column, rows, rules)
-        units[~coded] = (
-            units[~coded] * len(rows) + required_identifiers(table, column, rows[~coded], "sampling unit")[0]
-        )
+        own = required_identifiers(table, column, rows[~coded], "sampling unit")[0]
+        units[~coded] = units[~coded] * len(rows) + own
         units = pd.factorize(units)[0]
         unitless |= coded
     units[unitless] = -1 - np.flatnonzero(unitless)
@@ -295,7 +296,7 @@ def refuse_unused_counts(columns: Sequence[str], scores: Scores, membership: Ind
 
 
 def _are_distinct_patterns(scores: Scores, membership: Indices) -> bool:
-    """Of the pairs of persons who agree on all items but one, at least 1 in K agree on its K answers too."""
+    """Whether no pattern of answers repeats within a group, although among persons some surely would."""
     if scores.dtype.kind == "f":
         return False
     factors = np.random.default_rng(0).integers(2**62, size=(scores.shape[1],)).tolist()
@@ -304,15 +305,18 @@ def _are_distinct_patterns(scores: Scores, membership: Indices) -> bool:
         hashes = hashes + column * np.int64(factor)
     if not pd.Index(hashes).is_unique:
         return False
-    # So short a test has too few pairs to tell by, but few persons would not cover its patterns without a repeat.
-    possible = np.prod((scores.max(axis=0) + 1.0).clip(min=1)[:_ITEMS_TRIED]) * (membership.max() + 1)
-    if scores.shape[1] < _ITEMS_TRIED and scores.min() >= 0 and len(scores) >= max(_COVERED * possible, _FEW_PATTERNS):
-        return True
+    # Of the pairs of persons who agree on all items but one, at least 1 in K agree on its K answers too.
     expected = []
     for column, factor in zip(scores.T[:_ITEMS_TRIED], factors, strict=False):
         sizes = np.unique(hashes - column * np.int64(factor), return_counts=True)[1]
         expected.append((sizes * (sizes - 1)).sum() / 2 / len(np.unique(column)))
-    return bool(np.mean(expected) > _EXPECTED_PAIRS)
+    return bool(np.mean(expected) > _EXPECTED_PAIRS) or _cover_all_patterns(scores, membership)
+
+
+def _cover_all_patterns(scores: Scores, membership: Indices) -> bool:
+    """Three items have too few pairs to tell by. But persons would not give nearly every pattern once each."""
+    possible = math.prod(int(top) + 1 for top in scores.max(axis=0)) * (int(membership.max()) + 1)
+    return bool(scores.min() >= 0) and len(scores) >= _FEWEST_PATTERNS and len(scores) / possible >= _COVERED
 
 
 def _jackknife(
@@ -341,10 +345,8 @@ def _refuse_many(replicates: int, option: str) -> None:
 
 def _uneven_weights(weights: Floats, labels: Sequence[str], membership: Indices) -> list[str]:
     """By Kish's effective sample size."""
-    sizes, effective = (
-        np.bincount(membership),
-        np.bincount(membership, weights) ** 2 / np.bincount(membership, weights**2),
-    )
+    sizes = np.bincount(membership)
+    effective = np.bincount(membership, weights) ** 2 / np.bincount(membership, weights**2)
     return [
         Note(
             "uneven_weights",

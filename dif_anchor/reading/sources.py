@@ -1,9 +1,9 @@
 """Turning each kind of source into a `Table`."""
 
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from dif_anchor.data.responses import MAX_GROUPS
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import as_path
 from dif_anchor.notes import Note
-from dif_anchor.reading.cells import Value, as_list, fold, label_of, value_of
+from dif_anchor.reading.cells import Value, as_list, fold, label_of, polars_if_used, value_of
 from dif_anchor.reading.formats import has_header_rows, has_sheets, is_text, read_file
 from dif_anchor.reading.names import refuse_repeated
 from dif_anchor.reading.table import Request, Table, column_name
@@ -85,15 +85,8 @@ def _load(source: Any, request: Request) -> Table:
         return read_file(as_path(source), request)
     if isinstance(source, pd.DataFrame):
         return Table(source, tuple(map(column_name, source.columns.tolist())), own_index=source.index)
-    # Whoever holds a Polars frame has imported Polars.
-    if (polars := sys.modules.get("polars")) and isinstance(source, polars.DataFrame | polars.LazyFrame):
-        schema = source.collect_schema()
-        columns, unread = request.choose([column_name(name) for name in schema])
-        # Arrow has no 128-bit numbers, and only an Enum's categories have an order.
-        as_text = [name for name, kind in schema.items() if str(kind).startswith(("Int128", "UInt128", "Categorical"))]
-        plain = source.lazy().cast(dict.fromkeys(as_text, polars.String))
-        frame = plain.select(polars.nth(columns)).collect().to_pandas()
-        return Table(frame, tuple(map(column_name, frame.columns)), unread=unread)
+    if (polars := polars_if_used()) and isinstance(source, polars.DataFrame | polars.LazyFrame):
+        return _from_polars(polars, source, request)
     if isinstance(source, np.ma.MaskedArray):
         source = np.where(np.ma.getmaskarray(source), np.array(None), source.data)
     array = source if isinstance(source, np.ndarray) else np.array(source, dtype=object)
@@ -105,16 +98,24 @@ def _load(source: Any, request: Request) -> Table:
     return Table(pd.DataFrame(array), tuple(f"item{number + 1}" for number in range(array.shape[1])))
 
 
+def _from_polars(polars: ModuleType, source: Any, request: Request) -> Table:
+    schema = source.collect_schema()
+    columns, unread = request.choose([column_name(name) for name in schema])
+    # Arrow has no 128-bit numbers, and only an Enum's categories have an order.
+    as_text = [name for name, kind in schema.items() if str(kind).startswith(("Int128", "UInt128", "Categorical"))]
+    plain = source.lazy().cast(dict.fromkeys(as_text, polars.String))
+    frame = plain.select(polars.nth(columns)).collect().to_pandas()
+    return Table(frame, tuple(map(column_name, frame.columns)), unread=unread)
+
+
 def _stack(sources: Mapping[Any, Any], request: Request) -> tuple[Table, list[str]]:
     """One table from a source per group, with columns matched by name; and each row's group."""
+    tables = {label: _load(source, request) for label, source in sources.items()}
+    # A column keeps the letter case that it has in the first source.
     spelling: dict[str, str] = {}
-    frames, labels, notes, unread = [], list[str](), list[str](), list[str]()
-    own_rows = []
+    frames, labels, notes = [], list[str](), list[str]()
     value_labels: dict[str, Mapping[Value, str]] = {}
-    descriptions: dict[str, str] = {}
-    bundles: dict[str, tuple[str, ...]] = {}
-    for label, source in sources.items():
-        table = _load(source, request)
+    for label, table in tables.items():
         named = [at for at, name in enumerate(table.names) if name]
         names = [spelling.setdefault(fold(table.names[at]), table.names[at]) for at in named]
         refuse_repeated(names)
@@ -123,17 +124,21 @@ def _stack(sources: Mapping[Any, Any], request: Request) -> tuple[Table, list[st
         places = [f"{table.row_word} {row} of {label}" for row in table.frame.index]
         frames.append(table.frame.iloc[:, named].set_axis(names, axis=1).set_axis(places))
         labels += [label_of(label)] * len(places)
-        own_rows.append(table.index.to_flat_index())
         value_labels = {spelling.get(fold(name), name): own for name, own in table.value_labels.items()} | value_labels
-        descriptions |= table.descriptions
-        bundles |= table.bundles
         notes += table.notes
-        unread += table.unread
         if len(named) < len(table.names) and request.wanted is None:
             notes.append(Note("columns_unused", f"Columns without a name in the data of {label} were not used."))
-    frame = pd.concat(frames)
-    others = tuple(name for name in dict.fromkeys(unread) if fold(name) not in spelling)
-    index = pd.MultiIndex.from_arrays([labels, own_rows[0].append(own_rows[1:])], names=["source", "row"])
-    return Table(
-        frame, tuple(frame.columns), "", tuple(notes), value_labels, others, index, descriptions, bundles
-    ), labels
+    frame, parts = pd.concat(frames), tables.values()
+    first_rows, *other_rows = (table.index.to_flat_index() for table in parts)
+    stacked = Table(
+        frame,
+        tuple(frame.columns),
+        row_word="",
+        notes=tuple(notes),
+        value_labels=value_labels,
+        unread=tuple(dict.fromkeys(name for table in parts for name in table.unread if fold(name) not in spelling)),
+        own_index=pd.MultiIndex.from_arrays([labels, first_rows.append(other_rows)], names=["source", "row"]),
+        descriptions={name: text for table in parts for name, text in table.descriptions.items()},
+        bundles={name: columns for table in parts for name, columns in table.bundles.items()},
+    )
+    return stacked, labels

@@ -171,10 +171,9 @@ def _preview(head: list[str], request: Request) -> tuple[str, Rows]:
     def merit(candidate: tuple[str, Rows]) -> tuple[bool, bool, int]:
         rows = [cells for _, cells in candidate[1] if len(cells) > 1]
         width, lines = max(Counter(map(len, rows)).items(), key=lambda pair: pair[1], default=(0, 0))
-        header = (
-            request.header[0] if request.header else find_header([cells for _, cells in candidate[1]], request.group)
-        )
-        fits = header is not None and header < len(candidate[1]) and abs(len(candidate[1][header][1]) - width) <= 1
+        every_row = [cells for _, cells in candidate[1]]
+        header = request.header[0] if request.header else find_header(every_row, request.group)
+        fits = header is not None and header < len(every_row) and abs(len(every_row[header]) - width) <= 1
         return fits and lines > 1, candidate[0] != " " and lines > 1, lines * width
 
     separator, rows = max(((separator, split(separator)) for separator in _SEPARATORS), key=merit)

@@ -65,9 +65,8 @@ def choose_sheet(
         raise DifAnchorError(
             f"{path} holds the {noun}s {listing(map(repr, names), 12)}. Choose one with sheet= (--sheet)."
         )
-    return fitting[0], (
-        Note("sheet_chosen", f"Read the {noun} {fitting[0]!r} of {path.name}, the only one with the group column."),
-    )
+    sentence = f"Read the {noun} {fitting[0]!r} of {path.name}, the only one with the group column."
+    return fitting[0], (Note("sheet_chosen", sentence),)
 
 
 @dataclass(frozen=True)

@@ -77,8 +77,5 @@ def _fill_merged(sheet: Any, cells: np.ndarray, columns: list[int], header: int)
             at = columns.index(column - left)
             cells[first - top : last - top + 1, at] = cells[first - top, at]
             count += 1
-    return (
-        [Note("merged_cells", f"Read the value of {counted(count, 'merged cell')} for every row that it spans.")]
-        if count
-        else []
-    )
+    sentence = f"Read the value of {counted(count, 'merged cell')} for every row that it spans."
+    return [Note("merged_cells", sentence)] if count else []
