@@ -75,5 +75,6 @@ def side_by_side(function: Callable[..., Answer], *arguments: Iterable[Any]) -> 
 
 
 def _set_threads(counts: list[int]) -> None:
-    for library, count in zip(_libraries(), counts, strict=True):
-        library.set_num_threads(count)
+    if max(_allowed, default=1) > 1:
+        for library, count in zip(_libraries(), counts, strict=True):
+            library.set_num_threads(count)

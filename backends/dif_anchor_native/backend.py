@@ -5,7 +5,7 @@ from typing import cast
 
 from dif_anchor.backend import CONFIGURAL, Capabilities, Constraints, Fit, Fitter
 from dif_anchor.data.responses import Responses
-from dif_anchor.fitting.joint import LinkedFitter, Mapper, is_large
+from dif_anchor.fitting.joint import LinkedFitter, Mapper
 from dif_anchor.model.families import FAMILIES
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
@@ -55,9 +55,10 @@ class _NativeFitter:
             else:
                 self._build_on(calibrate_together(responses, layout, self._map, cast(Together | None, earlier)))
 
-    def _build_on(self, configural: Apart | Together) -> None:
+    def _build_on(self, configural: Apart | Together, *, exact: bool = False) -> None:
         self._configural = configural
-        self._linked = self._link(exact=is_large(self._layout))
+        maxima = configural.maxima(exact=exact)
+        self._linked = LinkedFitter(configural.likelihoods, maxima, self._layout, self._map, self._starts, exact=exact)
         plain = self._responses.design_df is None and not self._layout.family.sandwich
         self._survey = None if plain else SurveyErrors(self._responses, configural.likelihoods, self._linked)
 
@@ -72,13 +73,14 @@ class _NativeFitter:
         curves = curves_of(start, layout).reshape(layout.by_sample.shape)
         starts = [own[used] for own, used in zip(curves, layout.by_sample, strict=True)]
         with numerics():
-            self._build_on(self._configural.searched_from(starts))
+            self._build_on(self._configural.searched_from(starts), exact=self._linked.exact)
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
         with numerics():
+            if covariance and constraints == CONFIGURAL and not self._linked.exact:
+                # Once it is paid for, the exact information also shortens every later search.
+                self._build_on(self._configural, exact=True)
             linked = self._linked
-            if covariance and constraints == CONFIGURAL and not is_large(self._layout):
-                linked = self._link(exact=True)
             if self._survey is None or not covariance:
                 return linked.fit(constraints, covariance=covariance)
             ties, maximum, _ = linked.solve(constraints, information=True)
@@ -88,7 +90,3 @@ class _NativeFitter:
         assert self._survey is not None
         with numerics():
             return self._survey.design_effects(constraints)
-
-    def _link(self, *, exact: bool) -> LinkedFitter:
-        maxima = self._configural.maxima(exact=exact)
-        return LinkedFitter(self._configural.likelihoods, maxima, self._layout, self._map, self._starts)

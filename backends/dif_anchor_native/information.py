@@ -14,12 +14,15 @@ from dif_anchor.model.posterior import Posterior
 from dif_anchor.model.quadrature import Quadrature
 from dif_anchor_native.booklets import Chunk
 
+# Between two slopes, a slope and an offset, and two offsets.
+_POWERS_OF_Z = np.array([[2, 1], [1, 0]])
+
 
 def known_information(model: Logistic, covariances: Floats, powers: Floats) -> Floats:
     """The information if z were known. `covariances` is coupled lines x nodes, summed over persons."""
     (lower, upper), n_lines = model.coupled, len(model.owners)
     known = np.zeros((2, n_lines, 2, n_lines))
-    known[:, lower, :, upper] = known[:, upper, :, lower] = (covariances @ powers.T)[:, [[2, 1], [1, 0]]]
+    known[:, lower, :, upper] = known[:, upper, :, lower] = (covariances @ powers.T).take(_POWERS_OF_Z, axis=1)
     return known.reshape(2 * n_lines, -1)
 
 

@@ -114,22 +114,20 @@ class Arrow:
     shape: Shape
     matrices: Floats
 
+    @property
+    def is_small(self) -> bool:
+        return 0 < self.shape.size <= _FEW_PARAMETERS
+
     @cached_property
     def solver(self) -> Callable[[Floats], Floats] | None:
         """What `inverse` does to gradients, by the cheapest way."""
-        if 0 < self.shape.size <= _FEW_PARAMETERS:
-            return solving(self.shape.whole(self.matrices))
-        return self.inverse
+        return solving(self.shape.whole(self.matrices)) if self.is_small else self.inverse
 
-    def covariance_of(self, places: slice) -> Covariance | None:
-        """Of a few of each sample's parameters. None if the sum is not positive definite."""
-        if self.solver is None:
-            return None
-        if isinstance(self.solver, Inverse):
-            return self.solver.covariance().restricted(places)
-        slots = self.shape.slots[:, places]
-        units = (slots.reshape(-1, 1) == np.arange(self.shape.size)).astype(float)
-        return Covariance.of(self.solver(units) @ units.T, len(slots))
+    def covariance_of(self, places: slice) -> Floats:
+        """At a maximum, the inverse at these places of each sample in turn."""
+        assert self.solver is not None
+        units = (self.shape.slots[:, places].reshape(-1, 1) == np.arange(self.shape.size)).astype(float)
+        return self.solver(units) @ units.T
 
     @cached_property
     def inverse(self) -> Inverse | None:

@@ -29,7 +29,6 @@ from dif_anchor.threads import numerics
 
 _NO_SLOPE = 1e-3
 _ROUGH_STEPS = 2
-# From this many curves on, a sample's matrices cost more than the steps that avoid them.
 _MANY_CURVES = 100
 _FEW_TOUCHED = 0.55
 # An information and its inverse cost about as much as one gradient for every so many curves.
@@ -58,6 +57,8 @@ class LinkedFitter:
     """Where to start under some constraints, in place of the separate maxima. Each fit obeys its constraints."""
     facing: float = 1.0
     """-1 to start from the mirror image of the separate maxima, in which most slopes are negative."""
+    exact: bool = False
+    """Whether the separate maxima have their exact information, and not one that is only fit to guide steps."""
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
         layout = self.layout
@@ -65,9 +66,14 @@ class LinkedFitter:
             standard = np.hstack([self._curves, np.tile([0.0, 1.0], (len(self._curves), 1))])
             value, converged = self._separately
             return fit_from_curves(standard, layout, value - log_prior(layout, standard), converged)
-        if covariance and constraints != CONFIGURAL and (fit := self._with_pending_covariance(constraints)):
+        may_wait = covariance and constraints != CONFIGURAL and not layout.one_sample
+        if may_wait and self.exact and (fit := self._with_pending_covariance(constraints)):
             return fit
         ties, maximum, _ = self.solve(constraints, information=covariance)
+        if may_wait and maximum.converged and (information := maximum.information) and information.is_small:
+            moments = information.covariance_of(slice(layout.mean, None))
+            whole = partial(_fit_covariance, ties, maximum.location, information)
+            return _pending(self.report(ties, maximum, None), moments, whole)
         return self.report(ties, maximum, _covariance_at(maximum) if covariance else None)
 
     def solve(self, constraints: Constraints, *, information: bool) -> tuple[Ties, Maximum[Arrow], Solver | None]:
@@ -113,7 +119,7 @@ class LinkedFitter:
         """None unless probing the means and variances is far cheaper than the whole information."""
         layout = self.layout
         n_moments = 2 * (len(layout.seen) - 1)
-        if not is_large(layout) or layout.one_sample or n_moments * _CURVES_PER_PROBE > len(layout.items):
+        if not is_large(layout) or n_moments * _CURVES_PER_PROBE > len(layout.items):
             return None
         ties, maximum, guide = self.solve(constraints, information=False)
         if maximum.last_gradient is None or guide is None:
@@ -129,20 +135,13 @@ class LinkedFitter:
         )
         if probed is None:
             return None
-        fit = self.report(ties, maximum, None)
-        # A variance moves by twice its SD.
-        derivatives = np.column_stack([np.ones(len(free)), 2 * np.sqrt(fit.variances)])[free]
         moments = np.zeros((free.size, free.size))
-        moments[np.ix_(free.ravel(), free.ravel())] = probed * np.outer(derivatives, derivatives)
-        return replace(fit, covariance=PendingCovariance(Covariance.of(moments, len(free)), whole))
+        moments[np.ix_(free.ravel(), free.ravel())] = probed
+        return _pending(self.report(ties, maximum, None), moments, whole)
 
     def _covariance(self, ties: Ties, location: Floats) -> Covariance:
-        """Of the fit's parameters at a maximum; NaN if the information there turns out to be singular."""
         with numerics():
-            information = self._joint(self.objectives, ties, location, True).information
-            if information is None or information.inverse is None:
-                return Covariance.apart(np.full((len(self.objectives), self.layout.width, self.layout.width), np.nan))
-            return information.inverse.covariance().transformed(fit_jacobian(*ties.standard(location)))
+            return _fit_covariance(ties, location, self._joint(self.objectives, ties, location, True).information)
 
     def configural_parts(self, roughly: Sequence[Callable[[Floats], Point[Floats]]]) -> list[Maximum[Floats]]:
         """From `separate` as mere starts, the configural maximum as each sample's curves and exact information.
@@ -274,8 +273,25 @@ class LinkedFitter:
 
 
 def is_large(layout: Layout) -> bool:
-    """Whether all fits draw on the separate maxima's information so much that it had better be exact."""
+    """Whether a sample's matrices cost more than the steps that avoid them."""
     return len(layout.items) >= _MANY_CURVES
+
+
+def _pending(fit: Fit, moments: Floats, whole: Callable[[], Covariance]) -> Fit:
+    """`moments` is the covariance of each group's mean and SD in turn. A variance moves by twice its SD."""
+    derivatives = np.ones(len(moments))
+    derivatives[1::2] = 2 * np.sqrt(fit.variances)
+    at_hand = Covariance.of(moments * derivatives * derivatives[:, None], len(fit.variances))
+    return replace(fit, covariance=PendingCovariance(at_hand, whole))
+
+
+def _fit_covariance(ties: Ties, location: Floats, information: Arrow | None) -> Covariance:
+    """Of the fit's parameters at a maximum; NaN if the information there turns out to be singular."""
+    with numerics():
+        standard, jacobian = ties.standard(location)
+        if information is None or information.inverse is None:
+            return Covariance.apart(np.full((*standard.shape, standard.shape[1]), np.nan))
+        return information.inverse.covariance().transformed(fit_jacobian(standard, jacobian))
 
 
 def _covariance_at(maximum: Maximum[Arrow]) -> Covariance | None:

@@ -46,7 +46,7 @@ class Layout:
         fixed = {name: values[seen] for name, values in self.fixed.items()}
         return replace(self, seen=np.ones((n_rows, int(seen.sum())), dtype=bool), owners=owners, fixed=fixed)
 
-    @property
+    @cached_property
     def unit_slopes(self) -> bool:
         return self.family.unit_slopes
 
@@ -55,7 +55,7 @@ class Layout:
         """Whether the configural model leaves the samples with nothing in common."""
         return self.one_sample or not any(block.shared for block in self.family.further)
 
-    @property
+    @cached_property
     def curved(self) -> bool:
         return BENDS in self.further
 

@@ -109,7 +109,7 @@ def oriented(fit: Fit, constraints: Constraints, configural: Fit | None) -> Fit:
     if configural is None:
         signs = directions(fit.slopes)
     else:
-        agreement = np.nansum(fit.slopes * configural.slopes, axis=1)
+        agreement = (fit.slopes * configural.slopes).sum(axis=1, where=~np.isnan(configural.slopes))
         if constraints.slopes or constraints.free_means:
             agreement[:] = agreement[0]
         signs = np.where(agreement < 0, -1.0, 1.0)
