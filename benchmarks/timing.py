@@ -1,10 +1,14 @@
 """Timing calls and commands."""
 
+import compileall
 import os
+import resource
 import shutil
 import subprocess
 import sys
 import time
+from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
@@ -30,8 +34,23 @@ def duration(seconds):
     return f"{seconds:.1f} s" if seconds >= 2 else f"{seconds * 1000:,.{int(seconds < 0.1)}f} ms"
 
 
-def run_command(*arguments):
-    """The processor time and peak memory of one `dif-anchor` command."""
+@cache
+def _compile_sources():
+    """As pip does on installing. A clone that may not write its bytecode would compile it in every command."""
+    for package in ("dif_anchor", "dif_anchor_native"):
+        compileall.compile_dir(Path(find_spec(package).origin).parent, quiet=2)
+
+
+def limit_processor(seconds):
+    """The system kills this process, or one that it starts, once that has used so much processor time."""
+    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+
+
+def run_command(*arguments, limit=None):
+    """The processor time and peak memory of one `dif-anchor` command, which fails after `limit` seconds."""
+    _compile_sources()
     command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "dif_anchor", *map(str, arguments)]
-    seconds, megabytes = map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split())
+    prepare = limit and partial(limit_processor, limit)
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, preexec_fn=prepare).stdout
+    seconds, megabytes = map(float, printed.split())
     return f"{seconds:.2f} s", f"{megabytes:,.0f} MB"

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from dif_anchor.analyses.anchored.anchoring import Anchoring
 from dif_anchor.analyses.anchored.cohorts import in_group
@@ -51,6 +50,9 @@ def r_code(anchoring: Anchoring, language: str) -> str:
     if (trait := anchoring.layout.family.trait) != "normal":
         raise DifAnchorError(f"{language} cannot repeat trait={trait!r}. Fit with trait='normal' for R code.")
     own = _for_mirt(anchoring) if language == "mirt" else _for_lavaan(anchoring)
+    # Imported here because it adds to every command's start.
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
     # R code, not HTML: the filter `r` does the quoting.
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import least_squares
 
 from dif_anchor.analyses.link.record import LARGEST_SET, Answer, CellFindings, LinkRecord
 from dif_anchor.arrays import Flags, Floats, Indices
@@ -81,6 +80,9 @@ class CommonItems:
 
         def misfit(free: Any) -> Floats:
             return np.ravel(gaps(free).sum(axis=0) if of_test else gaps(free))
+
+        # Imported here because it adds to every command's start.
+        from scipy.optimize import least_squares
 
         start = self._by_moments("mean_mean", np.ones((1, self.layout.n_items)))[0, :n_free]
         free = least_squares(misfit, start, ftol=1e-12).x
