@@ -172,7 +172,7 @@ def test_a_failed_configural_fit_is_an_error(responses):
         da.analyze(responses, backend=Meddling(lambda _, fit: replace(fit, converged=False)))
 
 
-def test_a_backend_may_return_its_scales_turned_around(responses, result):
+def test_a_backend_may_return_its_scales_turned_around(responses):
     def turn(asked, fit):
         signs = np.array([1.0, -1.0] if asked == CONFIGURAL else [-1.0, -1.0])
         factors = np.ones((2, 26))
@@ -182,7 +182,9 @@ def test_a_backend_may_return_its_scales_turned_around(responses, result):
         )
         return replace(fit, slopes=fit.slopes * signs[:, None], means=fit.means * signs, covariance=covariance)
 
-    assert da.analyze(responses, backend=Meddling(turn)).estimates.equals(result.estimates)
+    unturned = Meddling(lambda _, fit: replace(fit, covariance=fit.factored_covariance))
+    expected = da.analyze(responses, backend=unturned).estimates
+    assert da.analyze(responses, backend=Meddling(turn)).estimates.equals(expected)
 
 
 @pytest.mark.parametrize(
@@ -195,7 +197,7 @@ def test_a_backend_may_return_its_scales_turned_around(responses, result):
         ({"n_intercept_clusters": 0}, "at least 1"),
         ({"n_slope_clusters": 13}, "only 12 items"),
         ({"intercept_rule": "dificulty"}, "Did you mean 'difficulty'"),
-        ({"model": "3pl"}, "no model '3pl'"),
+        ({"model": "4pl"}, "no model '4pl'"),
         ({"tied_items": ["item99"]}, "no item to tie"),
         ({"tied_items": ["item01", "item02"], "n_slope_clusters": 1}, "share a slope cluster"),
     ],
