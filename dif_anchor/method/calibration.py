@@ -94,14 +94,14 @@ class Calibration:
         covariance = errors and self.errors
         if known is None or (covariance and isinstance(known, Fit) and known.covariance is None):
             require_constraints(self.backend, constraints)
+            if covariance and self.layout.used.size * len(self.layout.items) > _SMALL_COVARIANCE:
+                self._forget_covariances()
             try:
                 known = self._checked(constraints, covariance)
                 self._raise_freer_models(known, constraints)
                 known = oriented(known, constraints, self.configural)
             except FitError as error:
                 known = error
-            if covariance and self.layout.used.size * len(self.layout.items) > _SMALL_COVARIANCE:
-                self._forget_covariances()
             self._fits[constraints] = known
         if isinstance(known, FitError):
             raise FitError(*known.args)

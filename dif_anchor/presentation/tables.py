@@ -219,7 +219,7 @@ def parameters_table(data: Dataset, model: str, fits: Mapping[str, Estimates | N
                 own, derivatives = transform(own)
                 errors = errors * derivatives
             columns[name], columns[f"{name}_se"] = own, errors
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, copy=False)
 
 
 def named_fits(analysis: Analysis) -> dict[str, Estimates | None]:
