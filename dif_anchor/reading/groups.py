@@ -23,7 +23,7 @@ from dif_anchor.text import counted, listing, suggestion
 
 NO_GROUP = -1
 OTHER_GROUP = -2
-_WHOLE_NUMBER = re.compile(r"([+-]?\d+)(\.0+)?")
+_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,100})(\.0+)?")
 # '2.000' may be two thousand, unless every number of the column is written so.
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.000")
 # What a finger hits at the end of a word. No other mark is ever ignored, as A' and A+ are not A.

@@ -95,7 +95,7 @@ def wave_entries(waves: Any) -> dict[str, list[Any]]:
     """Each wave's names, patterns or ranges."""
     if waves is None:
         return {}
-    if not isinstance(waves, Mapping) or len(waves) < 2:
+    if not isinstance(waves, Mapping) or len(waves) < 2 or not all(map(as_list, waves.values())):
         raise DifAnchorError(
             "waves= (--waves) gives each of at least two waves its columns, as in {'pre': '*_t1', 'post': '*_t2'} "
             "(--waves 'pre=*_t1,post=*_t2')."

@@ -32,6 +32,22 @@ def test_any_white_space_separates_free_format(numbered, responses, tmp_path, li
     assert scores(da.read_responses(path, 1, header=False)) == scores(responses)
 
 
+def test_an_empty_cell_between_blanks_is_refused_but_not_between_tabs(numbered, tmp_path):
+    numbered = numbered.astype("Int64")
+    numbered.loc[3, "item02"] = None
+    numbered.to_csv(tmp_path / "a.txt", sep=" ", index=False)
+    with pytest.raises(da.DifAnchorError, match=r"Line 5 .* Add NA"):
+        da.read_responses(tmp_path / "a.txt", "group")
+    numbered.assign(code="12 345").to_csv(tmp_path / "a.txt", sep="\t", index=False, header=False)
+    read = da.read_responses(tmp_path / "a.txt", 1, items="2-13", header=False)
+    assert scores(read) == scores(da.read_responses(numbered, "group"))
+
+
+def test_a_wave_without_columns_is_refused(frame):
+    with pytest.raises(da.DifAnchorError, match="waves="):
+        da.read_responses(frame, waves={"pre": [], "post": []})
+
+
 def test_column_numbers_may_be_floats(numbered, responses, tmp_path):
     numbered.to_csv(tmp_path / "a.csv", header=False, index=False)
     read = da.read_responses(tmp_path / "a.csv", 1.0, items=np.arange(2.0, 14), header=False)

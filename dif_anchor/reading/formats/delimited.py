@@ -25,7 +25,7 @@ from dif_anchor.text import counted
 BLANK, ONLY_SEPARATORS, OPEN_QUOTE = 0, -1, -2
 _SEPARATORS = "\t;,| "
 _MOST_PREVIEW_LINES = 1000
-_FREE_FORMAT = re.compile(r"[-+.*\d\s]*")
+_ONLY_NUMBERS = re.compile(r"[-+.*\d\s]*")
 
 
 @contextmanager
@@ -100,9 +100,10 @@ class Body:
         within_quotes = np.cumsum(self.cells == OPEN_QUOTE) % 2 == 1
         short = (self.width / 2 < self.cells) & (self.cells < self.width) & ~within_quotes
         if short.any():
+            filler = "NA" if self.separator == " " else f"a {self.separator!r}"
             raise DifAnchorError(
                 f"Line {self.first + short.argmax()} of {self.path} has {self.cells[short.argmax()]} cells, but there "
-                f"are {self.width} columns, so its answers cannot be assigned to items. Add a {self.separator!r} for "
+                f"are {self.width} columns, so its answers cannot be assigned to items. Add {filler} for "
                 "each empty cell."
             )
 
@@ -177,14 +178,14 @@ def _preview(head: list[str], request: Request) -> tuple[str, Rows]:
         return fits and lines > 1, candidate[0] != " " and lines > 1, lines * width
 
     separator, rows = max(((separator, split(separator)) for separator in _SEPARATORS), key=merit)
-    # Free format, as for Mplus, may mix tabs and blanks between its numbers.
-    if separator == "\t" and all(_FREE_FORMAT.fullmatch(line) for line in head) and _has_blanks_within(rows):
-        return " ", split(" ")
-    return separator, rows
+    return (" ", split(" ")) if separator == "\t" and _is_free_format(head, rows) else (separator, rows)
 
 
-def _has_blanks_within(rows: Rows) -> bool:
-    return any(" " in cell for _, cells in rows for cell in cells)
+def _is_free_format(lines: list[str], split_at_tabs: Rows) -> bool:
+    """Whether every line holds as many numbers, with blanks between some and tabs between others, as Mplus allows."""
+    counts = {len(line.split()) for line in lines} - {0}
+    blanks = any(" " in cell for _, cells in split_at_tabs for cell in cells)
+    return blanks and len(counts) == 1 and all(map(_ONLY_NUMBERS.fullmatch, lines))
 
 
 def _with_unnamed(names: list[str], rows: Rows) -> list[str]:
