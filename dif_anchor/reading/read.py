@@ -13,13 +13,14 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.progress import working_on
 from dif_anchor.reading import presets
 from dif_anchor.reading.cells import as_list, label_of, value_of
-from dif_anchor.reading.codes import NOT_AN_ITEM, by_item, make_rules, names_counts, one_per_item, read_cells
+from dif_anchor.reading.codes import NOT_AN_ITEM, by_item, make_rules, one_per_item, read_cells
 from dif_anchor.reading.covariate import CovariateScale, assign_values, make_scale, with_covariate
 from dif_anchor.reading.groups import Grouping, assign_groups, one_group
 from dif_anchor.reading.interpreting import Instructions, interpret
 from dif_anchor.reading.keys import key_files, may_name_a_row, take_key_row
 from dif_anchor.reading.layouts import RawAnswers, read_long, read_wide
 from dif_anchor.reading.measurements import read_measurements
+from dif_anchor.reading.pattern_counts import possible_counts, refuse_counts, refuse_unused_counts
 from dif_anchor.reading.persons import (
     count_exclusions,
     require_everybody,
@@ -29,7 +30,7 @@ from dif_anchor.reading.persons import (
 )
 from dif_anchor.reading.reshaping import expand_counts, may_be_strings, split_strings, stack_waves, wave_entries
 from dif_anchor.reading.roles import PersonColumns, Roles, find_roles
-from dif_anchor.reading.sampling import read_sampling, refuse_counts, refuse_unused_counts
+from dif_anchor.reading.sampling import read_sampling
 from dif_anchor.reading.sources import character_spans, files_of, header_rows, load_source
 from dif_anchor.reading.studies import StudyLayout
 from dif_anchor.reading.table import Request, Table, numbers
@@ -276,8 +277,8 @@ class _Reading:
         sampling = read_sampling(table, roles, kept, self.multiplier, self.instructions.rules)
         if roles.weights is not None and sampling.weights is not None and sampling.replication is None:
             refuse_counts(table.names[roles.weights], sampling.weights, scored.scores[answering], membership)
-        elif roles.weights is None and roles.frequencies is None and any(map(names_counts, table.known)):
-            refuse_unused_counts(table.known, scored.scores[answering], membership)
+        elif roles.weights is None and roles.frequencies is None and (counts := possible_counts(table)):
+            refuse_unused_counts(counts[0], scored.scores[answering], membership)
         exclusions, dropped = count_exclusions(grouping, weightless, len(answering) - len(kept), bool(self.layout.long))
         notes = *table.notes, *answers.notes, *grouping.notes, *dropped, *scored.notes
         responses = Responses(

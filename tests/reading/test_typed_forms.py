@@ -121,6 +121,13 @@ def test_the_counts_of_three_items_are_no_weights(frame):
         da.read_responses(patterns, "group", weights="w")
 
 
+def test_patterns_are_not_read_without_their_total(frame):
+    patterns = frame.iloc[:, :7].value_counts().reset_index(name="Total")
+    with pytest.raises(da.DifAnchorError, match="--frequencies Total"):
+        da.read_responses(patterns, "group", items="item*")
+    assert da.read_responses(frame.assign(Total=3), "group", items="item*").persons == {"A": 900, "B": 700}
+
+
 def test_an_undeclared_9999_is_no_school(frame):
     frame["school"] = frame.index // 20
     frame.loc[:19, "school"] = 9999
