@@ -1,13 +1,15 @@
 """What every result can do: save itself, and write a report and a folder of files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import pandas as pd
 
 from dif_anchor.files import PathLike, write_text
+from dif_anchor.method.record import Dataset, ModelCheck, Provenance
 from dif_anchor.notes import code_of
+from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Summarised
 from dif_anchor.presentation.publication import Drawers, Publication
 from dif_anchor.progress import working_on
@@ -71,3 +73,37 @@ class BaseResult(Summarised):
         from dif_anchor.report.build import publication_of
 
         return publication_of(self, companions or {}, cluster)
+
+
+class CheckedRecord(Protocol):
+    @property
+    def data(self) -> Dataset: ...
+    @property
+    def provenance(self) -> Provenance: ...
+    @property
+    def checks(self) -> Sequence[ModelCheck]: ...
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+
+class CheckedResult(BaseResult):
+    """A result that rests on one calibration, and shows the checks of its model."""
+
+    record: CheckedRecord
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        """A row per check of the model. Where one has `failed`, do not rely on the other tables."""
+        return checks_table(self.record.checks)
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.record.provenance
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.record.notes
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return self.record.data.files

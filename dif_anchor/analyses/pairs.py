@@ -88,7 +88,9 @@ def pairs_chapter(analyses: Sequence[Analysis]) -> Chapter:
     n_with_dif = sum(p_value <= LEVEL for p_value in p_values)
     found = f" At the 5% level, DIF was detected for {n_with_dif} of {counted(len(p_values), 'group')}."
     checks = [check.exceeds_noise for check in map(noise_check, analyses) if check is not None]
-    noise = f" For {sum(checks)}, the clusters are more than sampling noise alone would give." if checks else ""
+    noise = (
+        f" For {sum(checks) or 'none'}, the clusters are more than sampling noise alone would give." if checks else ""
+    )
     blocks: list[Block] = [
         f"Each group was analysed with {named(data.groups[0])} alone ({criteria(first.settings)}), and so has its own "
         f"clusters.{found + noise if p_values else ''}",

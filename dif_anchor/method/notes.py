@@ -182,11 +182,13 @@ def _few_units(calibration: Calibration) -> list[str]:
     responses = calibration.responses
     degrees = zip(responses.groups[1:], responses.comparison_df[1:], strict=False)
     few = [f"{group} ({df:.1f})" for group, df in degrees if df < FEW_DEGREES]
-    sentence = (
-        f"The comparison with {responses.groups[0]} has few effective degrees of freedom for {listing(few, 12)}, as "
-        "its error rests on few sampling units or zones. The intervals are wider to allow for that."
-    )
-    return [Note("few_units", sentence)] if few and calibration.errors else []
+    if not (few and calibration.errors):
+        return []
+    finding = f"The comparison with {responses.groups[0]} has few effective degrees of freedom for {listing(few, 12)}"
+    if responses.covariate is not None:
+        finding = f"The trend has few effective degrees of freedom ({responses.comparison_df[1]:.1f})"
+    reason = "as its error rests on few sampling units or zones. The intervals are wider to allow for that."
+    return [Note("few_units", f"{finding}, {reason}")]
 
 
 def _by_reason(code: str, sentence: str, reasons: Mapping[str, str]) -> list[str]:

@@ -30,6 +30,8 @@ def expected_scores(estimates: Estimates, layout: Layout, theta: Floats) -> Floa
 
 def implied_boundary_weights(estimates: Estimates, layout: Layout, persons: Sequence[int]) -> Floats:
     """As a calibration's, but from the shares that the model implies, since a record holds no responses."""
+    if len(layout.owners) == layout.n_items:
+        return np.ones(layout.n_items)
     nodes, owners = np.linspace(-5, 5, 41), layout.owners
     density = np.exp(-(nodes**2) / 2)
     reached = []

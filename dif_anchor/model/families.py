@@ -139,8 +139,3 @@ def models_for(answers: Answers) -> str:
     """The names of the families that are made for these answers, as a phrase such as "'2pl' or 'rasch'"."""
     names = [repr(name) for name, family in FAMILIES.items() if family.answers is answers]
     return " or ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
-
-
-def with_unit_slopes(family: Family) -> Family | None:
-    """A family for the same answers whose slopes are all 1."""
-    return next((each for each in FAMILIES.values() if each.unit_slopes and each.answers is family.answers), None)

@@ -95,8 +95,8 @@ def in_group(data: Dataset, responses: Responses, group: object) -> Responses:
         responses = replace(responses, samples=(replace(responses.samples[0], label=label),))
     elif unlabelled and data.covariate is None:
         raise DifAnchorError(
-            "These persons were read without a group, but a score rests on the model of the person's own: "
-            f"{listing(sampled)} each have one. Name theirs, as in group={data.groups[-1]!r} (--as-group), or read the "
+            "These persons were read without a group, but each group's scores rest on its own model "
+            f"({listing(sampled)}). Name theirs, as in group={data.groups[-1]!r} (--as-group), or read the "
             "group column."
         )
     _require_known(data, responses)

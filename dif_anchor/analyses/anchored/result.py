@@ -18,7 +18,7 @@ from dif_anchor.analyses.anchored.summary import (
     total_dif_table,
 )
 from dif_anchor.analyses.anchored.syntax import r_code, r_writers
-from dif_anchor.analyses.base import BaseResult
+from dif_anchor.analyses.base import CheckedResult
 from dif_anchor.backend import Backend
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import DifAnchorError
@@ -29,7 +29,6 @@ from dif_anchor.method.settings import ModelOptions, choice, make_settings, spel
 from dif_anchor.method.shapes import trend_of
 from dif_anchor.method.tabled.bank import bank_of
 from dif_anchor.method.tabled.table import require_normal_trait
-from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import table_writers, with_notes, write_long_csv
 from dif_anchor.presentation.publication import Drawers, plotted
@@ -44,7 +43,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AnchoredResult(BaseResult):
+class AnchoredResult(CheckedResult):
     """The group comparison under one chosen anchor, and the other items' DIF. Differences are focal minus reference."""
 
     kind = "anchored"
@@ -140,11 +139,6 @@ class AnchoredResult(BaseResult):
         return write_folder(folder, r_writers(self.record, responses, language), (*self._inputs, *responses.files))
 
     @property
-    def checks(self) -> pd.DataFrame:
-        """A row per check of the model. Where one has `failed`, do not rely on the other tables."""
-        return checks_table(self.record.checks)
-
-    @property
     def notes(self) -> tuple[str, ...]:
         return (*self.record.notes, *effect_notes(self.record, self.effects))
 
@@ -179,10 +173,6 @@ class AnchoredResult(BaseResult):
         courses = {1: Course.of(record.fit)}
         lines = "The line takes the anchor as given."
         return trend_of_courses(record.data, record.model, "the chosen anchor", lines, courses, labels=[label])
-
-    @property
-    def _inputs(self) -> tuple[Path, ...]:
-        return self.record.data.files
 
     def _views(self) -> dict[str, Any]:
         record = self.record

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dif_anchor.analyses.base import BaseResult
+from dif_anchor.analyses.base import CheckedResult
 from dif_anchor.analyses.diagnosis.item_fit import Diagnostics, check_model
 from dif_anchor.analyses.diagnosis.summary import (
     dependent_pairs_table,
@@ -20,15 +20,17 @@ from dif_anchor.data.responses import Responses
 from dif_anchor.files import PathLike
 from dif_anchor.method import defaults
 from dif_anchor.model.families import model_name
-from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.export import export_tables, with_notes
-from dif_anchor.presentation.publication import Drawers
+from dif_anchor.presentation.publication import Drawers, plotted
 from dif_anchor.progress import working_on
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis(BaseResult):
+class Diagnosis(CheckedResult):
     """Whether the item model holds within each group."""
 
     kind = "diagnosis"
@@ -55,14 +57,9 @@ class Diagnosis(BaseResult):
         """For the configural, metric and scalar model: RMSEA, CFI, SRMR, and the step from the model before it."""
         return fit_indices_table(self.record)
 
-    @property
-    def checks(self) -> pd.DataFrame:
-        """A row per check of the model, with `failed`."""
-        return checks_table(self.record.checks)
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.record.notes
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw each item's RMSD by group; with a path, also save it as PNG, PDF or SVG."""
+        return plotted(self._figures()["item_fit"], path, self._inputs)
 
     def export(self, folder: PathLike) -> list[Path]:
         """Write the tables and notes as CSV files and one workbook. Returns the files' paths."""
@@ -70,10 +67,6 @@ class Diagnosis(BaseResult):
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         return {name: getattr(self, name) for name in ("item_fit", "dependent_pairs", "q3", "fit_indices", "checks")}
-
-    @property
-    def _inputs(self) -> tuple[Path, ...]:
-        return self.record.data.files
 
     def _figures(self) -> Drawers:
         from dif_anchor.analyses.diagnosis.figure import item_fit_figure

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from dif_anchor.analyses.anchored.result import AnchoredResult, fit_anchored
-from dif_anchor.analyses.base import BaseResult
+from dif_anchor.analyses.base import CheckedResult
 from dif_anchor.analyses.link import tables
 from dif_anchor.analyses.link.chains import tables as chain_tables
 from dif_anchor.analyses.link.classical import classical_table
@@ -23,19 +22,20 @@ from dif_anchor.backend import CONFIGURAL, Backend
 from dif_anchor.data.broken_cells import without_cells
 from dif_anchor.data.parameters import Parameters
 from dif_anchor.data.responses import Responses
-from dif_anchor.errors import DifAnchorError, is_whole
+from dif_anchor.errors import DifAnchorError, FitError, is_whole
 from dif_anchor.files import PathLike
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.calibration import Calibration, calibrate
 from dif_anchor.method.checks.choice import choose
 from dif_anchor.method.notes import calibration_notes
 from dif_anchor.method.packing import PackedFitter
-from dif_anchor.method.record import AnchorItems, Dataset, Provenance
+from dif_anchor.method.record import AnchorItems, Dataset
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.method.tabled.bank import bank_of
 from dif_anchor.method.tabled.table import require_normal_trait
 from dif_anchor.model.families import family_of
-from dif_anchor.presentation.checks import checks_table
+from dif_anchor.model.traits import NORMAL
+from dif_anchor.notes import Note
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import Drawers, plotted
 from dif_anchor.presentation.shapes import curvature_columns, shapes_table, trend_table
@@ -59,13 +59,15 @@ class Origin:
 
     responses: Responses
     backend: str | Backend
+    chose_trait: bool = False
+    """True if the trait's shape was left to the data."""
 
     def __reduce__(self) -> tuple[type[None], tuple[()]]:
         return type(None), ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Linking(BaseResult):
+class Linking(CheckedResult):
     """The sets of items that behave alike within sampling error, and the groups' comparison under each assumption."""
 
     kind = "linking"
@@ -166,19 +168,6 @@ class Linking(BaseResult):
     def trait(self) -> str:
         return family_of(self.record.model).trait
 
-    @property
-    def provenance(self) -> Provenance:
-        return self.record.provenance
-
-    @property
-    def checks(self) -> pd.DataFrame:
-        """A row per check of the model. Where one has `failed`, do not rely on the other tables."""
-        return checks_table(self.record.checks)
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.record.notes
-
     def fit(self, responses: Responses | None = None, *, backend: str | Backend | None = None) -> AnchoredResult:
         """The exact partial invariance fit: each item is tied across the groups whose largest set holds it.
 
@@ -198,14 +187,23 @@ class Linking(BaseResult):
         findings, uneven = self.record.findings, set(self.record.uneven)
         tied = (findings.cells.sets == 1) & [[(i, g) not in uneven for i in findings.items] for g in findings.groups]
         shared = tied.sum(axis=0) > 1
-        return fit_anchored(
+        fit_under = partial(
+            fit_anchored,
             responses,
             [findings.items[item] for item in np.flatnonzero(shared)],
             free=[(findings.items[item], findings.groups[group]) for group, item in np.argwhere(shared & ~tied)],
             bank=self.record.bank,
-            model=self.record.model,
             backend=backend or (self.origin.backend if self.origin else self.provenance.backend),
         )
+        try:
+            return fit_under(model=self.record.model)
+        except DifAnchorError as error:
+            chose_shape = self.origin is not None and self.origin.chose_trait and self.trait != NORMAL.name
+            if not (chose_shape and isinstance(error.__cause__, FitError)):
+                raise
+            sentence = f"Took a normal trait, since the chosen trait {self.trait!r} failed here: {error.__cause__}."
+        plain = fit_under(model=self.model)
+        return replace(plain, record=replace(plain.record, notes=(Note("model_chosen", sentence), *plain.record.notes)))
 
     def plot(self, path: PathLike | None = None, kind: str | None = None) -> "Figure":
         """Draw one figure; with a path, also save it as PNG, PDF or SVG.
@@ -220,10 +218,6 @@ class Linking(BaseResult):
         if kind is not None and kind not in known:
             raise DifAnchorError(f"This result has no figure {kind!r}. {suggestion(kind, known)}")
         return plotted(known[kind or next(iter(known))], path, self._inputs)
-
-    @property
-    def _inputs(self) -> tuple[Path, ...]:
-        return self.record.data.files
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         return {
@@ -306,7 +300,7 @@ def link(
         configural = configural_on_bank(source, bank, model, backend)
         return linking_of(configural, trust, testlets, seed, Origin(source, backend), bank.testlets)
     _, configural = calibrated(source, model, trait, backend, packed=True)
-    return linking_of(configural, trust, testlets, seed, Origin(source, backend))
+    return linking_of(configural, trust, testlets, seed, Origin(source, backend, chose_trait=trait is None))
 
 
 def linking_of(

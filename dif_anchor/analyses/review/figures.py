@@ -29,9 +29,12 @@ def curves_figure(record: ReviewRecord, rows: pd.DataFrame, title: str) -> Figur
     data, several = record.data, len(record.data.groups) > 2
     score = "standardised score" if is_continuous(record) else "score"
     note = (
-        f"Expected item {score} against the trait ({marks.mean_unit(record.model)}). A gap between the curves is DIF. "
-        "The marks are the scores observed in bands of the trait; if they leave their curve, the model fits badly."
+        f"Expected item {score} against the trait ({marks.mean_unit(record.model)}). A gap between the curves is DIF."
     )
+    if not data.covariate:
+        note += (
+            " The marks are the scores observed in bands of the trait; if they leave their curve, the model fits badly."
+        )
     n_rows = math.ceil(len(rows) / _COLUMNS)
     figure = new_figure(0.45 + 1.85 * n_rows, f"{title}: {marks.compared(data)}", note)
     grid = marks.plain_grid(figure, n_rows, _COLUMNS, 2)
@@ -88,5 +91,5 @@ def shifts_figure(record: ReviewRecord, table: pd.DataFrame) -> Figure:
     axes.set_yticks(places, marks.short_names(labels, 36))
     axes.set_ylim(len(rows) - 0.4, -0.6)
     focal = "the group named" if several else marks.short_names([named(data.groups[1])])[0]
-    axes.set_xlabel(f"Scores in {focal} are lower by ({unit(record)})")
+    axes.set_xlabel(f"Scores {'at' if data.covariate else 'in'} {focal} are lower by ({unit(record)})")
     return figure

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dif_anchor.analyses.base import BaseResult
+from dif_anchor.analyses.base import CheckedResult
 from dif_anchor.analyses.link.result import calibrated
 from dif_anchor.analyses.review.record import ReviewRecord
 from dif_anchor.analyses.review.reviewing import review_of
@@ -22,7 +22,6 @@ from dif_anchor.files import PathLike, as_path, check_target, replacing
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.record import AnchorItems
 from dif_anchor.model.families import family_of
-from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import Drawers, Publication, check_workbook_ending, plotted
 from dif_anchor.progress import working_on
@@ -37,7 +36,7 @@ MOST_PANELS = 90
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Review(BaseResult):
+class Review(CheckedResult):
     """Every item's DIF against the reference group, the worst first."""
 
     kind = "review"
@@ -56,15 +55,6 @@ class Review(BaseResult):
     @property
     def trait(self) -> str:
         return family_of(self.record.model).trait
-
-    @property
-    def checks(self) -> pd.DataFrame:
-        """A row per check of the model, with `failed`."""
-        return checks_table(self.record.checks)
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.record.notes
 
     def plot(self, path: PathLike | None = None, *, items: str | Iterable[str] | None = None) -> "Figure":
         """The curves of the flagged items, or of `items`, with the observed scores. If none is flagged, all shifts."""
@@ -92,10 +82,6 @@ class Review(BaseResult):
     @cached_property
     def _items(self) -> pd.DataFrame:
         return items_table(self.record)
-
-    @property
-    def _inputs(self) -> tuple[Path, ...]:
-        return self.record.data.files
 
     def _curves(self, rows: pd.DataFrame, title: str, size: int) -> "list[Callable[[], Figure]]":
         """The worst rows, in figures of so many panels."""

@@ -9,13 +9,14 @@ from dif_anchor.analyses.link.configural import Configural
 from dif_anchor.analyses.link.finding import find
 from dif_anchor.analyses.review.gaps import GroupPair, item_gaps
 from dif_anchor.analyses.review.mantel_haenszel import mantel_haenszel
-from dif_anchor.analyses.review.observed import observed_in
-from dif_anchor.analyses.review.record import FocalReview, ItemGaps, ReviewRecord
+from dif_anchor.analyses.review.record import FocalReview, ItemGaps, ObservedScores, ReviewRecord
 from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.data.responses import given
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.anchoring import choose_anchor
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.comparison import LEVEL, adjusted
+from dif_anchor.method.posterior import Population, posteriors
 from dif_anchor.model.covariance import Covariance
 from dif_anchor.notes import Note
 from dif_anchor.presentation.document import named
@@ -25,6 +26,9 @@ from dif_anchor.threads import one_blas_thread
 
 # A set that gives a clearly different answer contests the largest from this share of its size.
 _RIVAL_SIZE = 2 / 3
+_BAND_EDGES = np.array([-1.5, -0.9, -0.3, 0.3, 0.9, 1.5])
+"""In the group's own standard deviations."""
+_FEWEST_IN_BAND = 10
 
 
 def review_of(calibration: Calibration, configural: Configural, wanted: Sequence[object], seed: int) -> ReviewRecord:
@@ -45,7 +49,7 @@ def review_of(calibration: Calibration, configural: Configural, wanted: Sequence
                 failures.append(Note("pair_failed", f"{label} was not reviewed against {data.groups[0]}. {error}"))
         if not focal:
             raise DifAnchorError(failures[0])
-        observed = observed_in(calibration)
+        observed = _observed_in(calibration)
     return ReviewRecord(
         model=configural.model,
         provenance=configural.provenance,
@@ -107,6 +111,41 @@ def _largest_set(configural: Configural, group: int, items: Indices, seed: int) 
     outside = 1 - np.array([inside.get(name, np.nan) for name in names])
     has_rival = any(own.apart and len(own.items) >= _RIVAL_SIZE * in_set.sum() for own in findings.sets[1:])
     return in_set, outside, bool(has_rival or outside[in_set].mean() > 0.5)
+
+
+def _observed_in(calibration: Calibration) -> ObservedScores:
+    """What each group scored on each item: overall, and in bands of the trait."""
+    if calibration.responses.covariate is not None:
+        # Nobody stands exactly at the two values that are compared.
+        cells = calibration.configural.slopes.shape
+        bands = np.full((*cells, len(_BAND_EDGES) + 1), np.nan)
+        return ObservedScores(np.full(cells, np.nan), bands, bands)
+    by_group = [_observed_in_group(calibration, group) for group in range(len(calibration.responses.samples))]
+    return ObservedScores(*map(np.array, zip(*by_group, strict=True)))
+
+
+def _observed_in_group(calibration: Calibration, group: int) -> tuple[Floats, Floats, Floats]:
+    """As for PISA's item fit, a person counts in each band by the posterior chance of being there."""
+    sample, layout = calibration.responses.samples[group], calibration.layout
+    population = Population.of(calibration.configural, layout, group)
+    weights = sample.weights_or_ones
+    of_bands = np.zeros((4, layout.n_items, len(_BAND_EDGES) + 1))
+    overall = np.zeros((2, layout.n_items))
+    for chunk in posteriors(population, sample.scores, None):
+        nodes, own = chunk.grid.nodes, weights[chunk.persons, None]
+        in_band = 1.0 * (np.searchsorted(_BAND_EDGES, nodes)[:, None] == np.arange(len(_BAND_EDGES) + 1))
+        above_floor = chunk.weights * (1 - chunk.at_floor[:, None])
+        chances = above_floor @ in_band
+        answered = 1.0 * given(chunk.scores)
+        scores = np.where(answered, chunk.scores, 0.0)
+        traits = above_floor @ (in_band * nodes[:, None])
+        sums = answered @ chances, answered @ (own * chances), answered @ (own * traits), scores @ (own * chances)
+        of_bands[:, population.items] += sums
+        overall[:, population.items] += answered @ own[:, 0], scores @ own[:, 0]
+    persons, mass, traits, scores = of_bands
+    mass[persons < _FEWEST_IN_BAND] = np.nan
+    mean_scores = overall[1] / np.where(overall[0] > 0, overall[0], np.nan)
+    return mean_scores, population.means + population.sds * traits / mass, scores / mass
 
 
 def _own_notes(calibration: Calibration, focal: list[FocalReview]) -> Iterator[str]:

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import dif_anchor as da
-from dif_anchor.errors import DifAnchorError
+from dif_anchor.analyses.anchored import anchoring
+from dif_anchor.errors import DifAnchorError, FitError
+from dif_anchor.method.anchoring import anchored_fit
 from dif_anchor.method.calibration import calibrate
 from dif_anchor.method.checks.choice import choose
 from dif_anchor.simulation import misfits
@@ -97,6 +99,20 @@ def test_link_keeps_a_model_that_the_user_named(guessed):
     linked = da.link(guessed.read(), model="2pl")
     assert (linked.model, linked.trait) == ("2pl", "normal")
     assert linked.checks.loc["guessing", "failed"]
+
+
+def test_the_exact_fit_falls_back_only_from_a_trait_that_link_chose(floored, monkeypatch):
+    def failing_under_a_shape(calibration, *arguments, **options):
+        if calibration.layout.family.trait != "normal":
+            raise FitError("the estimation did not converge")
+        return anchored_fit(calibration, *arguments, **options)
+
+    monkeypatch.setattr(anchoring, "anchored_fit", failing_under_a_shape)
+    fit = da.link(floored.read()).fit()
+    assert has_note(fit, "Took a normal trait", "'floor' failed", "did not converge")
+    assert "No conclusion can be drawn" in fit.summary()
+    with pytest.raises(DifAnchorError, match=r"did not converge.*trait='normal'"):
+        da.link(floored.read(), trait="floor").fit()
 
 
 def test_where_the_richer_model_cannot_be_had_the_check_stays_failed(floored):
