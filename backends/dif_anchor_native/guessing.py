@@ -22,6 +22,8 @@ from dif_anchor_native.booklets import Booklet, Chunk
 from dif_anchor_native.information import known_information
 from dif_anchor_native.likelihood import ByBooklets, Curvature, booklet_grid
 
+_FEW_PERSONS_PER_PARAMETER = 10
+
 
 class GuessingLikelihood(ByBooklets):
     """A `Likelihood` by a slope per item, an offset per boundary, and the logit of c per binary item."""
@@ -34,13 +36,20 @@ class GuessingLikelihood(ByBooklets):
         # For each line's slope, offset and guessing, the parameter that it is. An ordered item's c is a spare one.
         self._sources = np.array([kernel.owners, n_items + np.arange(n_lines), np.full(n_lines, self._size)])
         self._sources[2, kernel.guessable] = np.arange(n_items + n_lines, self._size)
+        self._items = np.concatenate([np.arange(n_items), kernel.owners, kernel.owners[kernel.guessable]])
 
     def __call__(self, curves: Floats, information: bool) -> Point[Floats]:
         return self._at(curves, Curvature.EXACT if information else Curvature.NONE)
 
     def roughly(self, curves: Floats) -> Point[Floats]:
         """With the outer product of the persons' scores as the information, which is never indefinite."""
-        return self._at(curves, Curvature.ROUGH)
+        point = self._at(curves, Curvature.ROUGH)
+        if point.information is None or len(self.pattern_of) > _FEW_PERSONS_PER_PARAMETER * self._size:
+            return point
+        # With few persons for each parameter, noise makes some steps several times too long. So the entries between
+        # different items are halved.
+        same_item = self._items[:, None] == self._items
+        return point._replace(information=point.information * np.where(same_item, 1.0, 0.5))
 
     def pattern_scores(self, curves: Floats) -> Floats:
         scores = np.zeros((self._size + 1, self.pattern_of.max() + 1))
