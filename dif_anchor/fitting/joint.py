@@ -13,7 +13,7 @@ from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow
 from dif_anchor.fitting.checks import runaway, vanished
 from dif_anchor.fitting.guide import Guide, Inverted
-from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Objective, Solver, closer, maximize, solver
+from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Objective, Solver, capped, closer, maximize, solver
 from dif_anchor.fitting.probing import probed_covariance
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.constraints import CONFIGURAL, Constraints
@@ -29,6 +29,9 @@ from dif_anchor.threads import numerics
 
 _NO_SLOPE = 1e-3
 _ROUGH_STEPS = 2
+# The largest change of a parameter in a short step, and in one that is too long to trust.
+_NEAR, _FAR = 0.15, 0.5
+_SETTLING_STEPS = 3
 _MANY_CURVES = 100
 _FEW_TOUCHED = 0.55
 # An information and its inverse cost about as much as one gradient for every so many curves.
@@ -86,9 +89,7 @@ class LinkedFitter:
             return ties, self.climb(self.objectives, ties, location, None, information), None
         rough = ties.nearest(self._curves, self._precisions)
         value, converged = self._separately
-        standard, jacobian = ties.standard(rough)
-        gaps = (self._curves - standard[:, self.layout.curves]).reshape(len(self.separate), -1, 1)
-        pulls = (self.informations @ gaps)[..., 0]
+        jacobian, pulls = self._pulls(ties, rough)
         if constraints == CONFIGURAL:
             return ties, Maximum(rough, value, converged, ties.pull_back(jacobian, pulls, self.informations)[1]), None
         if not converged:
@@ -100,14 +101,36 @@ class LinkedFitter:
             # Far from the ties, their own bends can spoil the curvature. Gauss and Newton's leaves those out.
             guide = solver(ties.pull_back(jacobian, 0 * pulls, self.informations)[1])
         del curvature
-        # Start one step towards the least distance from the separate maxima. A long step means that
-        # the ties are far from true, where that quadratic misleads.
-        if guide is not None and np.abs(step := guide(gradient)).max() < 0.5:
-            maximum = self.climb(self.objectives, ties, rough + step, guide, information)
-            if np.isfinite(maximum.value):
+        # Start towards the least distance from the separate maxima. A long step means that the ties are far from
+        # true, where that quadratic may mislead.
+        start, step = rough, None if guide is None else guide(gradient)
+        if not is_large(self.layout) and (step is None or np.abs(step).max() > _NEAR):
+            start, step, guide = self._settled(ties, rough) or (start, step, guide)
+        if step is not None and np.abs(step).max() < _FAR:
+            maximum = self.climb(self.objectives, ties, start + step, guide, information)
+            if maximum.converged or (start is rough and np.isfinite(maximum.value)):
                 return ties, maximum, guide
         guide = guide if is_large(self.layout) else None
         return ties, self.climb(self.objectives, ties, rough, guide, information), guide
+
+    def _pulls(self, ties: Ties, location: Floats) -> tuple[Jacobian, Floats]:
+        """The ties' Jacobian there, and each sample's gradient if its log-likelihood were a quadratic."""
+        standard, jacobian = ties.standard(location)
+        gaps = (self._curves - standard[:, self.layout.curves]).reshape(len(self.separate), -1, 1)
+        return jacobian, (self.informations @ gaps)[..., 0]
+
+    def _settled(self, ties: Ties, location: Floats) -> tuple[Floats, Floats, Solver] | None:
+        """Gauss-Newton steps on those quadratics, until one is short: its start, itself and its solver. Or None."""
+        for _ in range(_SETTLING_STEPS):
+            jacobian, pulls = self._pulls(ties, location)
+            guide = solver(ties.pull_back(jacobian, 0 * pulls, self.informations)[1])
+            if guide is None:
+                break
+            step = guide(ties.pull_back(jacobian, pulls, None)[0])
+            if np.abs(step).max() < _NEAR:
+                return location, step, guide
+            location = location + capped(step, location)
+        return None
 
     def _updated_guide(self, ties: Ties, jacobian: Jacobian) -> Guide | None:
         """None where a fresh factorization is cheaper."""

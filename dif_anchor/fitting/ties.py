@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.fitting.arrow import Arrow, Shape
@@ -184,8 +185,8 @@ class Ties:
         slots = self._slots[:, columns]
         normal, right = _normal_equations(slots, observed - known * (slots == NOT_FREE), factors, weights)
         normal = normal[free][:, free]
-        ridge = 1e-12 * (1 + normal.trace()) * np.eye(len(normal))
-        moments[free, 0] = np.linalg.solve(normal + ridge, right[free])
+        normal.flat[:: len(normal) + 1] += 1e-12 * (1 + normal.trace())
+        moments[free, 0] = lapack.dgesv(normal, right[free])[2]
         return moments
 
 
