@@ -62,7 +62,7 @@ def score(fit: str, as_group: str | None, method: str, n: int | None, seed: int,
         table = table.assign(**{name: values[name].to_numpy() for name in values.columns[-n:]})
         notes = (*notes, *values.attrs["notes"])
     with replacing(out, inputs) as draft:
-        write_long_csv(with_row_numbers(table), draft)
+        write_long_csv(with_row_numbers(table, responses), draft)
     rows = [(str(label), f"{size:,}", number(own)) for label, size, own in persons.reliability([method]).itertuples()]
     say(str(Summary.of([Grid(("Group", "Persons scored", f"Reliability of the {method.upper()}"), rows, "lrr")])))
     remark(f"Wrote the scores to {out}.")

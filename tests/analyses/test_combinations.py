@@ -148,3 +148,14 @@ def test_what_does_not_go_together_is_refused_by_every_call(study, complaint):
     for call in CALLS.keys() - {"pairs", "rivals"}:
         with pytest.raises(da.DifAnchorError, match=complaint):
             CALLS[call](responses, model=study.model, trait=study.trait)
+
+
+@pytest.mark.parametrize(("model", "kind"), [("3pl", {"guessing": 0.2}), ("linear", {"kind": KINDS["linear"]})])
+def test_the_diagnosis_finds_a_dependent_pair_under_the_further_models(model, kind):
+    rng, size = np.random.default_rng(1), 4000
+    traits = np.repeat(rng.normal(size=(size, 1)), 10, axis=1)
+    traits[:, :2] += rng.normal(0, 1.5, (size, 1))
+    frame = drawing.as_frame(drawing.answer(rng, drawing.random_items(rng, [2] * 10, **kind), traits))
+    found = da.diagnose(da.read_responses(frame, np.arange(size) % 2, continuous=model == "linear"), model=model)
+    assert set(found.dependent_pairs[["item", "other_item"]].itertuples(index=False)) == {("q01", "q02")}
+    assert not found.item_fit["misfit"].any()

@@ -129,13 +129,14 @@ class Persons:
         return table.rename_axis([f"input_{name}" if name in columns else name for name in table.index.names])
 
 
-def with_row_numbers(scores: pd.DataFrame) -> pd.DataFrame:
+def with_row_numbers(scores: pd.DataFrame, responses: Responses) -> pd.DataFrame:
     """For a file: rows without labels of their own count from 1 in each source, as in R and in a spreadsheet."""
     names = list(scores.index.names) if any(scores.index.names) else ["row"] * scores.index.nlevels
     if names not in (["row"], ["source", "row"]):
         return scores.rename_axis(names)
     labels = scores.index.set_names(names).to_frame(index=False)
     positions = labels.groupby("source", sort=False).cumcount() if "source" in names else np.arange(len(labels))
-    if np.array_equal(labels["row"], positions):
-        labels["row"] = positions + 1
+    counts_patterns = responses.n_patterns is not None and labels["row"].isin(range(responses.n_patterns)).all()
+    if counts_patterns or np.array_equal(labels["row"], positions):
+        labels["row"] = labels["row"].astype(int) + 1
     return scores.set_axis(labels.set_index(names).index)

@@ -155,7 +155,7 @@ class AnchoredResult(CheckedResult):
         if responses is not None:
             scores, inputs = self.scores(responses), (*inputs, *responses.files)
             # Persons stay out of the workbook, which is built in memory and is what people pass on.
-            writers["scores.csv"] = partial(write_long_csv, with_row_numbers(scores))
+            writers["scores.csv"] = partial(write_long_csv, with_row_numbers(scores, responses))
         return write_folder(folder, writers, inputs)
 
     def _tables(self) -> dict[str, pd.DataFrame]:

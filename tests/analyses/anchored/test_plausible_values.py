@@ -7,7 +7,7 @@ from scipy import stats
 import dif_anchor as da
 from dif_anchor.analyses.anchored import plausible
 from dif_anchor.cli import main
-from dif_anchor.simulation.drawing import answer, as_frame, random_items
+from dif_anchor.simulation.drawing import TrueContinuousItem, answer, as_frame, random_items
 from dif_anchor.simulation.scenarios import three_sets_over_age
 from tests.analyses.anchored.cases import plain_posterior, read
 
@@ -114,6 +114,19 @@ def test_a_pilot_sample_changes_nothing(frame, fit, monkeypatch):
     assert fit.plausible_values(read(frame), 2, frame[["x", "region"]])["pv1"].corr(expected) > 0.99
 
 
+@pytest.mark.parametrize(("model", "kind"), [("3pl", {"guessing": 0.2}), ("linear", {"kind": TrueContinuousItem})])
+def test_they_keep_a_regression_under_the_further_models(model, kind):
+    rng, size = np.random.default_rng(4), 5000
+    x = pd.Series(rng.normal(size=size), name="x")
+    trait = 0.6 * x + rng.normal(0, 0.8, size)
+    frame = as_frame(answer(rng, random_items(rng, [2] * (12 if model == "3pl" else 3), **kind), trait.to_numpy()))
+    responses = read(frame.assign(group=x.index % 2), continuous=model == "linear")
+    fit = da.fit_anchored(responses, "q*", model=model)
+    values = fit.plausible_values(responses, condition=x).filter(like="pv")
+    assert slope(values, x) == pytest.approx(slope(trait, x), abs=0.035)
+    assert slope(fit.scores(responses)["eap"], x) < slope(trait, x) - 0.06
+
+
 def test_under_a_floor_they_keep_both_effects():
     """x raises the trait, and `spared` only the chance of being at the floor."""
     rng, size = np.random.default_rng(2), 6000
@@ -156,7 +169,9 @@ def test_a_row_of_the_background_serves_all_persons_of_its_pattern(counts, frame
     options = "--group", "group", "--items", "q*", "--frequencies", "k", "--plausible-values", "1", "--condition", "x"
     done = CliRunner().invoke(main, ["score", *files[:2], *options, "--out", files[2]])
     assert done.exit_code == 0, done.output
-    assert list(pd.read_csv(files[2])["pv1"]) == pytest.approx(expected)
+    written = pd.read_csv(files[2])
+    assert list(written["pv1"]) == pytest.approx(expected)
+    assert list(written["row"]) == list(patterns.index.repeat(patterns["k"]) + 1)
 
 
 def test_they_keep_a_covariates_trend():
