@@ -64,7 +64,8 @@ def _gram_of_powers(powers: Floats, weights: Floats) -> Floats:
     """The weighted sum of exp(z s) exp(z' s) depends on z + z' alone, so its first row and last column hold it all."""
     by_sum = np.concatenate([powers @ (powers[0] * weights), powers[1:] @ (powers[-1] * weights)])
     places = np.arange(len(powers))
-    return by_sum[places[:, None] + places]
+    gram: Floats = by_sum[places[:, None] + places]
+    return gram
 
 
 def lost_with_gaps(chunk: Chunk, grid: Quadrature, right: Floats, posterior: Posterior) -> Floats:

@@ -127,7 +127,8 @@ class Arrow:
         """At a maximum, the inverse at these places of each sample in turn."""
         assert self.solver is not None
         units = (self.shape.slots[:, places].reshape(-1, 1) == np.arange(self.shape.size)).astype(float)
-        return self.solver(units) @ units.T
+        covariance: Floats = self.solver(units) @ units.T
+        return covariance
 
     @cached_property
     def inverse(self) -> Inverse | None:
