@@ -15,13 +15,13 @@ from dif_anchor.data.screening import FEW_PERSONS
 from dif_anchor.model.families import family_of
 from dif_anchor.model.likelihood import Point
 from dif_anchor.model.logistic import Bonus, Logistic
-from dif_anchor.model.posterior import Posterior, by_powers, integrate, shared_log_joint
+from dif_anchor.model.posterior import Posterior, Powers, integrate, shared_log_joint
 from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, MAX_REACH, Quadrature, Reach, grid_for
 from dif_anchor_native.booklets import Booklet, Chunk, arrange
 from dif_anchor_native.information import known_information, lost_in_booklet, lost_with_gaps, rough_information
 
 # Points go through a booklet together until its patterns add up to this, which still fits the processor's cache.
-_PATTERNS_AT_ONCE = 3000
+_PATTERNS_AT_ONCE = 4000
 
 
 class Curvature(Enum):
@@ -226,19 +226,22 @@ class _Tables(NamedTuple):
     right: Floats
     """Both are lines x nodes x points."""
 
-    def posteriors(self, booklet: Booklet, *, factored: bool = False) -> Iterator[Posterior]:
-        """One for each chunk, with its patterns at each point in turn. `factored` allows those `by_powers`."""
-        lines, log_wrong = self.lines, self.log_wrong
-        factored = factored and lines.shape[1] == 1 and not booklet.ragged and booklet.grid is None
-        if len(booklet.lines) < len(log_wrong):
-            lines, log_wrong = lines.take(booklet.lines, axis=2), log_wrong.take(booklet.lines, axis=0)
-        for chunk in booklet.chunks:
-            if factored and (posterior := by_powers(lines[:, 0], chunk.correct, log_wrong[..., 0], self.grid)):
-                yield posterior
-                continue
-            log_joint = partial(shared_log_joint, lines, chunk.rights, chunk.met, log_wrong, self.grid)
-            posterior = integrate(log_joint(), self.grid, from_peak=False)
-            yield integrate(log_joint(), self.grid) if posterior.underflows else posterior
+    def of(self, booklet: Booklet) -> "_Tables":
+        """Over its lines alone. `right` stays whole, as few need it."""
+        if len(booklet.lines) == len(self.log_wrong):
+            return self
+        lines, log_wrong = self.lines.take(booklet.lines, axis=2), self.log_wrong.take(booklet.lines, axis=0)
+        return _Tables(self.grid, lines, log_wrong, self.right)
+
+    def posteriors(self, booklet: Booklet) -> Iterator[Posterior]:
+        """One for each chunk."""
+        return map(self.of(booklet).posterior, booklet.chunks)
+
+    def posterior(self, chunk: Chunk) -> Posterior:
+        """With the chunk's patterns at each point in turn."""
+        log_joint = partial(shared_log_joint, self.lines, chunk.rights, chunk.met, self.log_wrong, self.grid)
+        posterior = integrate(log_joint(), self.grid, from_peak=False)
+        return integrate(log_joint(), self.grid) if posterior.underflows else posterior
 
 
 class _Sums(NamedTuple):
@@ -261,20 +264,26 @@ def sum_over(booklet: Booklet, tables: _Tables, curvature: Curvature) -> _Sums:
     values, observed, everybody = np.zeros(n_points), np.zeros((n_points, n_lines)), np.zeros((n_nodes, n_points))
     takers = np.zeros((n_lines, n_nodes, n_points)) if booklet.ragged else None
     information = None
-    for chunk, posterior in zip(booklet.chunks, tables.posteriors(booklet, factored=True), strict=True):
-        joint, moments = posterior.joint, posterior.moments
+    own, by_powers = tables.of(booklet), not booklet.ragged and booklet.grid is None
+    for chunk in booklet.chunks:
+        powers = Powers.of(own.lines, chunk.correct, own.log_wrong, grid) if by_powers else None
+        posterior: Posterior | Powers
         if curvature is Curvature.EXACT:
+            posterior = (powers and powers.whole(grid)) or own.posterior(chunk)
             find = lost_with_gaps if booklet.ragged else lost_in_booklet
             lost = find(chunk, grid, tables.right[booklet.lines, :, 0], posterior)
             information = lost if information is None else information + lost
-        share = chunk.counts / moments[0].reshape(n_points, -1)
+        else:
+            posterior = powers or own.posterior(chunk)
+        moments = posterior.moments.reshape(len(posterior.moments), n_points, -1)
+        share = chunk.counts / moments[0]
         values += np.vecdot(chunk.counts, posterior.log_likelihoods.reshape(n_points, -1))
-        observed += (chunk.rights @ (share * moments[1].reshape(n_points, -1)).T).T
-        at_nodes = np.vecdot(joint.reshape(n_nodes, n_points, -1), share)
-        everybody += at_nodes if posterior.of_nodes is None else at_nodes * posterior.of_nodes[:, None]
-        if takers is not None and chunk.met is not None:
-            joint *= share.ravel()
-            takers += (chunk.met @ joint.reshape(n_nodes * n_points, -1).T).reshape(takers.shape)
+        observed += (chunk.rights @ (share * moments[1]).T).T
+        everybody += posterior.at_nodes(share)
+        if takers is not None and chunk.met is not None and isinstance(posterior, Posterior):
+            persons = posterior.joint
+            persons *= share.ravel()
+            takers += (chunk.met @ persons.reshape(n_nodes * n_points, -1).T).reshape(takers.shape)
     if curvature is Curvature.ROUGH:
         right, slopes = tables.right[booklet.lines, :, 0], tables.lines[0, 0, booklet.lines]
         covariances = _covariances(booklet.model, (everybody if takers is None else takers)[..., 0] * right, right)

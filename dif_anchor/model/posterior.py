@@ -7,7 +7,8 @@ With items as lines (see `logistic`), a person's answers and the node z have the
 `correct` and `met` are lines x persons, as 0 and 1. Results are nodes x persons.
 """
 
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+import math
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -23,8 +24,8 @@ Incidence: TypeAlias = "Floats | csc_array[np.float64]"
 _UNDERFLOW = 1e-250
 _LOWEST_LOG = -650.0
 _MANY_NODES = 90
-# The information multiplies four such exponentials, and a float ends at exp(709).
-_LARGEST_EXPONENT = 160.0
+# A float ends at exp(709). A gradient has one such exponential at a time, and the information multiplies four.
+_LARGEST_EXPONENT, _LARGEST_IN_INFORMATION = 600.0, 160.0
 
 
 class Posterior(NamedTuple):
@@ -35,7 +36,7 @@ class Posterior(NamedTuple):
     log_scale: Floats | float
     """What was taken off each person's log density."""
     of_nodes: Floats | None = None
-    """Only `by_powers` gives these: a factor for each node, which `joint` lacks and `moments` has."""
+    """Only `Powers.whole` gives these: a factor for each node, which `joint` lacks and `moments` has."""
 
     @property
     def log_likelihoods(self) -> Floats:
@@ -51,6 +52,73 @@ class Posterior(NamedTuple):
     @property
     def underflows(self) -> bool:
         return not self.moments[0].min() > _UNDERFLOW
+
+    def at_nodes(self, share: Floats) -> Floats:
+        """Nodes x points: the persons' joint densities, summed with the weights `share`, which is points x persons."""
+        sums: Floats = np.vecdot(self.joint.reshape(len(self.joint), *share.shape), share)
+        return sums if self.of_nodes is None else sums * self.of_nodes[:, None]
+
+
+class Powers(NamedTuple):
+    """The posterior of persons who met every line, on evenly spaced nodes, without any array of nodes x persons.
+
+    With s the sum of the slopes that a person got right, the joint density is exp(z s) times a factor for the node
+    and one for the person. Lay the nodes out in a square: z is its row's first node plus its column's distance from
+    that. Then exp(z s) = by_row * by_column, and sums over nodes or over persons are small matrix products.
+    """
+
+    by_row: Floats
+    by_column: Floats
+    """Points x the square's rows or columns x persons."""
+    of_nodes: Floats
+    """Points x nodes."""
+    moments: Floats
+    """As in a `Posterior`, but only the first two."""
+    log_scale: Floats
+    largest_exponent: float
+
+    @classmethod
+    def of(cls, lines: Floats, correct: Floats, log_wrong: Floats, grid: Quadrature) -> Self | None:
+        """The arguments are those of `shared_log_joint` for several points. None if the test is too long for floats."""
+        nodes, sums = grid.nodes, lines[0] @ correct
+        lowest, highest = float(sums.min()), float(sums.max())
+        middle = (lowest + highest) / 2
+        largest = (highest - middle) * nodes[-1]
+        logs = log_wrong.sum(axis=0).T + (grid.log_weights + middle * nodes)
+        peaks = logs.max(axis=1, keepdims=True)
+        logs -= peaks
+        if not (largest < _LARGEST_EXPONENT and logs.min() > -_LARGEST_EXPONENT):
+            return None
+        n_columns = math.ceil(len(nodes) ** 0.5)
+        firsts = nodes[::n_columns]
+        powers = np.concatenate([firsts, nodes[:n_columns] - nodes[0]])[:, None] * (sums - middle)[:, None]
+        np.exp(powers, out=powers)
+        by_row, by_column = powers[:, : len(firsts)], powers[:, len(firsts) :]
+        of_nodes = np.exp(logs)
+        square = np.zeros((len(sums), 2, len(firsts) * n_columns))
+        square[..., : len(nodes)] = of_nodes[:, None] * grid.powers[:2]
+        within_rows = square.reshape(len(sums), -1, n_columns) @ by_column
+        moments = np.einsum("kmrn,krn->mkn", within_rows.reshape(len(sums), 2, len(firsts), -1), by_row)
+        return cls(by_row, by_column, of_nodes, moments.reshape(2, -1), (lines[1] @ correct + peaks).ravel(), largest)
+
+    @property
+    def log_likelihoods(self) -> Floats:
+        log_likelihoods: Floats = np.log(self.moments[0]) + self.log_scale
+        return log_likelihoods
+
+    def at_nodes(self, share: Floats) -> Floats:
+        """As `Posterior.at_nodes`."""
+        square = (self.by_row * share[:, None]) @ self.by_column.mT
+        sums: Floats = square.reshape(len(share), -1)[:, : self.of_nodes.shape[1]] * self.of_nodes
+        return sums.T
+
+    def whole(self, grid: Quadrature) -> Posterior | None:
+        """At a single point, for its information. None if the test is too long for that."""
+        if self.largest_exponent > _LARGEST_IN_INFORMATION:
+            return None
+        square = self.by_row[0, :, None] * self.by_column[0]
+        joint, of_nodes = square.reshape(-1, square.shape[-1])[: len(grid.nodes)], self.of_nodes[0]
+        return Posterior(joint, np.vstack([self.moments, grid.powers[2] * of_nodes @ joint]), self.log_scale, of_nodes)
 
 
 def shared_log_joint(
@@ -99,32 +167,6 @@ def integrate(log_joint: Floats, grid: Quadrature, *, from_peak: bool = True) ->
         np.maximum(log_joint, _LOWEST_LOG, out=log_joint)
     joint = np.exp(log_joint, out=log_joint)
     return Posterior(joint, _row_by_row(grid.powers, joint), peak)
-
-
-def by_powers(lines: Floats, correct: Floats, log_wrong: Floats, grid: Quadrature) -> Posterior | None:
-    """The posterior of persons who met every line, on evenly spaced nodes. None if the test is too long for floats.
-
-    With s the sum of the slopes that a person got right, the joint density is exp(z s) times a factor for the node
-    and one for the person. From node to node exp(z s) grows by one ratio, so products take the place of exponentials.
-    """
-    nodes, sums = grid.nodes, lines[0] @ correct
-    lowest, highest = float(sums.min()), float(sums.max())
-    middle = (lowest + highest) / 2
-    if not (highest - middle) * nodes[-1] < _LARGEST_EXPONENT:
-        return None
-    sums -= middle
-    joint = np.empty((len(nodes), len(sums)))
-    np.exp(nodes[0] * sums, out=joint[0])
-    ratio, filled = np.exp((nodes[1] - nodes[0]) * sums), 1
-    while filled < len(nodes):
-        rows = joint[filled : 2 * filled]
-        np.multiply(joint[: len(rows)], ratio, out=rows)
-        ratio *= ratio
-        filled *= 2
-    logs = grid.log_weights + middle * nodes + log_wrong.sum(axis=0)
-    peak = logs.max()
-    of_nodes = np.exp(logs - peak)
-    return Posterior(joint, _row_by_row(grid.powers * of_nodes, joint), lines[1] @ correct + peak, of_nodes)
 
 
 def _row_by_row(rows: Floats, matrix: Floats) -> Floats:
