@@ -1,6 +1,8 @@
 """Time the package beside its peers in one run, for docs/evidence.md.
 
     python -m benchmarks.speed [analysis] [fit] [features] [scale] [study] [limit]
+    python -m benchmarks.speed analysis 101      # only these seeds; R takes a minute or two for each
+    python -m benchmarks.speed fit 1 2 4 14      # only these of the SHAPES, counted from 1
 
 Needs PyPI's `mirt`, and R with mirt, TAM and Ckmeans.1d.dp. Times are processor seconds on one core, unless stated.
 """
@@ -8,6 +10,7 @@ Needs PyPI's `mirt`, and R with mirt, TAM and Ckmeans.1d.dp. Times are processor
 import os
 
 os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1"))
+os.environ["DIF_ANCHOR_PROGRESS_AFTER"] = "inf"
 
 import subprocess
 import tempfile
@@ -38,6 +41,10 @@ cat(time[["user.self"]] + time[["sys.self"]], length(result$clusters))
 SEEDS = (101, 102, 103)
 
 
+def numbers():
+    return [int(word) for word in arguments() if word.isdigit()]
+
+
 def whole_analysis(frame):
     return da.analyze(da.read_responses(frame, "group")).estimates
 
@@ -57,7 +64,8 @@ def analysis(folder):
         return seed, duration(ours), duration(theirs), f"{theirs / ours:,.0f}", f"{len(estimates)}, {clusters}"
 
     publish(
-        "speed-analysis", table(("Seed", "dif-anchor", "R mirt", "Times faster", "Clusters in each"), map(row, SEEDS))
+        "speed-analysis",
+        table(("Seed", "dif-anchor", "R mirt", "Times faster", "Clusters in each"), map(row, numbers() or SEEDS)),
     )
 
 
@@ -77,7 +85,8 @@ def fit(folder):
         return shape, duration(ours), *cells, f"{fastest / ours:.0f}"
 
     header = "Groups x persons x items", "dif-anchor", "PyPI mirt", "R mirt", "TAM", "Times faster"
-    publish("speed-fit", table(header, map(row, SHAPES)))
+    shapes = [SHAPES[number - 1] for number in numbers()] or SHAPES
+    publish("speed-fit", table(header, map(row, shapes)))
 
 
 def features(folder):
@@ -190,5 +199,5 @@ def limit(_):
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (analysis, fit, features, scale, study, limit)}
     with tempfile.TemporaryDirectory() as scratch:
-        for name in arguments() or parts:
+        for name in [word for word in arguments() if not word.isdigit()] or parts:
             parts[name](Path(scratch))

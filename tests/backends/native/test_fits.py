@@ -1,15 +1,20 @@
 """Each fit must be the maximum of the textbook likelihood, and its covariance that maximum's curvature."""
 
 from threading import current_thread
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
+from dif_anchor import read_responses
 from dif_anchor.backend import CONFIGURAL, Constraints
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.fitting.newton import solver
+from dif_anchor.method.calibration import calibrate
+from dif_anchor.simulation.drawing import answer_in_groups, random_items
 from dif_anchor_native import NativeBackend, separate
+from dif_anchor_native.guessing import GuessingLikelihood
 from tests.support import draw_scores, plain_log_likelihood
 
 SLOPES, INTERCEPTS = np.array([1.0, 1.6, 0.8, 1.3, 1.1]), np.array([-0.5, 0.2, 0.9, 0.0, -1.0])
@@ -106,3 +111,12 @@ def test_threads_do_not_change_a_single_bit(monkeypatch):
     assert len(names) > 1
     assert np.array_equal(found[0].parameters, found[1].parameters)
     assert np.array_equal(found[0].covariance, found[1].covariance)
+
+
+def test_a_long_test_with_guessing_needs_few_exact_informations():
+    rng = np.random.default_rng(0)
+    items = random_items(rng, [2] * 60, guessing=0.2)
+    frame = answer_in_groups(rng, {label: (items, rng.normal(size=500)) for label in "AB"})
+    with patch.object(GuessingLikelihood, "__call__", autospec=True, side_effect=GuessingLikelihood.__call__) as calls:
+        calibrate(read_responses(frame, "group"), "3pl", "native")
+    assert sum(call.args[2] for call in calls.call_args_list) <= 8

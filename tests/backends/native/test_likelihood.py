@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -80,3 +82,15 @@ def test_the_rough_information_is_within_a_factor_of_two_in_every_direction(layo
     rough, exact = likelihood.roughly(curves), likelihood(curves, True)
     assert rough.value == exact.value
     assert np.abs(np.log2(eigvalsh(rough.information, exact.information))).max() < 1
+
+
+@given(st.integers(3, 45), st.floats(0.2, 3), st.floats(-6, 6), st.integers(0, 10_000))
+def test_powers_give_what_exponentials_give(n_items, slope, offset, seed):
+    scores, curves = example("complete", n_items, 200, seed)
+    curves = np.concatenate([slope * curves[:n_items], offset + curves[n_items:]])
+    quick = GroupLikelihood(scores)(curves, True)
+    with patch("dif_anchor_native.likelihood.by_powers", return_value=None):
+        plain = GroupLikelihood(scores)(curves, True)
+    assert quick.value == pytest.approx(plain.value, rel=1e-12)
+    np.testing.assert_allclose(quick.gradient, plain.gradient, atol=1e-7)
+    np.testing.assert_allclose(quick.information, plain.information, atol=1e-7)
