@@ -10,7 +10,7 @@ import numpy as np
 from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.fitting.checks import runaway
-from dif_anchor.fitting.joint import Mapper, with_prior
+from dif_anchor.fitting.joint import Mapper, is_large, with_prior
 from dif_anchor.fitting.newton import Maximum, Solver, closer, maximize, solver
 from dif_anchor.model.constraints import CONFIGURAL
 from dif_anchor.model.families import family_of
@@ -47,6 +47,8 @@ class _Search:
     def __init__(self, likelihood: Likelihood, layout: Layout) -> None:
         self.likelihood = likelihood
         self._layout = layout
+        # A large model's fits all want the exact information, so a rough one would only take up room.
+        self.always_exact = is_large(layout)
         self._expand = self._share = None
         if layout.unit_slopes or layout.curved:
             self._expand = _expansion(layout)
@@ -62,7 +64,7 @@ class _Search:
             information = first.information
         else:
             information = self._reduced(Point(0.0, curves, information)).information
-        maximum = self._climb(start, solver(information), first, exact=False)
+        maximum = self._climb(start, solver(information), first, exact=self.always_exact)
         return self._expanded(maximum, information if maximum.converged else None)
 
     def highest(self, starts: list[Floats]) -> Maximum[Floats]:
@@ -138,7 +140,9 @@ class Calibrated:
 
     @cached_property
     def exact(self) -> Maximum[Floats]:
-        return self.search.confirmed(self.rough) if self.rough.converged else self.rough
+        if self.search.always_exact or not self.rough.converged:
+            return self.rough
+        return self.search.confirmed(self.rough)
 
     def searched_from(self, curves: Floats) -> "Calibrated":
         """With the maximum that these curves lead to, if that is higher."""
