@@ -84,8 +84,8 @@ class LinkedFitter:
         if facing_of(constraints, self._curves[:, self.layout.slopes]) < 0:
             return replace(self, facing=-self.facing).solve(constraints, information=information)
         ties = Ties(constraints, self.layout)
-        if (start := self.starts.get(constraints)) is not None:
-            location = ties.nearest(np.nan_to_num(curves_of(start, self.layout)), self.layout.used.astype(float))
+        if (given := self.starts.get(constraints)) is not None:
+            location = ties.nearest(np.nan_to_num(curves_of(given, self.layout)), self.layout.used.astype(float))
             return ties, self.climb(self.objectives, ties, location, None, information), None
         rough = ties.nearest(self._curves, self._precisions)
         value, converged = self._separately

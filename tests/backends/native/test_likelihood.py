@@ -89,7 +89,7 @@ def test_powers_give_what_exponentials_give(n_items, slope, offset, seed):
     scores, curves = example("complete", n_items, 200, seed)
     curves = np.concatenate([slope * curves[:n_items], offset + curves[n_items:]])
     quick = GroupLikelihood(scores)(curves, True)
-    with patch("dif_anchor_native.likelihood.by_powers", return_value=None):
+    with patch("dif_anchor.model.posterior.Powers.of", return_value=None):
         plain = GroupLikelihood(scores)(curves, True)
     assert quick.value == pytest.approx(plain.value, rel=1e-12)
     np.testing.assert_allclose(quick.gradient, plain.gradient, atol=1e-7)
