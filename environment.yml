@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python=3.12
   - pip
+  - geckodriver  # drives Firefox in the tests of the report
   - rpy2>=3.6
   - r-base=4.5
   - r-mirt>=1.46

@@ -102,12 +102,14 @@ def check_folder(folder: PathLike) -> Path:
 
 
 def write_folder(folder: PathLike, writers: Mapping[str, Writer], inputs: Iterable[Path] = ()) -> list[Path]:
-    """No file takes its place until all are written. Other files in the folder are left alone."""
+    """No file takes its place until all are written, and other files are left alone. A name may hold a subfolder."""
     target = check_folder(folder)
     inputs = tuple(inputs)
-    new_folders = [path for path in (target, *target.parents) if not path.exists()]
+    subfolders = sorted({(target / name).parent for name in writers} - {target})
+    new_folders = [path for path in (*subfolders, target, *target.parents) if not path.exists()]
     try:
-        make_folder(target)
+        for each in (target, *subfolders):
+            make_folder(each)
         with _replacing_all([check_target(target / name, inputs) for name in writers], folder) as drafts:
             for write, draft in zip(tracked(writers.values(), "files"), drafts, strict=True):
                 write(draft)

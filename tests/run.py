@@ -21,6 +21,10 @@ NO_BROWSER = (
     "the tests of the report in a browser, because Chromium (or Chrome) and chromedriver are not both on PATH. "
     "On Debian, install chromium and chromium-driver"
 )
+NO_FIREFOX = (
+    "the tests of the report in Firefox, because firefox and geckodriver are not both on PATH. "
+    "On Debian, install firefox-esr; environment.yml has geckodriver"
+)
 WINDOWS = os.name == "nt"
 
 
@@ -32,6 +36,10 @@ def find_browser() -> "tuple[str, str] | None":
     """The browser and its driver."""
     browser, driver = next(filter(None, map(shutil.which, BROWSERS)), None), shutil.which("chromedriver")
     return (browser, driver) if browser and driver else None
+
+
+def find_firefox() -> "str | None":
+    return shutil.which("firefox-esr") or shutil.which("firefox")
 
 
 def run(*command: object, variables: "dict[str, str] | None" = None) -> bool:
@@ -109,6 +117,8 @@ def main(arguments: "list[str]") -> int:
         print(f"LEFT OUT: {LEFT_OUT}, because {no_r}.")
     if not find_browser():
         print(f"LEFT OUT: {NO_BROWSER}.")
+    if not (find_firefox() and shutil.which("geckodriver", path=activated(prefix)["PATH"])):
+        print(f"LEFT OUT: {NO_FIREFOX}.")
     print(f"FAILED: {', '.join(failed)}." if failed else "All checks that ran have passed.")
     return 1 if failed else 0
 

@@ -25,7 +25,8 @@ _analysis_options = options.together(
     options.model,
     options.backend,
     click.option("--pairs", is_flag=True, help="Analyse each group against the reference, in place of all jointly."),
-    delivery.declared(plot="the clusters"),
+    delivery.declared(out="the report, all tables and the main figures", plot="the clusters"),
+    click.option("--all-figures", is_flag=True, help="With --out, write every figure as a file."),
     options.listed("--anchor", help="An anchor of your own, under which the report gives the other items' DIF."),
     options.listed(
         "--with",
@@ -67,7 +68,12 @@ def analyze(**settings: Any) -> None:
 
 
 def _analyze(
-    responses: "Responses", output: Delivery, sections: "_ReportSections", pairs: bool, **settings: Any
+    responses: "Responses",
+    output: Delivery,
+    sections: "_ReportSections",
+    pairs: bool,
+    all_figures: bool,
+    **settings: Any,
 ) -> None:
     if pairs:
         output.deliver(dif_anchor.analyze_pairs(responses, **settings))
@@ -79,7 +85,7 @@ def _analyze(
         fitting = {name: settings[name] for name in ("model", "trait", "tie_all_slopes", "backend")}
         own = dif_anchor.fit_anchored(responses, sections.anchor, **fitting)
     result = dif_anchor.analyze(responses, **settings)
-    output.deliver(result, partial(sections.compute, result, responses, backend, own))
+    output.deliver(result, partial(sections.compute, result, responses, backend, own), all_figures=all_figures)
 
 
 @dataclass(frozen=True)
@@ -100,6 +106,8 @@ class _ReportSections:
                 raise click.UsageError(f"{names} do not go with --pairs. Name one pair with --groups.")
             if output.report is None and output.out is None:
                 raise click.UsageError(f"{names} need --report or --out.")
+        if settings["all_figures"] and output.out is None:
+            raise click.UsageError("--all-figures needs --out.")
         sections = cls(*given)
         if both := set(sections.with_ or ()) & set(sections.without or ()):
             raise click.UsageError(f"{min(both)} is in both --with and --without. Choose one.")

@@ -11,7 +11,7 @@ from dif_anchor.cli import options
 from dif_anchor.cli.console import remark, say, say_notes
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import as_path, check_folder, check_target, make_folder
-from dif_anchor.presentation.publication import check_report_ending, check_workbook_ending
+from dif_anchor.presentation.publication import CONTENTS, check_report_ending, check_workbook_ending
 from dif_anchor.text import listing
 
 if TYPE_CHECKING:
@@ -100,17 +100,20 @@ class Delivery:
         keywords = further()
         if self.out is not None:
             written = result.export(self.out, **keywords, **for_export)
-            self._describe_folder(self.out, {path.name for path in written})
+            self._describe_folder(self.out, written)
         if self.report is not None:
             result.report(self.report, **keywords)
             remark(f"Wrote the report to {self.report}.")
 
-    def _describe_folder(self, folder: str, written: set[str]) -> None:
-        first = " Begin with report.html." if "report.html" in written else ""
+    def _describe_folder(self, folder: str, written: Sequence[Path]) -> None:
+        root = as_path(folder).resolve()
+        first = f" Begin with report.html; {CONTENTS} says what each is." if root / CONTENTS in written else ""
         remark(f"Wrote {len(written)} files to {folder}.{first}")
-        ours = written | {Path(path).name for path in self._files}
-        if older := sorted({path.name for path in as_path(folder).glob("[!.]*")} - ours):
-            remark(f"Not from this run, and left as they were: {listing(older, 5)}.")
+        folders = {path.parent for path in written}
+        ours = {*written, *folders, *(as_path(path).resolve() for path in self._files)}
+        if older := sorted({path for each in folders for path in each.glob("[!.]*")} - ours):
+            names = (path.relative_to(root).as_posix() for path in older)
+            remark(f"Not from this run, and left as they were: {listing(names, 5)}.")
 
     @property
     def _files(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Tables as CSV files and as one workbook, in which users' text stays text."""
 
+import gzip
 import io
 import math
 import re
@@ -15,7 +16,8 @@ from dif_anchor.notes import code_of
 from dif_anchor.progress import working_on
 
 WORKBOOK = "tables.xlsx"
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_SHEET_ROWS, _SHEET_COLUMNS = 20_000, 16_384
+"""A sheet could hold more rows, but each of its cells takes some hundred bytes of memory while it is written."""
 
 
 # What a spreadsheet would compute on opening a CSV file, quoted or not. A signed number is harmless.
@@ -38,16 +40,31 @@ def table_writers(tables: Mapping[str, pd.DataFrame]) -> dict[str, Writer]:
     return writers | {WORKBOOK: partial(_write_workbook, flat)}
 
 
+def nested_table_writers(tables: Mapping[str, pd.DataFrame]) -> dict[str, Writer]:
+    """The workbook at the top, and the CSV files in a subfolder. Those too long for a sheet are compressed."""
+    writers = table_writers(tables)
+    nested = {WORKBOOK: writers[WORKBOOK]}
+    for name, table in tables.items():
+        if len(table) < _SHEET_ROWS:
+            nested[f"tables/{name}.csv"] = writers[f"{name}.csv"]
+        else:
+            nested[f"tables/{name}.csv.gz"] = partial(_write_csv, _flat(table), float_format="%.7g")
+    return nested
+
+
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
     """With one row of headings, and a named index as the first column."""
     headings = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in table.columns]
     return table.set_axis(headings, axis=1).reset_index(drop=not any(table.index.names), allow_duplicates=True)
 
 
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
+def _write_csv(table: pd.DataFrame, path: Path, float_format: str | None = None) -> None:
     columns = [_for_csv(cells) for _, cells in table.items()]
     guarded = pd.concat(columns, axis=1) if columns else table
-    guarded.to_csv(path, index=False, header=list(map(_inert, table.columns)), encoding="utf-8")
+    header = list(map(_inert, table.columns))
+    # Given a path, gzip would store the draft's name and the time.
+    text = guarded.to_csv(index=False, header=header, float_format=float_format).encode()
+    path.write_bytes(gzip.compress(text, 6, mtime=0) if path.suffix == ".gz" else text)
 
 
 @working_on("Writing")
@@ -84,7 +101,9 @@ def _write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
         for name, table in tables.items():
             sheet = book.add_worksheet(name)
             if len(table) >= _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
-                sheet.write_string(0, 0, f"This table is too large for a sheet. It is in {name}.csv.")
+                sheet.write_string(
+                    0, 0, f"This table is too large for a sheet. It is in its CSV file, {name}.csv or {name}.csv.gz."
+                )
                 continue
             sheet.freeze_panes(1, 0)
             sheet.set_row(0, None, heading)

@@ -1,8 +1,8 @@
 """All that a result can write, and the writing of it. Nothing is drawn or rendered until its target is found fit."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -17,6 +17,18 @@ if TYPE_CHECKING:
 Drawers: TypeAlias = dict[str, Callable[[], "Figure"]]
 """Figures by name. None is drawn until it is called."""
 
+CONTENTS = "README.txt"
+_MAIN_FILES = {
+    "report.html": "Begin here: the report, for any browser.",
+    "summary.txt": "The summary, as the command prints it.",
+    "result.json": "The saved result, for dif_anchor.load.",
+    "pairs.json": "The saved result, for dif_anchor.load.",
+    "review.xlsx": "The workbook for item writers.",
+    "tables.xlsx": "Every table below as a sheet.",
+    "tables/notes.csv": "What was dropped, merged, recoded or doubtful.",
+    CONTENTS: "This list.",
+}
+
 
 @dataclass(frozen=True)
 class Publication:
@@ -26,6 +38,8 @@ class Publication:
     tables: "Callable[[], Mapping[str, pd.DataFrame]]"
     figures: Callable[[], Drawers]
     inputs: Sequence[Path]
+    meanings: Mapping[str, str] = field(default_factory=dict)
+    """What each table holds, by its name."""
     others: Mapping[str, Writer] = field(default_factory=dict)
     """Files of the folder that are not text."""
 
@@ -36,19 +50,34 @@ class Publication:
         return Path(path).expanduser()
 
     @working_on("Writing")
-    def write_folder(self, folder: PathLike) -> list[Path]:
-        from dif_anchor.presentation.export import table_writers
-        from dif_anchor.presentation.figures.style import FORMATS, laid_out, write_figure
+    def write_folder(self, folder: PathLike, kinds: Collection[str] | None = None) -> list[Path]:
+        """The main files stand at the top, with a list of all. `kinds` limits the figures."""
+        from dif_anchor.presentation.export import nested_table_writers
+        from dif_anchor.presentation.figures.style import laid_out, write_figure
 
-        def write_drawn(draw: "Callable[[], Figure]", path: Path) -> None:
-            write_figure(draw(), path)
+        contents = {f"tables/{name}.csv": meaning for name, meaning in self.meanings.items()} | _MAIN_FILES
+
+        # A figure is drawn once for both its files, and then let go.
+        drawn = lru_cache(maxsize=1)(laid_out)
+
+        def write_drawn(name: str, draw: "Callable[[], Figure]", path: Path) -> None:
+            figure = drawn(draw)
+            contents[name] = figure.get_suptitle().replace("\n", " ").replace(r"\$", "$")
+            write_figure(figure, path)
+
+        def list_contents() -> str:
+            names = sorted(writers, key=lambda name: "/" in name)
+            return "".join(f"{name:<36} {contents.get(name.removesuffix('.gz'), '')}".rstrip() + "\n" for name in names)
 
         texts = {"report.html": self.page, **self.texts}
         writers: dict[str, Writer] = {name: text_writer(make) for name, make in texts.items()}
-        for name, draw in self.figures().items():
-            drawn_once = cache(partial(laid_out, draw))
-            writers |= {f"{name}.{ending}": partial(write_drawn, drawn_once) for ending in FORMATS}
-        return write_folder(folder, writers | table_writers(self.tables()) | dict(self.others), self.inputs)
+        writers |= dict(self.others) | nested_table_writers(self.tables())
+        for kind, draw in self.figures().items():
+            if kinds is None or kind in kinds:
+                names = f"figures/{kind}.png", f"figures/{kind}.pdf"
+                writers |= {name: partial(write_drawn, name, draw) for name in names}
+        writers[CONTENTS] = text_writer(list_contents)
+        return write_folder(folder, writers, self.inputs)
 
 
 def check_report_target(path: PathLike, inputs: Sequence[Path] = ()) -> None:

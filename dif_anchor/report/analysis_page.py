@@ -1,5 +1,6 @@
 """What the report of one analysis holds, in the order in which a reader asks for it."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -33,9 +34,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _CLUSTERS = (
-    "Clusters are the method of Pohl and Schulze (2020). They part items at fixed thresholds, first by slope (how "
-    "sharply an item tells high from low) and then by intercept (how high its scores are). Unlike the sets behind the "
-    "answer above, they take no account of sampling error, so they can be many even where there is no DIF."
+    "Clusters are the method of Pohl and Schulze (2020). They part items first by slope (how sharply an item tells "
+    "high from low) and then by intercept (how high its scores are)."
+)
+_BY_CHANCE = (
+    " Unlike the sets behind the answer above, they take no account of sampling error, so they can be many even "
+    "where there is no DIF."
 )
 _MODELS = (
     "In the configural model every group has item parameters of its own. The others make some of them equal, and a "
@@ -51,27 +55,32 @@ _METHOD_NAMES = {
     "largest_cluster": "Largest cluster",
     "link": "Largest set",
 }
-_MOST_ROWS = 3000
+_MOST_ROWS = 1500
 
 
 def analysis_page(analysis: Analysis, extras: Extras, notes: Sequence[str]) -> Page:
     data, model, numbers = analysis.data, analysis.settings.model, cluster_numbers(analysis)
     linked = None if isinstance(found := link_of(analysis), str) else found
     items = {item: numbers.get(item, 0) for item in data.items}
+    tested = analysis.settings.slopes.significance or analysis.settings.intercepts.significance
     tests = dif_chapter(analysis)
     clusters = cluster_chapter(analysis)
     comparison = comparison_chapter(analysis)
     planned = [
         *(link_page.answer_sections(linked, _behind_the_answer(linked)) if linked else ()),
         Section("DIF", tests.title, [*tests.blocks, Aside(_MODELS)]),
-        Section("Clusters", clusters.title, [_CLUSTERS, *clusters.blocks, *item_details(analysis)]),
+        Section(
+            "Clusters",
+            clusters.title,
+            [_CLUSTERS + _BY_CHANCE * (not tested), *clusters.blocks, *item_details(analysis)],
+        ),
         Section("Comparison", comparison.title, [*comparisons(analysis, comparison.blocks)]),
         Section("Item effects", "Given an anchor, what DIF do the items have?", [*effects(analysis, extras)]),
         Section("Curves", "What does the DIF look like?", _curves(analysis, extras, linked, items)),
         Section("Sensitivity", "Would other thresholds or samples change this?", [*sensitivity(analysis, extras)]),
         Section("Other methods", "What do other anchor methods say?", [*rivals(analysis, extras)]),
         Section("Model fit", "Does the model hold within each group?", [*checks(extras)]),
-        data_section(data, model, analysis.provenance, [*notes, *extras.notes]),
+        data_section(data, model, analysis.provenance, [*notes, *map(_note_in_words, extras.notes)]),
         analysis_methods(analysis, extras),
     ]
     return Page(
@@ -153,9 +162,11 @@ def comparisons(analysis: Analysis, blocks: Sequence[Block]) -> Iterator[Part]:
         # With many groups, the summary gives only each group's range.
         for at, (name, anchor) in enumerate(named_anchors(analysis).items(), 1):
             cluster = at if at <= len(analysis.anchors) else None
-            yield Fold(
-                f"Every group with {name} as the anchor", comparison_grid({name: anchor}, analysis.data), cluster
-            )
+            if at * len(analysis.data.groups) <= _MOST_ROWS or cluster is None:
+                grid = comparison_grid({name: anchor}, analysis.data)
+                yield Fold(f"Every group with {name} as the anchor", grid, cluster)
+        if len(analysis.anchors) * len(analysis.data.groups) > _MOST_ROWS:
+            yield Aside("The tables that --out writes have the further clusters too.")
 
 
 def item_details(analysis: Analysis) -> Iterator[Part]:
@@ -226,7 +237,7 @@ def rivals(analysis: Analysis, extras: Extras) -> Iterator[Part]:
     if extras.rivals:
         (spread, *estimates) = map(in_plain_words, answers_chapter(extras.rivals).blocks)
         choices = choices_chapter(extras.rivals)
-        yield spread
+        yield _in_words(spread) if isinstance(spread, str) else spread
         if len(analysis.data.groups) == 2:
             yield analysis_charts.rivals_chart(analysis, extras.rivals, _method_name)
         yield from (*estimates, Fold(choices.title, list(map(in_plain_words, choices.blocks))))
@@ -234,6 +245,17 @@ def rivals(analysis: Analysis, extras: Extras) -> Iterator[Part]:
 
 def _method_name(method: str) -> str:
     return _METHOD_NAMES.get(method, method.capitalize())
+
+
+def _in_words(sentence: str) -> str:
+    """Only for sentences that hold no user's name, which could be a method's too."""
+    return re.sub(rf"\b({'|'.join(_METHOD_NAMES)})\b", lambda found: f"\u201c{_method_name(found[0])}\u201d", sentence)
+
+
+def _note_in_words(note: str) -> str:
+    """A note on the other methods names them before its colon."""
+    methods, colon, reason = note.partition(":")
+    return _in_words(methods) + colon + reason if note.startswith("No answer from") else note
 
 
 def in_plain_words(block: Block) -> Block:
@@ -244,8 +266,7 @@ def in_plain_words(block: Block) -> Block:
             rows=[(_method_name(row[0].rstrip("*")) + "*" * row[0].endswith("*"), *row[1:]) for row in block.rows],
         )
     if isinstance(block, str):
-        for method, name in _METHOD_NAMES.items():
-            block = block.replace(f"({method})", f"({name.lower()})")
+        return block.replace("those of link", "those of the largest set")
     return block
 
 

@@ -14,7 +14,7 @@ from dif_anchor.presentation.export import with_notes
 from dif_anchor.presentation.publication import Drawers, Publication
 from dif_anchor.report.analysis_page import analysis_page
 from dif_anchor.report.data_section import notes_parts
-from dif_anchor.report.extras import Extras, extras_of
+from dif_anchor.report.extras import Extras, extras_of, table_meanings
 from dif_anchor.report.link_page import chapters_of, link_page
 from dif_anchor.report.page import Opening, Page, Picture, Section, render
 from dif_anchor.report.pairs_page import pairs_page
@@ -48,6 +48,7 @@ def publication_of(result: BaseResult, companions: Mapping[str, Any], cluster: i
         tables=lambda: with_notes({**result._tables(), **extras.tables}, [*result.notes, *extras.notes]),
         figures=figures,
         inputs=inputs,
+        meanings=table_meanings(result) | extras.meanings,
     )
 
 

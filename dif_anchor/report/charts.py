@@ -12,7 +12,7 @@ from dif_anchor.arrays import Flags, Floats
 from dif_anchor.presentation.document import number
 from dif_anchor.presentation.figures.palette import INK, cluster_style
 
-_SIDE = 200
+_SIDE = 900
 """Of the square in which a panel's lines are drawn, in whole numbers."""
 
 

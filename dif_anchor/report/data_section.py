@@ -11,11 +11,15 @@ from dif_anchor.report.page import Aside, Fold, Part, Section, folded_if_long
 _MOST_SIDE_BY_SIDE = 5
 
 
-def data_section(data: Dataset, model: str, provenance: Provenance, notes: Sequence[str]) -> Section:
+def data_section(
+    data: Dataset, model: str, provenance: Provenance, notes: Sequence[str], *, audit: bool = True
+) -> Section:
+    """Without `audit`, the items' counts and mean scores are left out."""
     *who, what = introduction(data, model, provenance).blocks
     parts: list[Part] = [*who, what]
     if not data.from_table:
-        parts = [*who, *folded_if_long("Where the rows of the input went", [what, persons_grid(data)]), _audit(data)]
+        parts = [*folded_if_long("Where the rows of the input went", [what, persons_grid(data)])]
+        parts += [_audit(data)] if audit else []
     return Section("Data and notes", "What went into the analysis?", [*parts, *notes_parts(notes)])
 
 

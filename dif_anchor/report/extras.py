@@ -1,7 +1,9 @@
 """The further results that the report of an analysis shows: given and checked, or computed from the responses."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
@@ -46,6 +48,8 @@ class Extras:
     rivals: Rivalry | None = None
     anchored: Sequence[UnderAnchor] = ()
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    meanings: Mapping[str, str] = field(default_factory=dict)
+    """What each of those holds."""
     notes: Sequence[str] = ()
     """Those that the result does not have itself."""
     absent: Mapping[str, str] = field(default_factory=dict)
@@ -89,9 +93,20 @@ def extras_of(analysis: Analysis, companions: Mapping[str, Any]) -> Extras:
         **{name: given[name].record for name in ("bootstrap", "diagnosis", "rivals") if name in given},
         anchored=anchored,
         tables=_tables(results, [each.cluster for each in anchored]),
+        meanings={
+            f"{name}_{table}": f"{TOPICS[name][0]}. {meaning}"
+            for name, several in results.items()
+            for table, meaning in table_meanings(several[0]).items()
+        },
         notes=[note for note in dict.fromkeys(notes) if note not in analysis.notes],
         absent=unasked | given.get("absent", {}),
     )
+
+
+def table_meanings(result: object) -> dict[str, str]:
+    """A table is a property of its result, and the first line of that one's documentation says what it holds."""
+    properties = inspect.getmembers(type(result), lambda member: isinstance(member, property | cached_property))
+    return {name: (member.__doc__ or "").partition("\n")[0].replace("`", "") for name, member in properties}
 
 
 def _as_several(name: str, value: Any) -> list[Any]:
@@ -161,6 +176,7 @@ def _tables(results: Mapping[str, Sequence[Any]], clusters: Sequence[int | None]
 
 RESAMPLES = 200
 _MOST_ANCHORS = 12
+_MOST_EFFECTS = 5000
 
 
 def complete(
@@ -210,6 +226,12 @@ class _Work:
     def anchors(self) -> list[tuple[str, ...]]:
         return [a.items for a in self.analysis.anchors if is_dependable(a.estimates)]
 
+    @property
+    def most_anchors(self) -> int:
+        """Each anchor adds a row for every item in every focal group."""
+        data = self.analysis.data
+        return min(max(_MOST_EFFECTS // (len(data.calibrated) * (len(data.groups) - 1)), 1), _MOST_ANCHORS)
+
     def require_possible(self, name: str) -> None:
         if name == "bootstrap":
             scheme_for(self.responses)
@@ -246,7 +268,7 @@ class _Work:
         }
         match name:
             case "anchored":
-                most = None if in_full else 1 if self.backend.capabilities.slow else _MOST_ANCHORS
+                most = None if in_full else 1 if self.backend.capabilities.slow else self.most_anchors
                 return [fit_anchored(responses, items, **tying) for items in self.anchors[:most]]
             case "sweep":
                 slopes = _with(defaults.SWEEP_SLOPE_THRESHOLDS, settings.slopes.threshold)

@@ -22,6 +22,7 @@ Course: TypeAlias = tuple[Curve, Look, int | None]
 LOOKS = {LARGEST_SET: Look(), CANCELS_OUT: RING, TRUSTED: Look(marker="^")}
 _INTERVALS = "Lines are 95% intervals, which allow for the doubt about which items belong together."
 _MOST_SETS = 8
+_MOST_IN_VIEW = 26
 _LEAST_REACH = 0.6
 
 
@@ -99,6 +100,7 @@ def _groups(record: LinkRecord) -> Intervals:
     axis = f"Mean minus the average of all groups, in {unit}" if ranking else difference_axis(record.data, unit)
     keys = {LABELS[each.assumption]: LOOKS[each.assumption] for each in findings.answers}
     note = "Lines and numbers are under the largest set, with 95% intervals."
+    note += " On a screen, scroll within the figure for all groups." * (len(strips) > _MOST_IN_VIEW)
     return Intervals(f"The means of {len(findings.groups)} groups", note, axis, strips, keys)
 
 

@@ -124,7 +124,7 @@ def calibration(data: Dataset, model: str, made: Provenance, checks: Sequence[Mo
 
 def _groups(data: Dataset) -> str:
     which = listing(map(named, data.groups)) if len(data.groups) < 5 else f"{len(data.groups)} groups"
-    by = f" (by {data.group_column})" if data.group_column else ""
+    by = f" (by {data.group_column})" if data.group_column not in ("", "group") else ""
     return f"{which}{by}, with {named(data.groups[0])} as the reference"
 
 
@@ -198,8 +198,8 @@ def linking(record: LinkRecord) -> list[str]:
     linked = {item for item, sets in zip(findings.items, findings.cells.sets.T, strict=True) if sets.any()}
     if unlinked := [item for item in record.data.calibrated if item not in linked]:
         sentences.append(
-            f"We left {listing(unlinked, len(unlinked))} out of the link, for want of a clearly positive slope in "
-            "two groups."
+            f"We left {listing(unlinked, len(unlinked))} out of the link, which takes answers and a clearly positive "
+            "slope in at least two groups."
         )
     return sentences
 

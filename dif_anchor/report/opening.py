@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from dif_anchor.analyses.link.chains.summary import farthest_group, loop_warning
-from dif_anchor.analyses.link.record import LARGEST_SET, Answer, LinkRecord
+from dif_anchor.analyses.link.record import LABELS, LARGEST_SET, Answer, LinkRecord
 from dif_anchor.analyses.link.summary import condition, verdict
+from dif_anchor.data.responses import MIN_ITEMS
 from dif_anchor.method.comparison import LEVEL, WEAK_ERROR
 from dif_anchor.method.record import Dataset, ModelCheck
 from dif_anchor.model.families import family_of
@@ -70,9 +71,13 @@ def link_opening(record: LinkRecord, p_value: float = math.nan) -> Opening:
     ]
     grounds = {
         "Assumes": _assumption(record),
-        "Otherwise": " ".join([*others, "No data can show which assumption holds."]),
+        "Otherwise": " ".join([*others, *_other_leaders(record), "No data can show which assumption holds."]),
         "Is there DIF?": verdict(findings, p_value),
     }
+    if findings.chain and (thin := sum(len(link.items) < MIN_ITEMS for link in findings.chain.links)):
+        grounds["Thin links"] = (
+            f"In {thin} of {counted(len(findings.chain.links), 'link')}, the items are too few to tell which has DIF."
+        )
     if family_of(record.model).trait == FLOOR.name:
         grounds["Floor"] = " ".join(
             [
@@ -137,6 +142,19 @@ def _ranking(groups: Sequence[str], answer: Answer, top: int) -> str:
     worst = int(answer.ranks[top, 2])
     doubt = f" (it could rank as low as {worst})" if worst > 1 else ""
     return f"{named(groups[top], 'Group')} has the highest estimated mean{doubt}, and {last} the lowest"
+
+
+def _other_leaders(record: LinkRecord) -> list[str]:
+    """Where another assumption puts another group first."""
+    if not is_ranking(record):
+        return []
+    answers, groups = record.findings.answers, record.findings.groups
+    first, *leaders = (int(np.nanargmin(answer.ranks[:, 0])) for answer in answers)
+    return [
+        f"Under \u201c{LABELS[answer.assumption]}\u201d, {named(groups[leader])} ranks first."
+        for answer, leader in zip(answers[1:], leaders, strict=True)
+        if leader != first
+    ]
 
 
 def _assumption(record: LinkRecord) -> str:

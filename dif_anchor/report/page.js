@@ -3,6 +3,7 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const chooser = document.getElementById("chooser");
 const menus = all("#chooser select");
+const WANTED = "details:is(.chosen, :has(details.chosen))";
 // A choice closes only the folds that it opened itself, and that the reader has not touched since.
 const openedByChoice = new Set();
 
@@ -30,11 +31,11 @@ function highlight() {
 
 function followWithFolds() {
   for (const fold of openedByChoice) {
-    if (fold.matches(".chosen")) continue;
+    if (fold.matches(WANTED)) continue;
     fold.open = false;
     openedByChoice.delete(fold);
   }
-  for (const fold of all("details.chosen:not([open])")) {
+  for (const fold of all(`${WANTED}:not([open])`)) {
     fold.open = true;
     openedByChoice.add(fold);
   }

@@ -5,11 +5,12 @@ import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 
 from dif_anchor.presentation.document import (
@@ -194,10 +195,7 @@ def render(page: Page) -> str:
         of_cluster = f' data-cluster="{cluster:d}"' if cluster is not None and choices.clusters else ""
         return Markup(of_cluster + (f' data-group="{places[group]}"' if group in places else ""))
 
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_without_controls
-    )
-    return environment.from_string(_asset("page.html")).render(
+    return _template().render(
         page=page,
         version=__version__,
         style=Markup(_asset("page.css")),
@@ -212,6 +210,14 @@ def render(page: Page) -> str:
         known=math.isfinite,
         cluster_style=cluster_style,
     )
+
+
+@cache
+def _template() -> Template:
+    # The optimizer takes longer than all that it could save on one page.
+    settings: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "optimized": False}
+    environment = Environment(autoescape=True, undefined=StrictUndefined, finalize=_without_controls, **settings)
+    return environment.from_string(_asset("page.html"))
 
 
 def _drawn(picture: Picture, number: int) -> "Drawing":

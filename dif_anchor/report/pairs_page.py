@@ -41,7 +41,7 @@ def pairs_page(analyses: Mapping[str, Analysis], notes: Sequence[str]) -> Page:
     sections = [
         Section("Comparison", comparison.title, comparison.blocks),
         Section("Each group", "What does each pair of groups show?", each),
-        data_section(data, model, first.provenance, notes),
+        data_section(data, model, first.provenance, notes, audit=False),
         methods.methods_section([[paired], *methods_paragraphs(first, Extras())], facts, [_ONE_PAIR]),
     ]
     chart = Intervals(

@@ -18,6 +18,7 @@ _TAG = re.compile(r"<[^>]+>")
 _NEEDLESS = re.compile(r"<!--.*?-->|<metadata>.*?</metadata>|<style.*?</style>", re.DOTALL)
 _IN_TAGS: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(r'^<g id="cluster-(\d+)-\d+"'), r'<g data-cluster="\1"'),
+    (re.compile(r'^<g id="group-(\d+)"'), r'<g data-group="\1"'),
     (re.compile(r'^<g id="[^"]*"'), "<g"),
     (re.compile(r"xlink:href"), "href"),
     (re.compile(r'font-family:[^;"]*;? ?'), ""),

@@ -1,6 +1,8 @@
 """The file of a saved result: strict JSON that names its format and kind, with tables for other programs."""
 
+import base64
 import json
+import lzma
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,13 +18,24 @@ from dif_anchor.saved.upgrade import from_format_1
 
 FORMAT = "dif-anchor result"
 FORMAT_VERSION = 2
+_BULKY = ("fits", "configural_covariance", "contents")
+_MOST_PLAIN_BYTES = 4_000_000
 
 
 def encode(kind: str, contents: object, views: Mapping[str, Any]) -> str:
     """`contents` is all that loading needs. `views` are further keys, which only other programs read."""
     saved = msgspec.convert(plain(contents), KINDS[kind])
     body = msgspec.structs.asdict(saved) if isinstance(saved, SavedAnalysis) else {"contents": saved}
-    return as_json({"format": FORMAT, "format_version": FORMAT_VERSION, "kind": kind, **views, **body})
+    return as_json({"format": FORMAT, "format_version": FORMAT_VERSION, "kind": kind, **views, **_packed(body)})
+
+
+def _packed(body: dict[str, Any]) -> dict[str, Any]:
+    """A large result's fits and covariances take a third of the room as compressed MessagePack, and lose no digit."""
+    bulky = msgspec.msgpack.encode({key: body[key] for key in _BULKY if key in body})
+    if len(bulky) <= _MOST_PLAIN_BYTES:
+        return body
+    rest = {key: value for key, value in body.items() if key not in _BULKY}
+    return rest | {"packed": base64.b64encode(lzma.compress(bulky, preset=1)).decode()}
 
 
 def decode(text: str, origin: str) -> tuple[str, Saved]:
@@ -40,6 +53,8 @@ def decode(text: str, origin: str) -> tuple[str, Saved]:
             f"{origin} has format version {document['format_version']!r}, and this release reads versions 1 to "
             f"{FORMAT_VERSION}. Upgrade dif-anchor."
         )
+    if "packed" in document:
+        document |= msgspec.msgpack.decode(lzma.decompress(base64.b64decode(document.pop("packed"))))
     kind = document["kind"]
     if kind not in KINDS:
         raise DifAnchorError(f"{origin} holds a result of the unknown kind {kind!r}. Upgrade dif-anchor.")
@@ -55,7 +70,15 @@ def refusing_damage(origin: str) -> Iterator[None]:
     """Whatever goes wrong in taking a file's values for a result is the file's fault."""
     try:
         yield
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+        lzma.LZMAError,
+    ) as error:
         raise DifAnchorError(
             f"{origin} is damaged or not a saved result ({type(error).__name__}: {error}). Save the result again."
         ) from error

@@ -72,18 +72,32 @@ def test_the_report_gets_the_sections_that_need_the_responses(csv_file, result, 
 def test_out_writes_tables_figures_and_the_saved_result(frame, csv_file, tmp_path):
     frame.iloc[:, :6].assign(group=frame["group"]).rename(columns={"item01": "=1+1"}).to_csv(csv_file, index=False)
     out = tmp_path / "new" / "out"
-    run("analyze", csv_file, "--group", "group", "--out", out, "--without", "all", "--with", "anchored")
+    run(
+        "analyze", csv_file, "--group", "group", "--out", out, "--without", "all", "--with", "anchored", "--all-figures"
+    )
     result, sheets = da.load(out / "result.json"), pd.read_excel(out / "tables.xlsx", None, engine="openpyxl")
-    assert set(sheets) == {path.stem for path in out.glob("*.csv")} > {"estimates", "items", "anchored_item_dif"}
+    assert set(sheets) == {path.stem for path in out.glob("tables/*.csv")} > {"estimates", "items", "anchored_item_dif"}
     assert sheets["items"]["item"].tolist() == result.items.index.tolist()
     assert "=1+1" in result.items.index
     np.testing.assert_allclose(
-        pd.read_csv(out / "estimates.csv")["mean_difference"], result.estimates["mean_difference"]
+        pd.read_csv(out / "tables" / "estimates.csv")["mean_difference"], result.estimates["mean_difference"]
     )
-    for kind in ("png", "pdf", "svg"):
-        drawn = {path.stem for path in out.glob(f"*.{kind}") if kind.encode() in path.read_bytes()[:300].lower()}
+    for kind in ("png", "pdf"):
+        drawn = {
+            path.stem for path in out.glob(f"figures/*.{kind}") if kind.encode() in path.read_bytes()[:300].lower()
+        }
         assert drawn == {"clusters", "comparison", "item_pairs", "item_curves", "test_curves"}
     assert (out / "summary.txt").read_text(encoding="utf-8").strip() == result.summary()
+
+
+def test_the_folder_has_few_files_at_its_top_and_says_what_each_is(csv_file, tmp_path):
+    out = tmp_path / "out"
+    run("analyze", csv_file, "--group", "group", "--out", out)
+    top = {"README.txt", "report.html", "summary.txt", "result.json", "tables.xlsx", "tables", "figures"}
+    assert {path.name for path in out.iterdir()} == top
+    assert {path.stem for path in out.glob("figures/*")} == {"clusters", "comparison"}
+    listed = dict(line.split(maxsplit=1) for line in (out / "README.txt").read_text(encoding="utf-8").splitlines())
+    assert set(listed) == {path.relative_to(out).as_posix() for path in out.rglob("*.*")}
 
 
 def test_pairs(tmp_path):
@@ -94,7 +108,7 @@ def test_pairs(tmp_path):
     pairs = da.analyze_pairs(da.read_responses(tmp_path / "data.csv", "group"))
     assert done.stdout.strip() == pairs.summary(notes=False)
     assert "Not from this run, and left as they were: sweep.png" in done.stderr
-    assert pd.read_csv(tmp_path / "out" / "items.csv")["pair"].unique().tolist() == ["G01", "G02"]
+    assert pd.read_csv(tmp_path / "out" / "tables" / "items.csv")["pair"].unique().tolist() == ["G01", "G02"]
     assert all(pair.provenance.data_sha256 in Page(tmp_path / "out" / "report.html").text for pair in pairs.values())
 
 

@@ -7,6 +7,7 @@ import dif_anchor as da
 from dif_anchor.files import write_folder
 from dif_anchor.presentation import export
 from dif_anchor.presentation.export import export_tables
+from dif_anchor.saved import format as saved_format
 
 NAMES = ["=1+1", "{=A1}", "@SUM(1)", "+A1", "-1", "<r>&</r>", "https://example.org", "$x_{", "Zürich, 東京"]
 
@@ -73,3 +74,19 @@ def test_neither_an_input_nor_a_file_in_the_way_is_touched(csv_file):
         export_tables(csv_file / "out", {"other": table})
     assert list(csv_file.parent.iterdir()) == [csv_file]
     assert csv_file.read_bytes() == before
+
+
+def test_a_large_result_is_written_compactly_and_loads_whole(result, tmp_path, monkeypatch):
+    plain = result.to_json()
+    monkeypatch.setattr(saved_format, "_MOST_PLAIN_BYTES", 1000)
+    monkeypatch.setattr(export, "_SHEET_ROWS", 200)
+    result.export(tmp_path)
+    monkeypatch.undo()
+    assert (tmp_path / "result.json").stat().st_size < len(plain) * 0.6
+    assert da.load(tmp_path / "result.json").to_json() == plain
+    written = pd.read_csv(tmp_path / "tables" / "parameters.csv.gz")
+    np.testing.assert_allclose(written["slope_se"], result.parameters["slope_se"], rtol=1e-6)
+    damaged = (tmp_path / "result.json").read_text().replace('"packed": "/', '"packed": "A')
+    (tmp_path / "result.json").write_text(damaged)
+    with pytest.raises(da.DifAnchorError, match="damaged"):
+        da.load(tmp_path / "result.json")

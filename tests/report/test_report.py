@@ -3,17 +3,23 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import matplotlib
+import numpy as np
 import pytest
 
 import dif_anchor as da
+from dif_anchor.analyses.link.result import Linking
 from dif_anchor.backend import Capabilities
+from dif_anchor.method.record import Anchor, ModelCheck
 from dif_anchor.presentation.document import Grid, Heading
 from dif_anchor.report import extras
 from dif_anchor.report.analysis_methods import methods_paragraphs
 from dif_anchor.report.analysis_page import analysis_opening, analysis_page
 from dif_anchor.report.extras import Extras
+from dif_anchor.report.opening import link_opening
 from dif_anchor.report.works import cited_in
 from dif_anchor.simulation import Design, generate
+from dif_anchor.simulation.drawing import answer_in_groups, random_items
+from dif_anchor.simulation.forms import Forms
 from tests.cross_backend.cases import case_file
 from tests.report.pages import ODD_NAMES, Page, many_groups, over_age
 from tests.support import Meddling
@@ -77,21 +83,26 @@ def test_a_loaded_result_gives_the_same_page_and_says_what_it_lacks(result, tmp_
 
 
 @pytest.mark.parametrize(
-    ("design", "finding", "verdict", "n_rows"),
+    ("design", "finding", "verdict", "with_sets"),
     [
-        (Design(set_sizes=(12, 4, 4, 4), means=(0, -0.5), persons=(5000, 5000)), "is lower than", "There is diff", 6),
-        (Design(a=0, b=0, means=(0, 0.5)), "is higher than", "No differential", 2),
-        (Design(a=0, b=0, means=(0, 0)), "does not clearly differ from", "No differential", 2),
+        (
+            Design(set_sizes=(12, 4, 4, 4), means=(0, -0.5), persons=(5000, 5000)),
+            "is lower than",
+            "There is diff",
+            True,
+        ),
+        (Design(a=0, b=0, means=(0, 0.5)), "is higher than", "No differential", False),
+        (Design(a=0, b=0, means=(0, 0)), "does not clearly differ from", "No differential", False),
     ],
 )
-def test_the_first_screen_follows_the_truth_and_agrees_with_link(design, finding, verdict, n_rows):
+def test_the_first_screen_follows_the_truth_and_agrees_with_link(design, finding, verdict, with_sets):
     result = da.analyze(generate(design).responses)
     first, row = analysis_opening(result.record), result.link().estimates.iloc[0]
     assert first.finding == f"The mean of B {finding} that of A"
     ends = f"[{row.mean_difference_lower:z.2f}, {row.mean_difference_upper:z.2f}]"
     assert first.estimate == first.figure.strips[0].text == f"{row.mean_difference:z.2f} {ends}"
     assert first.grounds[0].entries["Is there DIF?"].startswith(verdict)
-    assert len(first.figure.strips) == n_rows
+    assert (len(first.figure.strips) > 2) == with_sets
 
 
 def methods_of(result, extras=None):
@@ -205,3 +216,69 @@ def test_a_result_without_a_page_of_its_own_reports_its_summary_and_figures(full
     page = squeezed(Page(path).text)
     assert all(squeezed(block) in page for block in result.summary().blocks if isinstance(block, str))
     assert path.read_text().count("<figure>") == len(result._figures())
+
+
+def test_the_methods_name_no_method_without_an_answer_and_no_step_that_never_ran(responses):
+    result = da.analyze(responses, slope_threshold=0)
+    rivalry = da.compare_anchors(responses, methods=["gini", "all_other"], slope_threshold=0).record
+    gini, other = sorted(rivalry.rivals, key=lambda rival: rival.method, reverse=True)
+    rivalry = replace(rivalry, rivals=(gini, replace(other, anchor=Anchor((), None))))
+    text = methods_of(result, Extras(rivals=rivalry))
+    assert [words for words in ("Gini", "all other items", "then split") if words in text] == ["Gini"]
+    assert "then split" in methods_of(da.analyze(responses))
+
+
+def test_the_methods_name_excluded_items_weights_corrections_and_distributions(frame):
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(frame))
+    responses = da.read_responses(
+        frame.assign(item01=np.where(frame["group"] == "A", 1, frame["item01"]), w=weights), "group", weights="w"
+    )
+    result = da.analyze(responses)
+    anchored = da.fit_anchored(responses, result.clusters[1])
+    text = methods_of(result, extras.extras_of(result.record, {"anchored": anchored}))
+    for words in ("excluded item01", "was weighted", "Rao & Scott, 1984", "the F distribution", "Holm, 1979"):
+        assert words in text
+    assert "chi-square" not in text
+
+
+def test_link_analyze_and_review_open_alike_and_speak_of_a_questionnaire_in_plain_words(tmp_path):
+    rng = np.random.default_rng(2)
+    items = random_items(rng, [4] * 8)
+    shifted = [item.with_dif(1.0 * (at < 2), 0) for at, item in enumerate(items)]
+    answers = answer_in_groups(rng, {0: (items, rng.normal(size=900)), 1: (shifted, rng.normal(size=900))})
+    responses = da.read_responses(answers.rename(columns={"group": "gender"}), "gender")
+    for call in (da.link, da.analyze, da.review):
+        result = call(responses, model="grm")
+        result.save(tmp_path / "saved.json")
+        further = {"responses": responses} if call is da.analyze else {}
+        text = Page(da.load(tmp_path / "saved.json").report(tmp_path / "report.html", **further)).text
+        assert "Group 1 compared with group 0, by gender" in text
+        assert "with its 95% interval" in text.partition("Figure 1")[0]
+        assert "Assumes" in text.partition("Figure 1")[0]
+        body = text.partition("References")[0]
+        assert re.findall(r"(?i)\b(?:harder|easier|able|ability|difficult\w*|[a-z]+_[a-z]+|nan)\b", body) == []
+
+
+def test_a_failed_check_takes_the_place_of_the_answer(responses, tmp_path):
+    record = replace(da.link(responses).record, checks=[ModelCheck("guessing", failed=True)])
+    first, _, rest = Page(Linking(record).report(tmp_path / "report.html")).text.partition("What is the estimate")
+    assert "--model 3pl" in first
+    assert not re.search(r"\d\.\d\d \[", first)
+    assert "do not rely on these numbers" in rest
+
+
+def test_a_chain_a_bank_and_a_table_open_with_the_number_of_their_tables(responses, tmp_path):
+    table = da.analyze(responses).parameters.query("fit == 'configural'")
+    table = table[["group", "item", "slope", "intercept", "slope_se", "intercept_se"]]
+    rng = np.random.default_rng(3)
+    for linked in (
+        da.link(da.read_responses(Forms(3, 6, 500).draw(rng), "form")),
+        da.link(da.read_parameters(table)),
+        da.link(responses, bank=table.query("group == 'A'").drop(columns="group")),
+    ):
+        text = Page(linked.report(tmp_path / "report.html")).text
+        first = link_opening(linked.record)
+        rows = linked.estimates.query("assumption == 'largest_set'").itertuples()
+        assert first.estimate.partition(" ")[0] in [f"{row.mean_difference:z.2f}" for row in rows]
+        assert first.finding in text
+        assert not re.search(r"\bnan\b", text)

@@ -45,6 +45,7 @@ from dif_anchor.text import listing, suggestion
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MAIN_FIGURES = ("clusters", "comparison", "trend", "bootstrap")
 _TABLES = (
     "estimates",
     "items",
@@ -212,13 +213,13 @@ class Result(BaseResult):
         """
         return self._publication(companions).write_report(path)
 
-    def export(self, folder: PathLike, **companions: Any) -> list[Path]:
-        """Write the report, the summary, the saved result, every figure, and every table as CSV and in one workbook.
+    def export(self, folder: PathLike, *, all_figures: bool = False, **companions: Any) -> list[Path]:
+        """Write the report, the summary, the saved result, every table, and the main figures.
 
-        Takes the keywords of `report`, and returns the files' paths.
+        `all_figures` adds the other kinds of `plot`. Takes the keywords of `report`, and returns the files' paths.
         """
         check_folder(folder)
-        return self._publication(companions).write_folder(folder)
+        return self._publication(companions).write_folder(folder, None if all_figures else _MAIN_FIGURES)
 
     def _known(self, cluster: int | None) -> int | None:
         numbers = range(1, len(self.record.anchors) + 1)

@@ -116,7 +116,7 @@ def effect_blocks(anchoring: Anchoring, effects: Effects) -> list[Block]:
     several, where = len(data.groups) > 2, "at" if data.covariate else "in"
     reference = f"{where} {named(data.groups[0])}"
     elsewhere = bool(effects.references.any())
-    against = "in the group under Against" if elsewhere else f"{reference}, the reference"
+    against = "in the group under Against" if elsewhere else f"{reference} (the reference)"
     focal = "in the row's group" if several else f"{where} {named(data.groups[1])}"
     family = anchoring.layout.family
     unit = family.intercept_unit
@@ -179,7 +179,7 @@ def _item_grid(table: pd.DataFrame, labels: list[str], unit: str) -> list[Block]
     ]
     header = *map(str.capitalize, labels), *columns, "Grade", "Signed", "Unsigned", "Adjusted p"
     grid = Grid(header, rows, "l" * len(labels) + "r" * len(columns) + "lrrr")
-    rest = f"These are the {MAX_ROWS} largest effects; all {len(table):,} are in .item_dif (--out)."
+    rest = f"These are the {MAX_ROWS} largest effects; all {len(table):,} are in the tables that --out writes."
     return [grid, rest] if len(table) > MAX_ROWS else [grid]
 
 

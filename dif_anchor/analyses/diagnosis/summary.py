@@ -157,7 +157,7 @@ def _item_fit(diagnostics: Diagnostics) -> list[Block]:
         "Items have their own parameters in each group here, so DIF does not count as misfit.",
         Grid(("Group", "Median RMSD", "Largest", "Item"), overview, "lrrl"),
         *([Grid(("Group", f"Item above {limit}", "Persons", "RMSD"), rows, "llrr")] if rows else []),
-        *_rest(len(misfits), "item_fit"),
+        *_rest(len(misfits)),
     ]
 
 
@@ -185,11 +185,12 @@ def _dependence(diagnostics: Diagnostics) -> list[Block]:
         Grid(
             ("Item", "Other item", "Correlation", "Yen's Q3", "Groups, the strongest first"), rows[:MAX_ROWS], "llrrl"
         ),
-        *_rest(len(rows), "dependent_pairs"),
+        *_rest(len(rows)),
         "Dependent items get slopes that are too steep and errors that are too small, and can form a cluster of their "
         "own. Keep one item of each set, or add its items up to one ordered item, and analyse again.",
     ]
 
 
-def _rest(count: int, table: str) -> list[str]:
-    return [f"These are the {MAX_ROWS} largest; all {count:,} are in .{table} (--out)."] if count > MAX_ROWS else []
+def _rest(count: int) -> list[str]:
+    rest = f"These are the {MAX_ROWS} largest; all {count:,} are in the tables that --out writes."
+    return [rest] if count > MAX_ROWS else []

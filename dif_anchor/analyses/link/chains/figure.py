@@ -45,6 +45,7 @@ def links_figure(record: LinkRecord) -> Figure:
         x, y = places[group]
         colour = INK if group else "white"
         boxes.append(axes.text(x, y, text, ha="center", va="center", size=size, color=colour, bbox=box))
+        boxes[-1].set_gid(f"group-{group + 1}")
     for link, (first, second) in zip(chain.links, pairs, strict=True):
         has_dif = link in drifted and (len(link.sets) > 1 or link.scatter > 0)
         arrow = {
