@@ -63,7 +63,7 @@ def test_the_report_gets_the_sections_that_need_the_responses(csv_file, result, 
         "chosen items as the anchor: item01, item12",
         "With cluster 2",
         "RMSD",
-        "gini",
+        "Gini",
     ):
         assert words in text
     assert "The sweep over thresholds was left out on request." in text
