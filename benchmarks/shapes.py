@@ -87,4 +87,8 @@ SHAPES = (
     Shape(50_000, 60),
     Shape(500_000, 20),
     Shape(1000, 24, paper=True),
+    Shape(1000, 24, missing=0.2, paper=True),
+    Shape(1000, 24),
+    Shape(10_000, 48, missing=0.2),
+    Shape(1000, 24, groups=10),
 )

@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [analysis] [fit] [features] [scale] [study] [limit]
     python -m benchmarks.speed analysis 101      # only these seeds; R takes a minute or two for each
-    python -m benchmarks.speed fit 1 2 4 14      # only these of the SHAPES, counted from 1
+    python -m benchmarks.speed fit 1 3 4 11      # only these of the SHAPES, counted from 1
 
 Needs PyPI's `mirt` (`pip install mirt`), and R with mirt, TAM and Ckmeans.1d.dp.
 Times are processor seconds on one core, unless stated.

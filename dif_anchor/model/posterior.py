@@ -108,7 +108,7 @@ class Powers(NamedTuple):
 
     def at_nodes(self, share: Floats) -> Floats:
         """As `Posterior.at_nodes`."""
-        square = (self.by_row * share[:, None]) @ self.by_column.mT
+        square = np.vecdot((self.by_row * share[:, None])[:, :, None], self.by_column[:, None])
         sums: Floats = square.reshape(len(share), -1)[:, : self.of_nodes.shape[1]] * self.of_nodes
         return sums.T
 
