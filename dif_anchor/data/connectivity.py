@@ -97,7 +97,8 @@ def _between_groups(responses: Responses) -> list[str]:
         bridge = names[seen[ends].all(axis=0)]
         if len(bridge) <= _THIN_ITEMS and len(bridge) < seen[ends].any(axis=0).sum():
             overlap = f"{counted(len(bridge), 'item')} ({listing(bridge)})"
-            notes.append(Note("thin_link", f"{listing(groups[at] for at in ends)} share only {overlap}: a thin link."))
+            pair = listing(groups[at] for at in ends)
+            notes.append(Note("few_shared_items", f"{pair} share only {overlap}: a thin link."))
     return notes
 
 

@@ -60,7 +60,9 @@ class Configural:
         self, trust: Sequence[object] = (), testlets: Mapping[str, str] | None = None, seed: int = 0
     ) -> LinkRecord:
         findings = find(self.calibrations, self._trusted(trust), testlets, seed)
-        notes = [*self.general_notes, *self._own_notes(), *findings.notes]
+        # A chain describes its thin links itself.
+        general = [note for note in self.general_notes if not (findings.chain and code_of(note) == "few_shared_items")]
+        notes = [*general, *self._own_notes(), *findings.notes]
         return LinkRecord(
             model=self.model,
             provenance=self.provenance,
@@ -212,6 +214,7 @@ class Configural:
     def _own_notes(self) -> Iterator[str]:
         data, unusable = self.data, self._layout.seen[: len(self.data.groups)] & ~self._usable
         reasons: dict[str, list[str]] = {}
+        unshared = []
         for item, name in enumerate(data.calibrated):
             linked, where = self._usable[:, item].sum() > 1, listing(compress(data.groups, unusable[:, item]))
             if where:
@@ -220,7 +223,12 @@ class Configural:
                     reason = f": the slope is not clearly positive in {where}"
                 reasons.setdefault(reason, []).append(name)
             elif not (linked or data.on_bank):
-                reasons.setdefault(": only one group gave answers", []).append(name)
+                unshared.append(name)
+        if unshared:
+            yield Note(
+                "item_unlinked",
+                f"Only one group answered {listing(unshared)}. Such items measure that group, but link nothing.",
+            )
         for reason, names in reasons.items():
             yield Note("item_unlinked", f"Left {listing(names, len(names))} out of the link{reason}.")
         if self._uneven_cells:

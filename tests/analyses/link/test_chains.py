@@ -21,6 +21,7 @@ from dif_anchor.data.connectivity import connected_groups
 from dif_anchor.simulation.drawing import TrueContinuousItem, TruePartialCreditItem
 from dif_anchor.simulation.forms import Forms
 from tests.needs_r import require_r, rscript
+from tests.support import has_note
 
 DRIFTING = Forms(n_forms=4, block=8, n_drifting=2, drift=(0.9, 1.3))
 RING = Forms(n_forms=3, block=8, ring=True)
@@ -185,6 +186,51 @@ def test_a_table_of_parameters_is_chained():
     assert_near_truth(result, [0.4, 0.8, 1.2])
     assert set(result.link_items.query("set > 1")["item"]) == {"q8", "q16", "q24"}
     assert "form a chain of 3 links" in words(result)
+
+
+def test_testlets_widen_the_linking_error_of_a_chain():
+    testlets = [[f"b{block}_{item}" for item in (first, first + 1)] for block in (2, 3, 4) for first in (1, 3, 5, 7)]
+    plain, paired = linked(DRIFTING).estimates, link(frame_of(DRIFTING), testlets=testlets).estimates
+    pd.testing.assert_frame_equal(under(plain), under(paired))
+    # Each link's two drifting items are one testlet.
+    ratios = under(paired, "cancels_out")["mean_difference_se"] / under(plain, "cancels_out")["mean_difference_se"]
+    assert (ratios > 1.2).all()
+    assert has_note(link(frame_of(DRIFTING), testlets=["b2_*"]), "One testlet holds all items of the link F1 to F2")
+
+
+def test_replicate_weights_of_a_simple_sample_give_its_plain_errors():
+    frame = frame_of(Forms(n_forms=3, block=8))
+    frame = frame.assign(zone=np.arange(len(frame)) % 60, half=np.arange(len(frame)) // 60 % 2, weight=1)
+    plain = link(frame, {"items": "b*"}).estimates
+    replicated = link(frame, {"items": "b*", "weights": "weight", "jackknife": ("zone", "half")}).estimates
+    assert (abs(replicated["mean_difference"] - plain["mean_difference"]) < 0.3 * plain["mean_difference_se"]).all()
+    assert (replicated["mean_difference_se"] / plain["mean_difference_se"]).between(0.75, 1.35).all()
+
+
+def test_a_chain_compares_the_persons_above_a_floor():
+    forms = Forms(n_forms=3, block=6, categories=(4,))
+    frame = frame_of(forms)
+    items = frame.columns.drop("form")
+    at_floor = np.random.default_rng(0).random(len(frame)) < frame["form"].map({"F1": 0.1, "F2": 0.2, "F3": 0.35})
+    frame.loc[at_floor, items] *= 0
+    result = link(frame, model="grm", trait="floor")
+    assert result.record.findings.chain
+    assert_near_truth(result, forms.means[1:])
+
+
+@pytest.mark.r
+def test_mirt_gives_the_same_chain():
+    frame = frame_of(replace(DRIFTING, n_forms=3, block=6, persons=400, n_drifting=1, drift=(1.5, 2)))
+    native, mirt = (link(frame, backend=backend) for backend in ("native", "mirt"))
+    assert native.link_items["set"].equals(mirt.link_items["set"])
+    ours, theirs = native.estimates, mirt.estimates
+    widths = ours["mean_difference_upper"] - ours["mean_difference_lower"]
+    assert (abs(ours["mean_difference"] - theirs["mean_difference"]) < 0.05 * widths).all()
+
+
+def test_a_thin_link_gets_one_note():
+    notes = linked(Forms(n_forms=3, block=2, persons=3000)).notes
+    assert sum("F1" in note and "b2_1 and b2_2" in note for note in notes) == 1
 
 
 def test_a_common_core_is_linked_at_once():

@@ -261,10 +261,13 @@ def test_the_command_mirrors_the_call(two, linked, tmp_path):
 
 
 @pytest.mark.r
-@pytest.mark.parametrize("groups", ["AB", "ABC"])
-def test_mirt_gives_the_same_sets_answers_and_exact_fit(groups):
-    table = table_of(groups, 600)
-    native, mirt = (link(table, model="2pl", backend=backend) for backend in ("native", "mirt"))
+@pytest.mark.parametrize(
+    ("groups", "model", "n_categories"),
+    [("AB", "2pl", 2), ("ABC", "2pl", 2), ("AB", "rasch", 2), ("AB", "pcm", 3), ("AB", "gpcm", 3), ("AB", "grm", 3)],
+)
+def test_mirt_gives_the_same_sets_answers_and_exact_fit(groups, model, n_categories):
+    table = table_of(groups, 600, n_categories, unit_slopes=model in ("rasch", "pcm"))
+    native, mirt = (link(table, model=model, backend=backend) for backend in ("native", "mirt"))
     assert native.cells.set.equals(mirt.cells.set)
     widths = native.estimates.mean_difference_upper - native.estimates.mean_difference_lower
     assert ((native.estimates.mean_difference - mirt.estimates.mean_difference).abs() < 0.05 * widths).all()
