@@ -17,7 +17,7 @@ CODES = {
     # Groups
     "labels_merged": "Labels that differ only in spelling were read as one.",
     "label_missing": "A group label was read as 'no group'.",
-    "groups_named": "Groups were named by their value labels.",
+    "groups_named": "Groups were named by their value labels, or formed from booklets.",
     "reference_group": "Which group is the reference, where that may surprise.",
     "group_dropped": "A group was left out.",
     "small_group": "A group has too few persons for dependable results.",
@@ -55,7 +55,8 @@ CODES = {
     "floor_keying": "Items were reversed, so that their lowest score is the answer at the trait's floor.",
     "direction_doubtful": "The sign of every difference rests on which items are reverse-keyed.",
     "item_unclustered": "An item is in no cluster.",
-    "thin_link": "Few items or persons connect groups or booklets.",
+    "few_shared_items": "Two groups that the comparison rests on share few items.",
+    "thin_link": "Few items or persons carry a link of a chain, or connect a group's booklets.",
     "fit_failed": "A model could not be fitted.",
     "approximate": "The results are approximate.",
     "no_errors": "There are no standard errors.",

@@ -22,6 +22,7 @@ data = together(
         help="The group column, or several with commas to cross them. With a file per group, write LABEL=FILE instead.",
     ),
     listed("--groups", help="The groups to compare, the reference first.  [default: all]"),
+    click.option("--booklets", is_flag=True, help="Form the groups from the sets of items answered."),
     single("--covariate", metavar="COLUMN", help="A numeric column such as age, in place of --group."),
     single("--origin", type=float, help="The covariate's reference value.  [default: its mean]"),
     single("--step", type=float, help="The distance that results refer to.  [default: the covariate's SD]"),

@@ -5,15 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
+from dif_anchor.backend import CONFIGURAL
+from dif_anchor.deferred import Deferred
+from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.anchoring import anchor_positions
-from dif_anchor.method.calibration import Calibration
+from dif_anchor.method.calibration import Calibration, calibrate
 from dif_anchor.method.checks.checking import checks_of
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.comparison import is_weak
 from dif_anchor.method.notes import calibration_notes, item_notes, rule_notes, scattering_notes, weakness_notes
 from dif_anchor.method.paper import Outcome, Split, TwoStep, compare_under, global_models, numbered, strict_model
-from dif_anchor.method.record import Analysis, Anchor, Estimates, SlopeCluster
-from dif_anchor.method.recording import dataset_of, provenance_of
+from dif_anchor.method.record import Analysis, Anchor, CellwiseFit, Estimates, SlopeCluster
+from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.method.relative_dif import FittedDif
 from dif_anchor.method.settings import Settings
 from dif_anchor.notes import Note
@@ -39,6 +42,7 @@ class Analyzer:
         self._notes = [*calibration_notes(calibration), *self._untested_notes()]
         self._unfit = item_notes(calibration)
         self._checks = checks_of(calibration)
+        self._cellwise = _cellwise(calibration)
         self._comparisons: dict[tuple[Cluster, bool], Outcome] = {}
 
     def analyze(self, settings: Settings) -> Analysis:
@@ -86,6 +90,7 @@ class Analyzer:
             notes=tuple(dict.fromkeys(notes)),
             strict=strict.estimates,
             checks=self._checks,
+            cellwise=self._cellwise,
         )
 
     @cached_property
@@ -156,6 +161,24 @@ class Analyzer:
             "intercept_rule='difficulty' would join them."
         )
         return [Note("clusters_alike", sentence)]
+
+
+def _cellwise(calibration: Calibration) -> Sequence[CellwiseFit]:
+    """Fitted when first read, and only if an item was removed that might still serve two groups."""
+    if len(calibration.source.samples) < 3 or not calibration.screened.removed:
+        return ()
+
+    def fitted() -> tuple[CellwiseFit, ...]:
+        try:
+            wider = calibrate(calibration.source, calibration.model, calibration.backend, by_cell=True)
+        except DifAnchorError:
+            return ()
+        if wider.layout.n_items <= calibration.layout.n_items:
+            return ()
+        estimates, notes = estimates_of(wider, wider.configural, CONFIGURAL), tuple(calibration_notes(wider))
+        return (CellwiseFit(dataset_of(wider), estimates, wider.configural.factored_covariance, notes),)
+
+    return Deferred(fitted)
 
 
 def _comparison_notes(outcomes: Sequence[Outcome]) -> list[str]:

@@ -252,6 +252,16 @@ class SlopeCluster:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class CellwiseFit:
+    """A configural fit in which an item is left out of only the groups where it is broken."""
+
+    data: Dataset
+    fit: Estimates
+    covariance: Covariance | None
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
     settings: Settings
     provenance: Provenance
@@ -270,6 +280,8 @@ class Analysis:
     strict: Estimates | None = None
     """The scalar model with equal error variances too, if the family has those and the fit succeeded."""
     checks: Sequence[ModelCheck] = ()
+    cellwise: Sequence[CellwiseFit] = ()
+    """What `link` works on, if it can use an item that the clusters had to do without; else empty."""
 
     @property
     def by_size(self) -> list[int]:

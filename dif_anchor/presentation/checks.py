@@ -13,7 +13,7 @@ _SUBJECTS = {
     "floor": "a floor effect",
     "skew": "a skewed trait",
     "dimensions": "a second trait",
-    "curve": "a bend that the trend misses",
+    "curve": "a missed bend in the trend",
 }
 _PROBLEMS = {
     "guessing": "weak persons answer hard items correctly more often than the model allows (guessing)",
@@ -60,7 +60,7 @@ def misfit_clause(checks: Sequence[ModelCheck]) -> str:
     return f"the model does not fit these data, as {problems}" if problems else ""
 
 
-def misfit_blocks(checks: Sequence[ModelCheck]) -> list[Block]:
+def misfit_blocks(checks: Sequence[ModelCheck], *, offer_link: bool = True) -> list[Block]:
     """What is wrong and what answers it, to stand in place of a conclusion. Empty if no check failed."""
     if not (failed := failures(checks)):
         return []
@@ -69,10 +69,10 @@ def misfit_blocks(checks: Sequence[ModelCheck]) -> list[Block]:
         "and distort the comparison, so do not rely on the numbers below."
     )
     along_covariate = any(check.name == "curve" for check in checks)
-    return [opening, *(block for check in failed for block in _advice(check, along_covariate))]
+    return [opening, *(block for check in failed for block in _advice(check, along_covariate, offer_link))]
 
 
-def _advice(check: ModelCheck, along_covariate: bool) -> list[Block]:
+def _advice(check: ModelCheck, along_covariate: bool, offer_link: bool) -> list[Block]:
     if check.scales:
         rows = [(str(number), items_cell(*scale)) for number, scale in enumerate(check.scales, 1)]
         return [
@@ -84,16 +84,12 @@ def _advice(check: ModelCheck, along_covariate: bool) -> list[Block]:
     if along_covariate and check.name != "curve":
         return [f"No model here allows for {_SUBJECTS[check.name]} along a covariate. So {in_groups}"]
     option, keyword = _REMEDIES[check.name]
-    return [
-        "To allow for that, run either of these with the same data options:",
-        Bullets(
-            [
-                "dif-anchor link FILE ... (in Python, link), which chooses the model if none is named",
-                f"the same command with {option} (in Python, {keyword})",
-            ]
-        ),
-        *([f"If a curved trend fails too, {in_groups}"] if along_covariate else []),
-    ]
+    again = f"the same command with {option} (in Python, {keyword})"
+    advice: list[Block] = [f"To allow for that, run {again}."]
+    if offer_link:
+        choosing = "dif-anchor link FILE ... (in Python, link), which chooses the model if none is named"
+        advice = ["To allow for that, run either of these with the same data options:", Bullets([choosing, again])]
+    return [*advice, f"If a curved trend fails too, {in_groups}"] if along_covariate else advice
 
 
 def passed_sentence(checks: Sequence[ModelCheck]) -> list[str]:

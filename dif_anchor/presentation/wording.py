@@ -26,6 +26,7 @@ WITHOUT_WEAK = " The range over all clusters leaves out those that are too weak 
 OVERVIEW = "Clusters", "Largest (items)", "Its mean difference", "Over all clusters"
 _HEADER = "Items", "Mean difference", "Variance ratio", "Standardized difference"
 _MOST_ROWS = 30
+_END_ITEMS = 5
 
 
 def introduction(data: Dataset, model: str, provenance: Provenance) -> Chapter:
@@ -42,8 +43,8 @@ def introduction(data: Dataset, model: str, provenance: Provenance) -> Chapter:
     elif data.covariate:
         title, who = f"The trend over {data.covariate.name} ({counted(data.persons[0], 'person')})", []
     elif len(sizes) > 2:
-        title = f"{len(sizes) - 1} groups against the reference group {sizes[0]}"
-        who = [f"The groups are {listing(sizes[1:], len(sizes))}."]
+        title = f"Comparison of {len(sizes)} groups"
+        who = [f"They are the reference group {listing(sizes, len(sizes))}."]
     else:
         focal = f"{named(data.groups[1], 'Group')} ({counted(data.persons[1], 'person')})"
         title, who = f"{focal} against the reference group {sizes[0]}", []
@@ -59,10 +60,16 @@ def introduction(data: Dataset, model: str, provenance: Provenance) -> Chapter:
     )
     blocks: list[Block] = [
         *who,
-        f"{counted(len(data.calibrated), 'item')}: {', '.join(data.calibrated)}{removed}. "
+        f"{counted(len(data.calibrated), 'item')}: {_first_and_last(data.calibrated)}{removed}. "
         f"Model {name}, {origin}{approximate}.{design}",
     ]
     return Chapter(title, blocks)
+
+
+def _first_and_last(items: Sequence[str]) -> str:
+    """A column that was taken for an item by mistake mostly stands at one of the ends."""
+    shown = items if len(items) <= 3 * _END_ITEMS else (*items[:_END_ITEMS], "...", *items[-_END_ITEMS:])
+    return ", ".join(shown)
 
 
 def criteria(settings: Settings) -> str:

@@ -52,7 +52,7 @@ def assign_groups(table: Table, columns: Sequence[int], chosen: Sequence[Any], r
         grouping = _by_column(table, columns[0], chosen, rules)
     else:
         grouping = _crossed([_by_column(table, column, (), rules) for column in columns], chosen)
-    _check_count(grouping.labels)
+    check_count(grouping.labels)
     return grouping
 
 
@@ -116,11 +116,19 @@ def _crossed(parts: Sequence[Grouping], chosen: Sequence[Any]) -> Grouping:
     complete = (memberships >= 0).all(axis=0)
     combinations, combination_of_row = np.unique(memberships[:, complete], axis=1, return_inverse=True)
     labels = ["/".join(part.labels[at] for part, at in zip(parts, own, strict=True)) for own in combinations.T.tolist()]
+    membership = np.full(len(complete), NO_GROUP)
+    membership[complete] = combination_of_row.ravel()
+    notes = tuple(note for part in parts for note in part.notes)
+    return only_chosen(Grouping(tuple(labels), membership, notes), chosen)
+
+
+def only_chosen(grouping: Grouping, chosen: Sequence[Any]) -> Grouping:
+    """The chosen groups in their order, or all if none is chosen. No row may be of `OTHER_GROUP` yet."""
+    labels = grouping.labels
     kept = _choose(chosen, dict(zip(labels, labels, strict=True))) or labels
     place = {label: at for at, label in enumerate(kept)}
-    membership = np.full(len(complete), NO_GROUP)
-    membership[complete] = np.array([place.get(label, OTHER_GROUP) for label in labels])[combination_of_row.ravel()]
-    return Grouping(tuple(kept), membership, tuple(note for part in parts for note in part.notes))
+    lookup = np.array([*(place.get(label, OTHER_GROUP) for label in labels), NO_GROUP])
+    return replace(grouping, labels=tuple(kept), membership=lookup[grouping.membership])
 
 
 def _choose(chosen: Sequence[Any], names: dict[str, str]) -> list[str]:
@@ -194,7 +202,7 @@ def _order(label: str) -> tuple[bool, float | str, str]:
     return (False, value, label) if isinstance(value, int | float) else (True, _identity(label), label)
 
 
-def _check_count(labels: Sequence[str]) -> None:
+def check_count(labels: Sequence[str]) -> None:
     if len(set(labels)) < len(labels):
         raise DifAnchorError(f"groups= names a group twice: {listing(labels)}. Name each once, the reference first.")
     if not labels:

@@ -12,10 +12,11 @@ from dif_anchor.data.screening import FEW_PERSONS
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.progress import working_on
 from dif_anchor.reading import presets
+from dif_anchor.reading.booklets import assign_booklets
 from dif_anchor.reading.cells import as_list, label_of, value_of
 from dif_anchor.reading.codes import NOT_AN_ITEM, by_item, make_rules, one_per_item, read_cells
 from dif_anchor.reading.covariate import CovariateScale, assign_values, make_scale, with_covariate
-from dif_anchor.reading.groups import Grouping, assign_groups, one_group
+from dif_anchor.reading.groups import Grouping, assign_groups, check_count, one_group, only_chosen
 from dif_anchor.reading.interpreting import Instructions, interpret
 from dif_anchor.reading.keys import key_files, may_name_a_row, take_key_row
 from dif_anchor.reading.layouts import RawAnswers, read_long, read_wide
@@ -42,6 +43,7 @@ def read_responses(
     group: Any = None,
     *,
     groups: Iterable[Any] | None = None,
+    booklets: bool = False,
     covariate: Any = None,
     origin: float | None = None,
     step: float | None = None,
@@ -79,6 +81,7 @@ def read_responses(
             group, which serves for scoring or as a bank.
         groups: The groups to compare, by label or code, the reference first. Default: all that are large enough,
             in the order of a factor's levels or else sorted.
+        booklets: True to form the groups from the sets of items answered, where no column names the booklets.
         covariate: In place of `group`, the name of a numeric column such as age, or one value per row.
         origin: The covariate's value that serves as the reference. Default: its (weighted) mean.
         step: The distance that thresholds and results refer to. Default: the (weighted) standard deviation.
@@ -120,6 +123,11 @@ def read_responses(
         DifAnchorError: If the data is ambiguous or unusable. The message says where, and what to do.
     """
     per_group = isinstance(source, Mapping)
+    if booklets and (per_group or any(own is not None for own in (group, covariate, long, waves))):
+        raise DifAnchorError(
+            "booklets= (--booklets) forms the groups itself, from one table with a row per person. Leave out group=, "
+            "covariate=, long= and waves=."
+        )
     grouped = group is not None or groups is not None or per_group or waves is not None
     scale = make_scale(covariate, origin, step, curved, grouped=grouped)
     columns = PersonColumns(
@@ -140,7 +148,7 @@ def read_responses(
     n_patterns = None if roles.frequencies is None else len(table.frame)
     table, roles, layout, instructions = _reshaped(table, roles, layout, instructions)
     along = None if covariate is None else scale
-    reading = _Reading(table, roles, layout, instructions, columns.multiplier, along, domains, guessing)
+    reading = _Reading(table, roles, layout, instructions, columns.multiplier, along, domains, guessing, booklets)
     responses = reading.compare(groups, all_wanted=groups is not None or per_group or waves is not None)
     return replace(responses, files=(*files_of(source), *key_files(key)), n_patterns=n_patterns)
 
@@ -232,13 +240,16 @@ class _Reading:
     scale: CovariateScale | None
     domains: Any
     guessing: Any
+    by_booklet: bool
 
     def compare(self, groups: Any, *, all_wanted: bool) -> Responses:
         """Unless `all_wanted`, groups that are silent or too small are left out."""
         table, compared, rules = self.table, self.roles.compared, self.instructions.rules
-        if not compared:
+        if self.by_booklet:
+            grouping = self._booklets(groups)
+        elif not compared:
             return self._alone(groups)
-        if self.scale is None:
+        elif self.scale is None:
             grouping = assign_groups(table, compared, as_list(groups), rules)
         else:
             grouping = assign_values(table, compared[0], rules)
@@ -246,6 +257,14 @@ class _Reading:
         if len(responses.groups) > 1:
             check_connectivity(responses, describe=False)
         return replace(responses, all_wanted=all_wanted)
+
+    def _booklets(self, groups: Any) -> Grouping:
+        answers, _ = self._answers(one_group(self.table))
+        answered = given(interpret(answers, self.instructions, few=False).scores)
+        booklets = assign_booklets(answered, answers.cells.items, answers.rows, len(self.table.frame))
+        chosen = only_chosen(booklets, as_list(groups))
+        check_count(chosen.labels)
+        return chosen
 
     def _alone(self, groups: Any) -> Responses:
         hint = "Name the group column, if there is one, with group= (--group)."

@@ -197,6 +197,12 @@ class SavedConfiguralCovariance(Saved):
     factor: Array3
 
 
+class SavedCellwiseFit(SavedWithNotes):
+    data: SavedDataset
+    fit: SavedEstimates
+    covariance: SavedCovariance | None
+
+
 class SavedAnalysis(SavedWithNotes):
     settings: SavedSettings
     provenance: SavedProvenance
@@ -209,6 +215,7 @@ class SavedAnalysis(SavedWithNotes):
     fits: dict[str, SavedEstimates | None]
     configural_covariance: SavedConfiguralCovariance | None
     checks: list[SavedCheck] = []
+    cellwise: list[SavedCellwiseFit] = []
 
 
 # analyze_pairs, sweep and validate

@@ -77,6 +77,9 @@ def _of_analysis(analysis: Analysis) -> Iterator[tuple[str, object]]:
         yield "covariances", covariance.left.shape[0] == len(data.groups) and covariance.left.shape[1] >= narrowest
         yield "covariances", _within(covariance.blocks, _LARGEST**2) and _within(covariance.left)
         yield "covariances", covariance.blocks.diagonal(0, 1, 2).min() > -1e-6
+    for own in analysis.cellwise:
+        yield "estimates", own.data.groups == data.groups and _is_fit(own.fit, own.fit, own.data)
+        yield "estimates", own.fit.slopes.shape == (len(data.groups), len(own.data.calibrated))
     sloped = [item for step in analysis.steps for item in step.items]
     anchored = [item for anchor in analysis.anchors for item in anchor.items]
     usable = np.array(data.calibrated)[(analysis.models[0].slopes > 0).all(axis=0)]

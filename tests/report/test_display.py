@@ -77,6 +77,6 @@ def test_numbered_groups_do_not_read_as_a_sum(frame):
         " ".join(each.summary().split()) for each in (da.analyze(responses), da.fit_anchored(responses, "item01"))
     )
     assert whole.startswith("Group 1 (700 persons) against the reference group 0 (900 persons)")
-    assert "the mean of group 1 less that of group 0 is" in whole
+    assert "the mean difference (group 1 minus group 0) is" in whole
     assert "group 1 minus group 0" in whole
     assert "persons in group 1 than for equally able ones in group 0" in anchored

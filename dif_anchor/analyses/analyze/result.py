@@ -171,7 +171,7 @@ class Result(BaseResult):
     def link(
         self, trust: str | Iterable[str] | None = None, *, testlets: Testlets | None = None, seed: int = 0
     ) -> Linking:
-        """The answer that allows for sampling error, as from `link`, under this result's model. Nothing is refitted."""
+        """The answer that allows for sampling error, as from `link`, under this result's model."""
         return linking_of(Configural.of(self.record), trust, testlets, seed, self.origin)
 
     def average(self, weights: Weights = "equal") -> pd.DataFrame:

@@ -90,7 +90,7 @@ def opening_chapter(analysis: Analysis) -> Chapter:
         return Chapter("The answer", [f"There is none that allows for sampling error. {linked}"])
     chapter = answer_chapter(linked, scalar_p_value(analysis))
     more = (
-        "This answer is from link (dif-anchor link), which also lists the sets and takes items that you trust. "
+        "This answer is from link (dif-anchor link), which also lists the sets, and can use items that you trust. "
         "The clusters of Pohl and Schulze follow."
     )
     return Chapter(chapter.title, [*chapter.blocks, more])

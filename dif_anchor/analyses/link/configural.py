@@ -18,7 +18,7 @@ from dif_anchor.method.comparison import LEVEL, adjusted, p_values
 from dif_anchor.method.defaults import INTERCEPT_THRESHOLD
 from dif_anchor.method.packing import Packing
 from dif_anchor.method.posterior import implied_boundary_weights
-from dif_anchor.method.record import Analysis, Dataset, Estimates, ModelCheck, Provenance
+from dif_anchor.method.record import Analysis, CellwiseFit, Dataset, Estimates, ModelCheck, Provenance
 from dif_anchor.method.relative_dif import uneven_size
 from dif_anchor.model.covariance import Covariance
 from dif_anchor.model.layout import Layout
@@ -52,9 +52,10 @@ class Configural:
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Configural":
-        fit, covariance = analysis.models[0], analysis.configural_covariance
+        plain = CellwiseFit(analysis.data, analysis.models[0], analysis.configural_covariance, analysis.notes)
+        (own,) = analysis.cellwise or (plain,)
         model = analysis.settings.model
-        return cls(model, analysis.provenance, analysis.data, fit, covariance, analysis.notes, analysis.checks)
+        return cls(model, analysis.provenance, own.data, own.fit, own.covariance, own.notes, analysis.checks)
 
     def link(
         self, trust: Sequence[object] = (), testlets: Mapping[str, str] | None = None, seed: int = 0

@@ -9,6 +9,7 @@ from dif_anchor.method.record import Curve, Dataset, ModelCheck, Provenance, Tra
 
 LARGEST_SET, CANCELS_OUT, TRUSTED = "largest_set", "cancels_out", "trusted"
 LABELS = {LARGEST_SET: "Largest set", CANCELS_OUT: "DIF cancels out", TRUSTED: "Trusted items"}
+LARGEST_IN_WORDS = "largest set of items that behave alike"
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,24 @@
 """What linking says: whether there is DIF, what form it takes, and the difference under each assumption."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from dif_anchor.analyses.link.chains import summary as chains
 from dif_anchor.analyses.link.classical import classical_chapter
 from dif_anchor.analyses.link.drift import drift_chapter
-from dif_anchor.analyses.link.record import CANCELS_OUT, LABELS, LARGEST_SET, TRUSTED, Answer, Findings, LinkRecord
+from dif_anchor.analyses.link.record import (
+    CANCELS_OUT,
+    LABELS,
+    LARGEST_IN_WORDS,
+    LARGEST_SET,
+    TRUSTED,
+    Answer,
+    Findings,
+    ItemSet,
+    LinkRecord,
+)
 from dif_anchor.analyses.link.tables import comparison_columns, with_endings
 from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import LEVEL, WEAK_ERROR
@@ -30,7 +40,9 @@ from dif_anchor.presentation.wording import WEAK, comparison_cells, direction, i
 from dif_anchor.text import counted, listing
 
 _COMPARISON = "Items", "Mean difference", "Variance ratio", "Standardized difference"
-_MOST_NAMED_SETS = 6
+_TRUSTED_ROW = f" '{LABELS[TRUSTED]}' links by those and by the items that behave like them."
+_MOST_NAMED_SETS = 4
+_MOST_LISTED_ITEMS = 24
 _MOST_SHOWN_CELLS = 10
 
 
@@ -65,7 +77,7 @@ def answer_tables(record: LinkRecord) -> list[Block]:
 def answer_chapter(record: LinkRecord, p_value: float = math.nan) -> Chapter:
     """`p_value` is that of a test of invariance that the reader also sees. It then stands in for the link's own."""
     findings, tables = record.findings, answer_tables(record)
-    if doubts := misfit_blocks(record.checks):
+    if doubts := misfit_blocks(record.checks, offer_link=False):
         return Chapter("The answer", [*doubts, *chains.loop_warning(record), *tables])
     answer = verdict(findings, p_value), *chains.loop_warning(record), answer_sentences(record)
     return Chapter("The answer", [*answer, *tables, *passed_sentence(record.checks)])
@@ -106,16 +118,26 @@ def _form(findings: Findings) -> Iterator[str]:
         yield f"It forms no sets, but is scattered over all items, with {scatter}."
         return
     if findings.sets:
-        sizes = [len(each.items) for each in findings.sets]
-        form = f"The items form {len(sizes)} sets that each behave alike, of {listing(sizes, len(sizes))} items"
+        form = _sets_in_words([len(each.items) for each in findings.sets])
     else:
         apart, cells = numbers > 1, np.count_nonzero(numbers)
         groups = counted(int(apart.any(axis=1).sum()), "group")
         form = (
-            f"Of the {cells:,} group-by-item cells, {apart.sum():,} in {groups} "
-            f"{'lies' if apart.sum() == 1 else 'lie'} outside their group's largest set"
+            f"Of the {cells:,} group-by-item cells, {apart.sum():,} (in {groups}) "
+            f"{'lies outside its' if apart.sum() == 1 else 'lie outside their'} group's {LARGEST_IN_WORDS}"
         )
     yield f"{form}; within the sets, DIF is scattered with {scatter}." if findings.scatter else f"{form}."
+
+
+def _sets_in_words(sizes: Sequence[int]) -> str:
+    """A set of one item is no set to a reader."""
+    n_single, several = sizes.count(1), [size for size in sizes if size > 1]
+    if not several:
+        return "No two items behave alike"
+    single = f", and {n_single} {'stands' if n_single == 1 else 'stand'} alone" * bool(n_single)
+    if len(several) == 1:
+        return f"Of the {sum(sizes)} linked items, {several[0]} behave alike{single}"
+    return f"There are {len(several)} sets of items that behave alike ({listing(several, len(several))} items){single}"
 
 
 def _dependence(findings: Findings) -> str:
@@ -123,7 +145,7 @@ def _dependence(findings: Findings) -> str:
         largest, cancelling = (findings.under(each).means[:, 0] for each in (LARGEST_SET, CANCELS_OUT))
         moves = np.abs(largest - cancelling)
         return (
-            f"From the largest sets to the mean over all items, a group's mean moves by up to {number(moves.max())} "
+            f"With all items as the anchor instead, a group's mean moves by up to {number(moves.max())} "
             f"({named(findings.groups[moves.argmax()])})."
         )
     if not depends_on_anchor(findings, p_value=0):
@@ -133,9 +155,17 @@ def _dependence(findings: Findings) -> str:
             return f"{alike}; their variance ratios run from {number(min(ratios))} to {number(max(ratios))}."
         return f"{alike}."
     if len(findings.sets) == 1:
-        return "So the difference depends on the anchor if that is short; the intervals below allow for the scatter."
-    parts = [f"{number(each.comparison[0, 0])} ({counted(len(each.items), 'item')})" for each in findings.sets]
-    return f"The difference depends on the anchor: from set to set it is {listing(parts, _MOST_NAMED_SETS)}."
+        return "So the difference depends on the anchor, the more so the fewer its items. The intervals allow for that."
+    if len(findings.sets) > _MOST_NAMED_SETS:
+        by_mean = sorted(findings.sets, key=lambda each: each.comparison[0, 0])
+        return f"The difference depends on the anchor: it runs from {_under(by_mean[0])} to {_under(by_mean[-1])}."
+    return f"The difference depends on the anchor: it is {listing(map(_under, findings.sets))}."
+
+
+def _under(item_set: ItemSet) -> str:
+    items = item_set.items
+    anchor = f"{named(items[0], 'item')} alone" if len(items) == 1 else f"a set of {len(items)}"
+    return f"{number(item_set.comparison[0, 0])} under {anchor}"
 
 
 def condition(record: LinkRecord, assumption: str) -> str:
@@ -144,7 +174,7 @@ def condition(record: LinkRecord, assumption: str) -> str:
         return f"{listing(trusted, 5)} {'has' if len(trusted) == 1 else 'have'} no DIF"
     if assumption == CANCELS_OUT:
         return f"DIF cancels out over the {'testlets' if record.testlets else 'items'}"
-    return "more items are free of DIF than share any one shift"
+    return f"the {LARGEST_IN_WORDS} is free of DIF"
 
 
 def answer_sentences(record: LinkRecord) -> str:
@@ -166,8 +196,8 @@ def answer_sentences(record: LinkRecord) -> str:
             for group in (largest.ranks[:, 0].argmin(), largest.ranks[:, 0].argmax())
         )
         return (
-            f"If in each group {condition(record, LARGEST_SET)}, the highest mean about the groups' average is that "
-            f"of {top}, and the lowest that of {bottom}. {closing}"
+            f"If in each group {condition(record, LARGEST_SET)}, the mean is highest in {top}, and lowest in {bottom}, "
+            f"where 0 is the groups' average. {closing}"
         )
     if data.covariate and data.curved:
         courses = {name: course(curve, data.covariate) for name, curve in record.trends.items()}
@@ -177,13 +207,12 @@ def answer_sentences(record: LinkRecord) -> str:
             sentences.append(f"If {condition(record, name)}, it {'does the same' if own == main else own}.")
         return " ".join([*sentences, closing])
     if data.covariate:
-        subject = (
-            f"per step of {data.covariate.shown(data.covariate.step)} in {data.covariate.name} the mean changes by"
-        )
+        step = f"{data.covariate.shown(data.covariate.step)} in {data.covariate.name}"
+        subject = f"the change in the mean per step of {step} is"
     elif data.on_bank:
         subject = "the mean on the bank's scale is"
     else:
-        subject = f"the mean of {named(data.groups[1])} less that of {named(data.groups[0])} is"
+        subject = f"the mean difference ({named(data.groups[1])} minus {named(data.groups[0])}) is"
     unit = "logits" if family_of(record.model).unit_slopes else "units" if data.on_bank else "SDs"
     first, *others = findings.answers
     sentences = [f"If {condition(record, LARGEST_SET)}, {subject} {mean_difference(first)} {unit}."]
@@ -204,7 +233,8 @@ def _differences(record: LinkRecord) -> list[Block]:
     rows = [_row(LABELS[each.assumption], each.n_items[1], each.comparisons[1]) for each in record.findings.answers]
     return [
         *_comparison_grid("Assumption", rows),
-        f"{direction(record.data, record.model)} They allow for the doubt about which items belong together.",
+        f"{direction(record.data, record.model)} They allow for the doubt about which items belong together."
+        + _TRUSTED_ROW * bool(record.findings.trusted),
     ]
 
 
@@ -237,26 +267,31 @@ def _standings(record: LinkRecord) -> list[Block]:
     ]
     header = "Group", "Rank", *(LABELS[each.assumption] for each in findings.answers)
     unit = "logits" if family_of(record.model).unit_slopes else "SDs of an average group"
-    others = " ".join(
-        f"'{LABELS[each.assumption]}' assumes that {condition(record, each.assumption)}."
-        for each in findings.answers[1:]
-    )
     return [
         Grid(header, rows, "l" + "r" * (len(header) - 1)),
-        f"Means are about the groups' average, in {unit}, and ranks are under the largest set. {others} Brackets "
-        "hold 95% intervals, which allow for the doubt about which items belong together.",
+        f"Means are distances from the groups' average, in {unit}, and ranks are under the largest set. Brackets "
+        "hold 95% intervals, which allow for the doubt about which items belong together. "
+        f"'{LABELS[CANCELS_OUT]}' links by all items, and holds if their DIF averages to 0 in each group."
+        + _TRUSTED_ROW
+        * bool(findings.trusted),
     ]
 
 
 def sets_chapter(record: LinkRecord) -> Chapter:
     sets = list(enumerate(record.findings.sets, 1))
-    members = Grid(("Set", "Items"), [(cluster_cell(place), items_cell(*each.items)) for place, each in sets], "rl")
     blocks: list[Block] = [
         f"All {len(record.findings.items)} linked items form one set. A shift that they all share cannot be seen."
     ]
     if len(sets) > 1:
         rows = [_row(cluster_cell(place, "set "), len(each.items), each.comparison) for place, each in sets]
-        blocks = [members, *_comparison_grid("Anchor", rows)]
+        members: list[tuple[str, str]] = [(cluster_cell(place), items_cell(*each.items)) for place, each in sets]
+        if (n_largest := len(sets[0][1].items)) > _MOST_LISTED_ITEMS:
+            members[0] = cluster_cell(1), f"the {n_largest:,} linked items that are not named below"
+        blocks = [
+            Grid(("Set", "Items"), members, "rl"),
+            *_comparison_grid("Anchor", rows),
+            "The answer above can differ from that under set 1, as it also weighs that another set may be the largest.",
+        ]
     return Chapter("Which items behave alike, given their sampling error?", blocks)
 
 

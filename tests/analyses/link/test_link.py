@@ -143,6 +143,22 @@ def test_many_groups_with_missing_and_broken_cells(many):
     assert many.set_estimates.empty
 
 
+def test_a_result_links_by_an_item_that_its_clusters_had_to_do_without(tmp_path):
+    table = table_of("ABC", 600)
+    table.loc[table.group == "C", "q10"] = 1
+    result = da.analyze(da.read_responses(table, "group"))
+    assert has_note(result, "Removed q10 from all groups")
+    result.save(tmp_path / "result.json")
+    result.report(tmp_path / "report.html")
+    expected = link(table, model="2pl", trait="normal")
+    for linked in (result.link(), da.load(tmp_path / "result.json").link()):
+        assert linked.cells.query("item == 'q10'").set.notna().tolist() == [True, True, False]
+        assert has_note(linked, "q10", "in C alone")
+        assert not has_note(linked, "Removed")
+        pd.testing.assert_frame_equal(linked.estimates, expected.estimates, atol=1e-4)
+    assert "q10" in result.link().fit().anchor
+
+
 def test_the_exact_fit_frees_the_cells_that_stand_apart(many):
     fit = many.fit()
     assert {(item, group) for group, items in SHIFTED.items() for item in items} <= set(fit.free)

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from dif_anchor.analyses.link.chains.chain import adjusted_p_values
-from dif_anchor.analyses.link.record import CANCELS_OUT, LABELS, LARGEST_SET, Chain, ChainLink, Findings, LinkRecord
+from dif_anchor.analyses.link.record import (
+    CANCELS_OUT,
+    LABELS,
+    LARGEST_IN_WORDS,
+    LARGEST_SET,
+    Chain,
+    ChainLink,
+    Findings,
+    LinkRecord,
+)
 from dif_anchor.analyses.link.tables import comparison_columns, with_endings
 from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import LEVEL
@@ -63,11 +72,12 @@ def chain_sentences(record: LinkRecord, chain: Chain) -> str:
     findings = record.findings
     unit = _unit(record, f"SDs of {named(findings.groups[0])}")
     far = farthest_group(findings)
+    reference, farthest = named(findings.groups[0]), named(findings.groups[far])
     largest, cancelling, *trusted = (_difference(each.comparisons[far]) for each in findings.answers)
     sentences = [
-        f"The groups form a chain of {len(chain.links)} links, along which error builds up. It is greatest from "
-        f"{named(findings.groups[0])} to {named(findings.groups[far])}. If in each link more items are free of DIF "
-        f"than share any one shift, the mean of the latter less that of the former is {largest} {unit}.",
+        f"The groups form a chain of {len(chain.links)} links, along which error builds up, most of all between "
+        f"{reference} and {farthest}. If in each link the {LARGEST_IN_WORDS} is free of DIF, their mean difference "
+        f"({farthest} minus {reference}) is {largest} {unit}.",
         f"If DIF cancels out in each link, it is {cancelling}.",
         *(f"If the trusted items have no DIF, it is {each}." for each in trusted),
         "No data can show which assumption holds.",
@@ -86,7 +96,8 @@ def against_reference(record: LinkRecord) -> list[Block]:
     on_the_way = "the error of every link on the way, and " if findings.chain else ""
     return [
         Grid(header, rows, "l" + "r" * (len(header) - 1)),
-        f"{direction(record.data, record.model)} They hold {on_the_way}the doubt about which items belong together.",
+        f"{direction(record.data, record.model)} They allow for {on_the_way}the doubt about which items belong "
+        "together.",
     ]
 
 
@@ -110,7 +121,7 @@ def _links_chapter(record: LinkRecord, chain: Chain) -> Chapter:
         "The links",
         [
             Grid(header, rows, "lrlrrr"),
-            f"Each link's mean difference is its second group less its first, in {_unit(record, 'SDs of the first')}, "
+            f"Each link's mean difference is its second group minus its first, in {_unit(record, 'SDs of the first')}, "
             "from those two groups alone. A shift that all of a link's items share cannot be seen within it.",
         ],
     )
@@ -135,7 +146,7 @@ def _drift_chapter(chain: Chain) -> Chapter:
 def _loops_chapter(record: LinkRecord, chain: Chain) -> Chapter:
     title = "Do the loops close?"
     if not chain.loops:
-        return Chapter(title, ["No two routes through other items join the same groups, so no link can be checked."])
+        return Chapter(title, ["The links form no loop, so they cannot be checked against each other."])
     closure = chain.closures[0]
     shown = np.argsort(closure.p_values, kind="stable")[:_MOST_SHOWN_LOOPS].tolist()
     rows = [(_route(chain.loops[at]), *(_gap(each.mean_gaps[at]) for each in chain.closures)) for at in shown]
