@@ -96,8 +96,8 @@ def pairs_chapter(analyses: Sequence[Analysis]) -> Chapter:
         f"clusters.{found + noise if p_values else ''}",
         *_misfit_blocks(misfitting),
         Grid(_HEADER, [_pair_row(analysis) for analysis in analyses], "lrrlrr"),
-        f"{direction(data, first.settings.model)} The first two columns are each pair's link, if more items are free "
-        "of DIF than share any one shift, and if DIF cancels out; link (dif-anchor link) also takes all groups at "
+        f"{direction(data, first.settings.model)} The first two columns are each pair's link, if its largest set of "
+        "like items is free of DIF, and if DIF cancels out; link (dif-anchor link) also takes all groups at "
         f"once. The anchor matters where items differ by more than sampling error.{WITHOUT_WEAK}",
     ]
     return Chapter("How does each group compare with the reference?", blocks)

@@ -43,7 +43,11 @@ def link_page(record: LinkRecord) -> Page:
         sections.append(Section("Curves", "What does the DIF look like?", curves))
     sections += [data_section(data, record.model, record.provenance, record.notes), methods.link_methods(record)]
     return Page(
-        opening.title(data), opening.subtitle(data, record.model), opening.link_opening(record), sections, choices
+        opening.title(data),
+        opening.subtitle(data, record.model),
+        opening.link_opening(record, offer_link=False),
+        sections,
+        choices,
     )
 
 

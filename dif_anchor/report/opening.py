@@ -51,16 +51,16 @@ def subtitle(data: Dataset, model: str) -> str:
     return " \u00b7 ".join(filter(None, facts))
 
 
-def misfit_opening(checks: Sequence[ModelCheck]) -> Opening | None:
+def misfit_opening(checks: Sequence[ModelCheck], *, offer_link: bool = True) -> Opening | None:
     """What stands in place of an answer if a check of the model failed."""
-    if not (blocks := misfit_blocks(checks)):
+    if not (blocks := misfit_blocks(checks, offer_link=offer_link)):
         return None
     return Opening("No answer yet: the model does not fit", grounds=blocks, withheld=True)
 
 
-def link_opening(record: LinkRecord, p_value: float = math.nan) -> Opening:
+def link_opening(record: LinkRecord, p_value: float = math.nan, *, offer_link: bool = True) -> Opening:
     """`p_value` is that of a test of invariance that the page also shows."""
-    if misfit := misfit_opening(record.checks):
+    if misfit := misfit_opening(record.checks, offer_link=offer_link):
         return misfit
     findings = record.findings
     finding, meaning, estimates = _headline(record)

@@ -240,7 +240,7 @@ def test_the_summary_of_analyze_opens_with_the_answer(two, linked):
     text = words(da.analyze(da.read_responses(two, "group")))
     assert text.index("depends on the anchor") < text.index("cluster 1")
     assert f"is {row(linked).mean_difference:.2f} [" in text
-    assert "(9 items)" in text
+    assert "under a set of 9" in text
 
 
 def test_close_groups_without_dif_do_not_depend_on_the_anchor():
