@@ -10,7 +10,7 @@ import pandas as pd
 from dif_anchor.analyses.analyze.averaging import Weights, average
 from dif_anchor.analyses.analyze.noise import NoiseCheck, noise_check
 from dif_anchor.analyses.analyze.summary import analysis_blocks
-from dif_anchor.analyses.base import BaseResult
+from dif_anchor.analyses.base import CheckedResult
 from dif_anchor.analyses.link.configural import Configural
 from dif_anchor.analyses.link.result import Linking, Origin, Testlets, linking_of
 from dif_anchor.backend import Backend
@@ -19,10 +19,9 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.files import PathLike, check_folder
 from dif_anchor.method.analysis import Analyzer
 from dif_anchor.method.calibration import calibrate
-from dif_anchor.method.record import Analysis, AnchorItems, Provenance
+from dif_anchor.method.record import Analysis, AnchorItems
 from dif_anchor.method.settings import AnalysisOptions, ModelOptions, Settings, make_settings, spelled_out
 from dif_anchor.method.shapes import trend_of
-from dif_anchor.presentation.checks import checks_table
 from dif_anchor.presentation.document import Block
 from dif_anchor.presentation.publication import plotted
 from dif_anchor.presentation.shapes import filled, shapes_table, trend_table
@@ -61,7 +60,7 @@ _TABLES = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(BaseResult):
+class Result(CheckedResult):
     """The item clusters, and the group comparison under each. Differences are focal minus reference."""
 
     kind = "analysis"
@@ -155,19 +154,6 @@ class Result(BaseResult):
     def settings(self) -> Settings:
         return self.record.settings
 
-    @property
-    def provenance(self) -> Provenance:
-        return self.record.provenance
-
-    @property
-    def checks(self) -> pd.DataFrame:
-        """A row per check of the model. Where one has `failed`, do not rely on the other tables."""
-        return checks_table(self.record.checks)
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.record.notes
-
     def link(
         self, trust: str | Iterable[str] | None = None, *, testlets: Testlets | None = None, seed: int = 0
     ) -> Linking:
@@ -226,10 +212,6 @@ class Result(BaseResult):
         if cluster is not None and cluster not in numbers:
             raise DifAnchorError(f"There is no cluster {cluster!r}. The clusters are {listing(numbers) or 'none'}.")
         return None if cluster is None else int(cluster)
-
-    @property
-    def _inputs(self) -> tuple[Path, ...]:
-        return self.record.data.files
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         return {name: getattr(self, name) for name in _TABLES} | filled(shapes=self.shapes, trend=self.trend)
