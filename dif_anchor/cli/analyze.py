@@ -127,7 +127,6 @@ class _ReportSections:
             wishes,
             backend=backend,
             resampling={name: value for name, value in resampling.items() if value is not None},
-            announce=lambda topic: remark(f"For the report: {topic[0].lower()}{topic[1:]} ..."),
         )
         for sentence in found["absent"].values():
             remark(sentence)

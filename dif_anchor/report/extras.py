@@ -1,7 +1,7 @@
 """The further results that the report of an analysis shows: given and checked, or computed from the responses."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -25,6 +25,7 @@ from dif_anchor.method import defaults
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.comparison import is_dependable
 from dif_anchor.method.record import Analysis
+from dif_anchor.progress import working_on
 from dif_anchor.text import listing, suggestion
 
 
@@ -179,6 +180,7 @@ _MOST_ANCHORS = 12
 _MOST_EFFECTS = 5000
 
 
+@working_on("Preparing the report")
 def complete(
     analysis: Analysis,
     responses: Responses,
@@ -186,7 +188,6 @@ def complete(
     *,
     backend: str | Backend | None = None,
     resampling: Mapping[str, int] | None = None,
-    announce: Callable[[str], None] = lambda topic: None,
 ) -> Companions:
     """`wishes` says which to compute, usual or not, and which to leave out. `resampling` is for `bootstrap`."""
     require_responses(responses)
@@ -202,8 +203,8 @@ def complete(
             work.require_possible(name)
             asked = name in wishes
             if asked or (reason := work.why_unusual(name)) is None:
-                announce(topic)
-                found[name] = work.run(name, in_full=asked)
+                with working_on(topic):
+                    found[name] = work.run(name, in_full=asked)
             else:
                 how = f"Ask for it with --with {name}, or give report() {name}=dif_anchor.{call}(...)."
                 absent[name] = f"{topic} was left out, because {reason}. {how}"

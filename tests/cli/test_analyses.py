@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 import dif_anchor as da
 from dif_anchor.cli import main
+from dif_anchor.progress import DELAY_VARIABLE
 from tests.report.pages import Page, many_groups
 
 
@@ -51,11 +52,12 @@ def test_one_file_per_group(frame, result, tmp_path):
     assert run("analyze", f"A={tmp_path / 'A'}", f"B={tmp_path / 'B'}", "--json").stdout == result.to_json()
 
 
-def test_the_report_gets_the_sections_that_need_the_responses(csv_file, result, tmp_path):
+def test_the_report_gets_the_sections_that_need_the_responses(csv_file, result, tmp_path, monkeypatch):
+    monkeypatch.setenv(DELAY_VARIABLE, "0")
     more = "--resamples", 4, "--seed", 9, "--anchor", "item01,item12", "--without", "sweep"
     done = run("analyze", csv_file, "--group", "group", "--report", tmp_path / "r.html", *more)
     assert done.stdout.strip() == result.summary(notes=False)
-    assert "For the report: the bootstrap" in done.stderr
+    assert "Preparing the report" in done.stderr
     text = Page(tmp_path / "r.html").text
     for words in (
         "4 resamples",
