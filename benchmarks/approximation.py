@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 import dif_anchor as da
-from benchmarks.evidence import arguments, publish, table
+from benchmarks.evidence import arguments, table
 from dif_anchor.backend import CONFIGURAL, Backend, GroupEstimates, from_calibrations, get_backend
 from dif_anchor.simulation import Design, generate
 
@@ -61,7 +61,7 @@ def main() -> None:
     replications = parser.parse_args(arguments()).replications
     gaps = "gap", "all items"
     header = "Persons per group", "Adapter: same clusters", *gaps, "girth: same clusters", *gaps
-    publish("approximation", table(header, (row(persons, replications) for persons in PERSONS)))
+    print(table(header, (row(persons, replications) for persons in PERSONS)))
 
 
 if __name__ == "__main__":

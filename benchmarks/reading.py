@@ -73,7 +73,7 @@ def main(rows=5000):
             command = [sys.executable, "-m", "benchmarks.reading", "--measure", path]
             figures = subprocess.check_output(command, text=True).split()
             lines.append((ending, f"{path.stat().st_size / 2**20:.0f}", *figures))
-    publish("speed-reading", table(("Format", "File, MB", "Seconds", "Added peak memory, MB"), lines))
+    print(table(("Format", "File, MB", "Seconds", "Added peak memory, MB"), lines))
 
 
 def frames():
