@@ -48,7 +48,7 @@ def publication_of(result: BaseResult, companions: Mapping[str, Any], cluster: i
         tables=lambda: with_notes({**result._tables(), **extras.tables}, [*result.notes, *extras.notes]),
         figures=figures,
         inputs=inputs,
-        meanings=table_meanings(result) | extras.meanings,
+        meanings={**table_meanings(result), **extras.meanings},
     )
 
 
