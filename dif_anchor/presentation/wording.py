@@ -44,7 +44,7 @@ def introduction(data: Dataset, model: str, provenance: Provenance) -> Chapter:
         title, who = f"The trend over {data.covariate.name} ({counted(data.persons[0], 'person')})", []
     elif len(sizes) > 2:
         title = f"Comparison of {len(sizes)} groups"
-        who = [f"They are the reference group {listing(sizes, len(sizes))}."]
+        who = [f"They are {listing(sizes, len(sizes))}. The reference is {named(data.groups[0])}."]
     else:
         focal = f"{named(data.groups[1], 'Group')} ({counted(data.persons[1], 'person')})"
         title, who = f"{focal} against the reference group {sizes[0]}", []

@@ -43,7 +43,10 @@ def assign_booklets(answered: Flags, items: Sequence[str], rows: Indices, n_rows
     described = (
         f"{label} ({len(own)} items, {own[0]} to {own[-1]})" for label, own in zip(labels, contents, strict=True)
     )
-    sentence = f"Formed {len(labels)} booklets from the sets of items answered: {listing(described, len(labels))}."
+    sentence = (
+        f"Formed {len(labels)} booklets from the sets of items answered, and numbered them by their items' names: "
+        f"{listing(described, len(labels))}."
+    )
     return Grouping(labels, membership, (Note("groups_named", sentence),), lacking="a clear booklet")
 
 

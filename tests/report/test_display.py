@@ -79,4 +79,4 @@ def test_numbered_groups_do_not_read_as_a_sum(frame):
     assert whole.startswith("Group 1 (700 persons) against the reference group 0 (900 persons)")
     assert "the mean difference (group 1 minus group 0) is" in whole
     assert "group 1 minus group 0" in whole
-    assert "persons in group 1 than for equally able ones in group 0" in anchored
+    assert "persons in group 1 than from those in group 0" in anchored

@@ -118,7 +118,7 @@ def link_of_all_items(points: Points, testlets: Indices, rng: np.random.Generato
     influences = influences.reshape(n_testlets, -1)
     linking = influences.T @ influences * n_testlets / (n_testlets - 1)
     # The items cannot agree better than their own errors let them, though a few testlets can by chance.
-    own = np.einsum("li,licc->lc", present, points.own) / present.sum(axis=1, keepdims=True) ** 2
+    own = np.einsum("li,lic->lc", present, points.variances) / present.sum(axis=1, keepdims=True) ** 2
     linking += np.diag(np.maximum(own.ravel() * (1 - (n_layers > 1) / n_layers) - np.diag(linking), 0))
     errors = normal_draws(linking + points.shared, N_DRAWS // 2, rng).reshape(-1, n_layers, 2)
     # Satterthwaite's degrees of freedom, for the means.

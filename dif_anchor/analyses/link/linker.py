@@ -66,7 +66,7 @@ class Linker:
 
     @cached_property
     def draws(self) -> Draws:
-        return draw(self.cells, self._random(Stream.SETS))
+        return draw(self.cells, self.random(Stream.SETS))
 
     @cached_property
     def p_value(self) -> float:
@@ -84,7 +84,7 @@ class Linker:
         if self.p_value > LEVEL:
             return 0
         if self.cells.n_layers == 1:
-            return likeliest_scatter(self.cells, self.shown_sets, self._random(Stream.SCATTER))
+            return likeliest_scatter(self.cells, self.shown_sets, self.random(Stream.SCATTER))
         return int(np.bincount(self.draws.scatters).argmax())
 
     @cached_property
@@ -93,7 +93,7 @@ class Linker:
 
     @cached_property
     def largest(self) -> Indices:
-        return largest_slots(self.draws, self._random(Stream.TIES))
+        return largest_slots(self.draws, self.random(Stream.TIES))
 
     @cached_property
     def in_largest(self) -> Floats:
@@ -123,7 +123,7 @@ class Linker:
 
     def assumed(self, trust: Collection[str], testlets: Mapping[str, str]) -> list[Assumed]:
         items, present = self.calibrations.items, self.cells.present
-        all_items = link_of_all_items(self.points, _testlet_numbers(items, testlets), self._random(Stream.ALL_ITEMS))
+        all_items = link_of_all_items(self.points, _testlet_numbers(items, testlets), self.random(Stream.ALL_ITEMS))
         trusted = np.isin(items, list(trust))
         return [
             Assumed(LARGEST_SET, self.largest_set_links(), self.in_largest, (self.numbers == 1).sum(axis=0)),
@@ -146,11 +146,11 @@ class Linker:
             notes=tuple(self._doubts_about(trusted)) if trusted.any() else (),
         )
 
-    def _random(self, purpose: Stream) -> np.random.Generator:
+    def random(self, purpose: Stream) -> np.random.Generator:
         return np.random.default_rng([self.seed, purpose])
 
     def _links(self, cells: Cells, sums: Floats) -> Links:
-        return link_of_sets(self.points, cells, sums, self._random(Stream.ERRORS)).reordered(self.given_order)
+        return link_of_sets(self.points, cells, sums, self.random(Stream.ERRORS)).reordered(self.given_order)
 
     def _by_group(self, of_layers: Floats, *, signed: bool = False) -> Floats:
         """The last axis, of layers, becomes the first, of groups. Of two groups, the first sees `signed` reversed."""
@@ -165,7 +165,7 @@ class Linker:
 
     def _trusting(self, trusted: Flags) -> Assumed:
         cells = self.cells.trusting(trusted)
-        draws = draw(cells, self._random(Stream.TRUSTED_SETS))
+        draws = draw(cells, self.random(Stream.TRUSTED_SETS))
         # The trusted items share one slot in every draw.
         sums = np.where(cells.present[trusted].any(axis=0), draws.sums_of(draws.labels[trusted.argmax()]), 0)
         members = (draws.labels == draws.labels[trusted.argmax()]).mean(axis=1)
@@ -213,7 +213,7 @@ class Linker:
         slots = np.take_along_axis(mode.labels, (self.numbers == 1).argmax(axis=0)[None], axis=0)
         links = cells.links(np.take_along_axis(mode.sums, slots[None], axis=1))[0][0]
         gaps = mode.residuals * cells.units[:, None, None] + (cells.centres - links.T)[:, None]
-        errors = np.sqrt(np.einsum("licc->cil", points.own).clip(0))
+        errors = np.sqrt(points.variances.T.clip(0))
         # At the group's own mean, a cell's logit is its location less the link, times the common slope.
         slopes = points.slopes[:, None]
 

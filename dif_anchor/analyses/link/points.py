@@ -107,6 +107,11 @@ class Points:
     def present(self) -> Flags:
         return np.asarray(np.isfinite(self.values[..., 1]), dtype=bool)
 
+    @property
+    def variances(self) -> Floats:
+        """Layers x items x 2: the diagonal of `own`."""
+        return self.own.diagonal(axis1=2, axis2=3)
+
 
 def name_order(names: Sequence[str]) -> Indices:
     """The positions that sort names as people do, item2 before item10."""

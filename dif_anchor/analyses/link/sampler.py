@@ -186,7 +186,7 @@ class Cells:
 
 def _shape_of(residuals: Floats, points: Points) -> float:
     """From the variance of the cells beyond their errors, in log slopes and in location."""
-    excess = np.nanmean(residuals**2 - np.einsum("licc->lic", points.own), axis=(0, 1))
+    excess = np.nanmean(residuals**2 - points.variances, axis=(0, 1))
     of_slopes, of_locations = np.maximum(excess, LEAST_ERROR**2)
     return float(np.clip(np.sqrt(of_slopes / of_locations), _LEAST_SHAPE, _MOST_SHAPE))
 
@@ -255,14 +255,7 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
     kept, concentrations, centred = [], [], []
     for sweep in range(effort.burn_in + effort.kept):
         partitions = Partitions.of(terms, labels)
-        for item in np.flatnonzero(~cells.trusted).tolist():
-            partitions.take_out(item)
-            if 1 < cells.n_layers < _MANY_GROUPS:
-                chances, jumps = _chances_after_jump(partitions, item, prior, cells.n_layers, rng)
-                residuals[1, item] -= jumps[:, None]
-            else:
-                chances, _ = _chances(partitions, item, prior)
-            partitions.put_in(item, _choose(chances, rng))
+        residuals[1] -= _sweep(cells, partitions, prior, rng)[..., None]
         labels = partitions.labels
         if sweep >= effort.burn_in:
             kept.append((labels, partitions.sums, scatters))
@@ -287,6 +280,20 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
 def likeliest_scatter(cells: Cells, prior: Restaurant, rng: np.random.Generator) -> int:
     """Its place among the scatters. Only for one layer, where the filter has no item effects to take as known."""
     return int(_Filter.run(cells, prior, Effort.of(1).chains, rng).posterior.argmax())
+
+
+def _sweep(cells: Cells, partitions: Partitions, prior: Restaurant, rng: np.random.Generator) -> Floats:
+    """Seat every item anew. Gives, as items x chains, how far the item effects have jumped in location on the way."""
+    n_items, n_rows = partitions.labels.shape
+    jumps = np.zeros((n_items, n_rows // cells.n_layers))
+    for item in np.flatnonzero(~cells.trusted).tolist():
+        partitions.take_out(item)
+        if cells.n_layers == 1 or cells.many:
+            chances, _ = _chances(partitions, item, prior)
+        else:
+            chances, jumps[item] = _chances_after_jump(partitions, item, prior, cells.n_layers, rng)
+        partitions.put_in(item, _choose(chances, rng))
+    return jumps
 
 
 def _chances(partitions: Partitions, item: int, prior: Restaurant) -> tuple[Floats, Floats]:

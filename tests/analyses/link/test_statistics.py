@@ -11,7 +11,7 @@ from scipy import stats
 from dif_anchor.analyses.link import sampler
 from dif_anchor.analyses.link.finding import find
 from dif_anchor.analyses.link.linker import Linker
-from dif_anchor.analyses.link.partitions import Restaurant
+from dif_anchor.analyses.link.partitions import Partitions, Restaurant
 from dif_anchor.analyses.link.points import Calibrations, points_of
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.model.covariance import Covariance
@@ -89,6 +89,24 @@ def test_the_mode_is_the_best_of_all_partitions(five, scatter, prior):
     best = max(all_partitions(5), key=lambda labels: log_posterior(five, labels, scatter, prior))
     found = sampler.mode_of(five, scatter, prior, five.points).labels[:, 0]
     assert np.array_equal(np.equal.outer(found, found), np.equal.outer(best, best))
+
+
+def test_jumps_draw_an_item_effect_from_its_posterior_across_both_readings():
+    intercepts = np.zeros((3, 9))
+    intercepts[0, 0] = 0.6
+    cells = sampler.Cells.of(points_of(calibrations(0 * intercepts, intercepts, unit_slopes=True)))
+    n_chains, prior, rng = 3000, Restaurant(3), np.random.default_rng(0)
+    terms = cells.terms(np.zeros(n_chains, dtype=int), np.repeat(cells.points[:, :, None], n_chains, axis=2))
+    partitions = Partitions.of(terms, np.zeros((9, 3 * n_chains), dtype=int))
+    partitions.take_out(0)
+    drawn = sum(sampler._chances_after_jump(partitions, 0, prior, 3, rng)[1] for _ in range(100))
+    # In each group the item joins the other eight, whose points are 0, or has a standard normal link of its own.
+    effects, variance = np.linspace(-4, 4, 4001), cells.errors[2, 0, 0]
+    gaps = cells.points[1, 0] - effects[:, None]
+    joined = stats.norm.pdf(gaps, scale=np.sqrt(variance + 1 / (1 + 8 / variance)))
+    density = (8 * joined + 3 * stats.norm.pdf(gaps, scale=np.sqrt(variance + 1))).prod(axis=1)
+    shares = density.cumsum() / density.sum()
+    assert stats.kstest(drawn, lambda values: np.interp(values, effects, shares)).pvalue > 0.01
 
 
 def test_the_errors_split_into_own_and_shared():

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dif_anchor.analyses.link.assumptions import N_DRAWS, Assumed, Links, normal_draws
+from dif_anchor.analyses.link.assumptions import N_DRAWS, Assumed, Links, Stream, normal_draws
 from dif_anchor.analyses.link.linker import Linker
 from dif_anchor.analyses.link.points import Calibrations, Points
 from dif_anchor.analyses.link.record import CANCELS_OUT, LARGEST_SET, TRUSTED, CellFindings, ChainLink, ItemSet
@@ -88,7 +88,7 @@ class Neighbours:
     @cached_property
     def own_variances(self) -> Floats:
         """Items x 2."""
-        return np.asarray(np.maximum(np.einsum("icc->ic", self.points.own[0]), LEAST_ERROR**2), dtype=float)
+        return np.asarray(np.maximum(self.points.variances[0], LEAST_ERROR**2), dtype=float)
 
     def _gains(self, assumption: str, members: Floats | Flags, scatter: Floats) -> Floats:
         """(sum of m P)^-1 m P, for each item's membership m and precision P. All items weigh alike if DIF cancels."""
@@ -114,7 +114,7 @@ class Neighbours:
             if covariance is not None:
                 error += np.asarray(covariance.transformed(self.derivatives(gains))).reshape(2, 2, 2, 2).sum((0, 2))
             estimate = np.einsum("icd,id->c", gains, self.points.values[0])[None]
-            errors = normal_draws(error, N_DRAWS // 2, np.random.default_rng(self.linker.seed))[:, None]
+            errors = normal_draws(error, N_DRAWS // 2, self.linker.random(Stream.ERRORS))[:, None]
             links = Links.of_layers(estimate, estimate + np.concatenate([errors, -errors]), self.points.df)
             all_gains.append(gains)
             assumed.append(Assumed(name, links, members[:, None].astype(float), members.sum(keepdims=True)))
