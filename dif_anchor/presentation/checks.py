@@ -87,7 +87,7 @@ def _advice(check: ModelCheck, along_covariate: bool, offer_link: bool) -> list[
     again = f"the same command with {option} (in Python, {keyword})"
     advice: list[Block] = [f"To allow for that, run {again}."]
     if offer_link:
-        choosing = "dif-anchor link FILE ... (in Python, link), which chooses the model if none is named"
+        choosing = "dif-anchor link FILE ... (in Python, link), which chooses the model, or says why it cannot"
         advice = ["To allow for that, run either of these with the same data options:", Bullets([choosing, again])]
     return [*advice, f"If a curved trend fails too, {in_groups}"] if along_covariate else advice
 

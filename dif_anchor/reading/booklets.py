@@ -61,7 +61,8 @@ def _distinct(answered: Flags) -> tuple[Flags, Indices, Indices]:
 def _booklets(common: Flags, items: Sequence[str]) -> Flags:
     """The patterns that are no part of another, in the order of their items' names."""
     whole = common[(_lies_in(common, common).sum(axis=1) == 1) & common.any(axis=1)]
-    return whole[sorted(range(len(whole)), key=lambda booklet: sorted(compress(items, whole[booklet])))]
+    order = sorted(range(len(whole)), key=lambda booklet: sorted(compress(items, whole[booklet])))
+    return np.asarray(whole[order], dtype=bool)
 
 
 def _lies_in(patterns: Flags, others: Flags) -> Flags:
