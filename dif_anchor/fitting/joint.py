@@ -104,7 +104,7 @@ class LinkedFitter:
         # Start towards the least distance from the separate maxima. A long step means that the ties are far from
         # true, where that quadratic may mislead.
         start, step = rough, None if guide is None else guide(gradient)
-        if not is_large(self.layout) and (step is None or np.abs(step).max() > _NEAR):
+        if not isinstance(guide, Guide) and (step is None or np.abs(step).max() > _NEAR):
             start, step, guide = self._settled(ties, rough) or (start, step, guide)
         if step is not None and np.abs(step).max() < _FAR:
             maximum = self.climb(self.objectives, ties, start + step, guide, information)
