@@ -79,15 +79,20 @@ class Guide:
     solve: Inverse
 
     def __call__(self, gradient: Floats) -> Floats:
-        own = (np.append(gradient, 0.0)[self.own_slots] * self.signs)[..., None]
+        """Newton's step; or a step for each row of gradients, for one pass over the covariances."""
+        gradients, shape = np.atleast_2d(gradient), self.solve.shape
+        own = _with_zero(gradients)[self.own_slots] * self.signs[..., None]
         alone = self.covariances @ own
-        shape = self.solve.shape
-        of_ties = self.solve(
-            gradient[self.free] + shape.total((self.derivatives.mT @ (self.regressions @ own))[..., 0])
-        )
-        moved = self.derivatives @ np.append(of_ties, 0.0)[shape.slots][..., None]
+        pulls = shape.total(np.moveaxis(self.derivatives.mT @ (self.regressions @ own), -1, 0))
+        of_ties = self.solve(gradients[:, self.free] + pulls)
+        moved = self.derivatives @ _with_zero(of_ties)[shape.slots]
         following = alone + self.regressions.mT @ (moved - alone[:, self.touched])
-        step = np.zeros(len(gradient) + 1)
-        step[self.own_slots] = following[..., 0] * self.signs
-        step[self.free] = of_ties
-        return step[:-1]
+        steps = np.zeros((gradients.shape[1] + 1, len(gradients)))
+        steps[self.own_slots] = following * self.signs[..., None]
+        steps[self.free] = of_ties.T
+        return steps[:-1].T.reshape(gradient.shape)
+
+
+def _with_zero(rows: Floats) -> Floats:
+    """As columns, with a last entry of 0 for the slot of fixed parameters."""
+    return np.vstack([rows.T, np.zeros(len(rows))])

@@ -36,7 +36,7 @@ _SADDLE_STEP = 0.2
 
 Matrix = TypeVar("Matrix", Floats, Arrow)
 Solver: TypeAlias = Callable[[Floats], Floats]
-"""Turns a gradient into Newton's step."""
+"""Turns a gradient into Newton's step, or rows of them into rows of steps."""
 
 
 Objective: TypeAlias = Callable[[Floats, bool], Point[Matrix]]

@@ -31,7 +31,7 @@ def probed_covariance(
     directions = falls = np.empty((0, len(location)))
     known = np.zeros((len(slots), len(slots)))
     for _ in range(_MOST_ROUNDS + 1):
-        steps = np.array([guide(residual) for residual in residuals])
+        steps = guide(residuals)
         guessed = steps @ residuals.T
         if (guessed.diagonal() <= _GUESSED_SHARE * known.diagonal()).all():
             return np.asarray(known + (guessed + guessed.T) / 2, dtype=float)
