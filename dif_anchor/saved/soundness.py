@@ -72,14 +72,11 @@ def _of_analysis(analysis: Analysis) -> Iterator[tuple[str, object]]:
         yield "estimates", fit.intercepts.shape[1] == len(data.owners)
         yield "estimates", _is_fit(fit, analysis.models[0], data)
     if covariance is not None:
-        narrowest = len(data.calibrated) + len(data.owners) + 2
-        yield "covariances", covariance.blocks.shape == (len(data.groups), *2 * covariance.left.shape[1:2])
-        yield "covariances", covariance.left.shape[0] == len(data.groups) and covariance.left.shape[1] >= narrowest
-        yield "covariances", _within(covariance.blocks, _LARGEST**2) and _within(covariance.left)
-        yield "covariances", covariance.blocks.diagonal(0, 1, 2).min() > -1e-6
+        yield "covariances", _is_covariance_of(covariance, data)
     for own in analysis.cellwise:
         yield "estimates", own.data.groups == data.groups and _is_fit(own.fit, own.fit, own.data)
         yield "estimates", own.fit.slopes.shape == (len(data.groups), len(own.data.calibrated))
+        yield "covariances", own.covariance is None or _is_covariance_of(own.covariance, own.data)
     sloped = [item for step in analysis.steps for item in step.items]
     anchored = [item for anchor in analysis.anchors for item in anchor.items]
     usable = np.array(data.calibrated)[(analysis.models[0].slopes > 0).all(axis=0)]
@@ -131,6 +128,18 @@ def _is_fit(fit: Estimates, configural: Estimates, data: Dataset) -> bool:
         and all(_within(each[~np.isnan(each)], _LARGEST**2) for each in errors)
         and not (variances < -1e-6).any()
         and fit.design_df == configural.design_df != 0
+    )
+
+
+def _is_covariance_of(covariance: Covariance, data: Dataset) -> bool:
+    n_groups, width = covariance.left.shape[:2]
+    return bool(
+        covariance.blocks.shape == (n_groups, width, width)
+        and n_groups == len(data.groups)
+        and width >= len(data.calibrated) + len(data.owners) + 2
+        and _within(covariance.blocks, _LARGEST**2)
+        and _within(covariance.left)
+        and covariance.blocks.diagonal(0, 1, 2).min() > -1e-6
     )
 
 

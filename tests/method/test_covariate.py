@@ -37,7 +37,7 @@ def test_the_sets_and_the_true_trend_are_recovered(tmp_path):
     row = result.estimates.set_index("cluster").loc[result.items.loc["q00", "cluster"]]
     assert abs(row["mean_difference"] - 0.4) < 3 * row["mean_difference_se"]
     assert abs(row["variance_ratio"] - np.exp(0.2)) < 3 * row["variance_ratio_se"]
-    assert "per step of 10 in age the mean changes by 0." in " ".join(result.summary().split())
+    assert "the change in the mean per step of 10 in age is 0." in " ".join(result.summary().split())
     result.save(tmp_path / "result.json")
     assert da.load(tmp_path / "result.json").summary() == result.summary()
 

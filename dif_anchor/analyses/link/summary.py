@@ -40,7 +40,7 @@ from dif_anchor.presentation.wording import WEAK, comparison_cells, direction, i
 from dif_anchor.text import counted, listing
 
 _COMPARISON = "Items", "Mean difference", "Variance ratio", "Standardized difference"
-_TRUSTED_ROW = f" '{LABELS[TRUSTED]}' links by those and by the items that behave like them."
+_TRUSTED_ROW = f" '{LABELS[TRUSTED]}' links by the items that you trust and by those that behave like them."
 _MOST_NAMED_SETS = 4
 _MOST_LISTED_ITEMS = 24
 _MOST_SHOWN_CELLS = 10
@@ -290,7 +290,7 @@ def sets_chapter(record: LinkRecord) -> Chapter:
         blocks = [
             Grid(("Set", "Items"), members, "rl"),
             *_comparison_grid("Anchor", rows),
-            "The answer above can differ from that under set 1, as it also weighs that another set may be the largest.",
+            "The answer above can differ from set 1's, since it allows for the chance that another set is the largest.",
         ]
     return Chapter("Which items behave alike, given their sampling error?", blocks)
 
