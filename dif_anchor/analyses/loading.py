@@ -43,6 +43,8 @@ def load(path: PathLike) -> Any:
         raise DifAnchorError(f"{path} is not UTF-8 text. Give a file that save() or --save wrote.") from error
     with refusing_damage(str(path)):
         kind, contents = decode(text, str(path))
+    # From here on, a refusal such as that of an unknown model is the file's fault too.
+    with refusing_damage(str(path), DifAnchorError):
         result = next(each for each in RESULTS if each.kind == kind)._from_contents(contents)
         # Parts that do not fit together fail here, and not when the user asks for a table.
         result._views()

@@ -16,6 +16,8 @@ from dif_anchor.model.jacobian import Jacobian
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.traits import ODD_BLOCKS
 
+_ROUNDING = 1e-14
+
 
 def curves_of(fit: Fit, layout: Layout) -> Floats:
     """A row of curves per group; NaN where the group never saw the item."""
@@ -74,10 +76,18 @@ def fit_derivative(standard: Floats, layout: Layout, jacobian: Floats) -> Floats
     d_mean = jacobian[:, layout.mean, None]
     d_sd = jacobian[:, layout.variance, None]
     slopes = standard[:, layout.slopes, None] / sd
-    d_slopes = (jacobian[:, layout.slopes] - slopes * d_sd) / sd
-    d_intercepts = (d_slopes * mean + slopes * d_mean).take(layout.owners, axis=1) - jacobian[:, layout.intercepts]
+    d_slopes = _less(jacobian[:, layout.slopes], slopes * d_sd) / sd
+    d_shifts = (d_slopes * mean + slopes * d_mean).take(layout.owners, axis=1)
+    d_intercepts = _less(d_shifts, jacobian[:, layout.intercepts])
     d_further = (jacobian[:, columns] for columns in layout.further.values())
     return np.concatenate([d_slopes, d_intercepts, *d_further, d_mean, 2 * sd * d_sd], axis=1)
+
+
+def _less(first: Floats, second: Floats) -> Floats:
+    """Their difference, and exactly 0 where only rounding parts them, so that a fixed parameter gets no error."""
+    difference = first - second
+    difference[np.abs(difference) < _ROUNDING * np.abs(first)] = 0
+    return difference
 
 
 def directions(slopes: Floats) -> Floats:

@@ -66,7 +66,7 @@ def decode(text: str, origin: str) -> tuple[str, Saved]:
 
 
 @contextmanager
-def refusing_damage(origin: str) -> Iterator[None]:
+def refusing_damage(origin: str, *also: type[Exception]) -> Iterator[None]:
     """Whatever goes wrong in taking a file's values for a result is the file's fault."""
     try:
         yield
@@ -78,6 +78,7 @@ def refusing_damage(origin: str) -> Iterator[None]:
         ArithmeticError,
         RecursionError,
         lzma.LZMAError,
+        *also,
     ) as error:
         raise DifAnchorError(
             f"{origin} is damaged or not a saved result ({type(error).__name__}: {error}). Save the result again."

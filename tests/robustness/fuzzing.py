@@ -80,7 +80,7 @@ def odd_calls(frame):
         (da.load, {}),
         (result.save, {}),
         (result.average, {}),
-        (da.fit_anchored(responses, items).scores, {}),
+        (da.fit_anchored(responses, items).scores, {"responses": responses}),
     )
     for call, usual in calls:
         names = [

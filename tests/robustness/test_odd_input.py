@@ -22,7 +22,7 @@ def test_a_spoiled_result_works_or_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("path", "value"),
     [
-        (("settings", "model"), "3pl"),
+        (("settings", "model"), "4pl"),
         (("settings", "slopes", "threshold"), "wide"),
         (("data", "persons", 0), -1),
         (("data", "owners", 0), 99),

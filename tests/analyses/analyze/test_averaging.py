@@ -60,7 +60,7 @@ def test_without_errors_only_the_choice_of_anchor_is_known(responses):
     ("weights", "words"),
     [
         ("largest", "Give 'equal', 'size'"),
-        ([1, 2], "mapping from cluster number"),
+        ([1, 2], "a list with a weight for each cluster"),
         ({99: 1}, "no cluster 99"),
         ({1: -1}, "at least 0"),
         ({1: float("nan")}, "finite"),

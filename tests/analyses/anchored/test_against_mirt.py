@@ -28,7 +28,10 @@ def peer(tmp_path_factory):
             "configural": diagnosed_fit(read(frame), model),
         }
         data = {"model": model, "scores": frame.filter(like="q").to_numpy(), "group": frame["group"].tolist()}
-        cases[model] = data | {name: vars(fit) for name, fit in fits.items()}
+        cases[model] = data | {
+            name: {field: getattr(fit, field) for field in ("slopes", "d", "means", "variances")}
+            for name, fit in fits.items()
+        }
     path = tmp_path_factory.mktemp("peer") / "cases.json"
     path.write_text(as_json(cases))
     return json.loads(rscript(Path(__file__).with_name("peer.R"), path))
