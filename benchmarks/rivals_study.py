@@ -1,8 +1,6 @@
 """Run the study of other anchor methods. With --publish, its table replaces docs/evidence/rivals.csv.
 
 python -m benchmarks.rivals_study [JOBS]
-
-benchmarks/rivals_report.py puts a part of that table on docs/evidence.md.
 """
 
 from dataclasses import replace

@@ -114,7 +114,7 @@ def sample_sizes(run):
         # Both moments count: each error is taken relative to the least that any pair reaches.
         regret = sum(found[name] / found[name].min() for name in outcomes)
         rows += [found.loc[[regret.idxmin()]], at(found, 0.2, 0.4)]
-    publish("paper-sizes", as_table(pd.concat(rows).drop_duplicates(), ["persons", *PAIR], outcomes))
+    print(as_table(pd.concat(rows).drop_duplicates(), ["persons", *PAIR], outcomes))
 
 
 def main(folder, jobs=-1):
