@@ -48,7 +48,7 @@ def nested_table_writers(tables: Mapping[str, pd.DataFrame]) -> dict[str, Writer
         if len(table) < _SHEET_ROWS:
             nested[f"tables/{name}.csv"] = writers[f"{name}.csv"]
         else:
-            nested[f"tables/{name}.csv.gz"] = partial(_write_csv, _flat(table), float_format="%.7g")
+            nested[f"tables/{name}.csv.gz"] = partial(_write_csv, _flat(table), float_format="%.6g")
     return nested
 
 

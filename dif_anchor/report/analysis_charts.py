@@ -82,6 +82,8 @@ def cluster_charts(analysis: Analysis) -> list[Part]:
     where = where if len(data.groups) == 2 else "in the group where it stands out most"
     charts = []
     for column, (title, meaning, among) in steps.items():
+        if table[column].isna().all():
+            continue
         rows = zip(table.index, table["cluster"].astype(int), table[column], strict=True)
         strips = [Strip(item, [Mark(value, look=Look.of(at))], f"cluster {at}", at) for item, at, value in rows]
         note = (

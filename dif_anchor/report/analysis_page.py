@@ -55,7 +55,7 @@ _METHOD_NAMES = {
     "largest_cluster": "Largest cluster",
     "link": "Largest set",
 }
-_MOST_ROWS = 1500
+_MOST_ROWS, _MOST_COMPARISONS = 1500, 700
 
 
 def analysis_page(analysis: Analysis, extras: Extras, notes: Sequence[str]) -> Page:
@@ -72,7 +72,7 @@ def analysis_page(analysis: Analysis, extras: Extras, notes: Sequence[str]) -> P
         Section(
             "Clusters",
             clusters.title,
-            [_CLUSTERS + _BY_CHANCE * (not tested), *clusters.blocks, *item_details(analysis)],
+            [_CLUSTERS + _BY_CHANCE * (not tested), *clusters.blocks, *_singles(analysis), *item_details(analysis)],
         ),
         Section("Comparison", comparison.title, [*comparisons(analysis, comparison.blocks)]),
         Section("Item effects", "Given an anchor, what DIF do the items have?", [*effects(analysis, extras)]),
@@ -114,6 +114,12 @@ def _behind_the_answer(linked: LinkRecord) -> list[Part]:
         return [link_charts.cells_chart(linked), *link_page.group_folds(linked)]
     rows = [(f"Set {at}", items_cell(*each.items)) for at, each in enumerate(linked.findings.sets, 1)]
     return [Heading("The sets of items that behave alike"), Grid(("Anchor", "Items"), rows, "ll")]
+
+
+def _singles(analysis: Analysis) -> list[Part]:
+    if len(analysis.anchors) < 2 or len(analysis.largest.items) > 1:
+        return []
+    return ["Every cluster is a single item, so each comparison rests on one item, and their order means nothing."]
 
 
 def _cluster_lines(analysis: Analysis) -> dict[int, str]:
@@ -162,10 +168,10 @@ def comparisons(analysis: Analysis, blocks: Sequence[Block]) -> Iterator[Part]:
         # With many groups, the summary gives only each group's range.
         for at, (name, anchor) in enumerate(named_anchors(analysis).items(), 1):
             cluster = at if at <= len(analysis.anchors) else None
-            if at * len(analysis.data.groups) <= _MOST_ROWS or cluster is None:
+            if at * len(analysis.data.groups) <= _MOST_COMPARISONS or cluster is None:
                 grid = comparison_grid({name: anchor}, analysis.data)
                 yield Fold(f"Every group with {name} as the anchor", grid, cluster)
-        if len(analysis.anchors) * len(analysis.data.groups) > _MOST_ROWS:
+        if len(analysis.anchors) * len(analysis.data.groups) > _MOST_COMPARISONS:
             yield Aside("The tables that --out writes have the further clusters too.")
 
 

@@ -33,14 +33,17 @@ def curve_parts(
     scores = np.array([layout.expected_scores(row, _TRAITS) for row in parameters[: len(data.groups)]])
     unit = "logits" if family_of(model).unit_slopes else "the units of the bank" if data.on_bank else "SDs"
     x = Axis(f"The trait, in {unit}; 0 is the mean {'at' if data.covariate else 'of'} {reference}", -_REACH, _REACH)
+    # Many small curves can do with half the points.
+    coarse = scores[..., 0].size > _MOST_LINES // 4
     two = len(data.groups) == 2
     looks = [REFERENCE, *[FOCAL if two else _OTHERS] * (len(data.groups) - 1)]
     keys = {f"{reference} (reference)": REFERENCE}
     keys |= {named(data.groups[1]): FOCAL} if two else {"Other groups": Look(MUTED), "The one highlighted": Look.of(2)}
 
     def plot(title: str, curves: Floats, top: float, cluster: int | None = None) -> Plot:
+        stride = 2 if coarse and cluster is not None else 1
         lines = [
-            Line(_TRAITS, curve, look, group=group)
+            Line(_TRAITS[::stride], curve[::stride], look, group=group)
             for group, look, curve in zip(data.groups, looks, curves, strict=True)
             if np.isfinite(curve).any()
         ]

@@ -12,6 +12,7 @@ from dif_anchor.analyses.review.tables import grade_limits
 from dif_anchor.method.record import Dataset, ModelCheck, Provenance
 from dif_anchor.model.families import family_of
 from dif_anchor.model.guessing import GUESSING
+from dif_anchor.notes import code_of
 from dif_anchor.presentation.checks import misfit_clause, passed_sentence
 from dif_anchor.presentation.document import Bullets, Heading, named
 from dif_anchor.report.page import Aside, Facts, Part, References, Section
@@ -69,9 +70,12 @@ def review_methods(record: ReviewRecord, table: pd.DataFrame) -> Section:
     anchor = "the largest set of items that behaved alike within sampling error"
     if record.anchor:
         anchor = f"the anchor {listing(record.anchor, len(record.anchor))}"
+    between = "between each focal group and the reference"
+    if record.data.covariate:
+        between = f"between {listing(record.data.groups)}"
     small, unit = grade_limits(record)[0], record.layout.family.intercept_unit
     sentences = [
-        f"Each item was compared between each focal group and the reference, which were linked by {anchor}, without "
+        f"Each item was compared {between}, which were linked by {anchor}, without "
         f"that item. Its shift and the shape of its curves were examined by Wald tests, {wald_reference(record.data)} "
         f"and adjusted {CORRECTIONS['bh']}. An item was flagged if a test rejected at the 5% level and the difference "
         f"was at least {small:g} {unit}."
@@ -195,12 +199,7 @@ def linking(record: LinkRecord) -> list[str]:
         sentences.append(f"A second estimate assumed that DIF cancels out, with a linking error over the {units}.")
     if findings.trusted:
         sentences.append(f"A third assumed no DIF in {listing(findings.trusted, len(findings.trusted))}.")
-    linked = {item for item, sets in zip(findings.items, findings.cells.sets.T, strict=True) if sets.any()}
-    if unlinked := [item for item in record.data.calibrated if item not in linked]:
-        sentences.append(
-            f"We left {listing(unlinked, len(unlinked))} out of the link, which takes answers and a clearly positive "
-            "slope in at least two groups."
-        )
+    sentences += [note.replace("Left", "We left", 1) for note in record.notes if code_of(note) == "item_unlinked"]
     return sentences
 
 

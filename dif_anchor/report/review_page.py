@@ -8,7 +8,7 @@ import pandas as pd
 
 from dif_anchor.analyses.review.curves import curves_of
 from dif_anchor.analyses.review.record import ReviewRecord
-from dif_anchor.analyses.review.summary import assumption, flagged_blocks, rule, verdict
+from dif_anchor.analyses.review.summary import assumption, flagged_blocks, placed, rule, verdict
 from dif_anchor.analyses.review.tables import is_continuous
 from dif_anchor.presentation.document import named
 from dif_anchor.report import methods, opening
@@ -50,7 +50,7 @@ def review_page(record: ReviewRecord, table: pd.DataFrame) -> Page:
         methods.review_methods(record, table),
     ]
     return Page(
-        f"Item review: {opening.title(data)}",
+        f"Item review along {data.covariate.name}" if data.covariate else f"Item review: {opening.title(data)}",
         opening.subtitle(data, record.model),
         misfit or _opening(record, table, judged),
         [section for section in planned if section.parts],
@@ -74,8 +74,8 @@ def _opening(record: ReviewRecord, table: pd.DataFrame, judged: pd.DataFrame) ->
         finding.rstrip("."),
         in_brackets(*first[["logit_dif", "logit_dif_lower", "logit_dif_upper"]]),
         f"The shift of {first['item']}, which heads the list, {shift_meaning(record.model)} with its 95% interval. At "
-        f"the same level of the trait, {named(first['group'])} scores {direction} "
-        f"on it than {named(first['reference'])}{'' if first['flagged'] else ', but not by enough for a flag'}.",
+        f"the same level of the trait, its scores are {direction} {placed(record, first['group'])} "
+        f"than {placed(record, first['reference'])}{'' if first['flagged'] else ', but not by enough for a flag'}.",
         facts,
         _shifts(record, judged[:_MOST_FIRST_ROWS], f"{which} shift{'s' * (len(judged) > _MOST_FIRST_ROWS)}"),
     )
@@ -91,10 +91,9 @@ def _shifts(record: ReviewRecord, rows: pd.DataFrame, title: str) -> Intervals:
         look = (_FLAGGED if row["kind"] == "difficulty" else _SHAPED) if row["flagged"] else Look()
         mark = Mark(row["logit_dif"], row["logit_dif_lower"], row["logit_dif_upper"], look)
         strips.append(Strip(_label(record, row), [mark], in_brackets(*mark[:3]), group=row["group"]))
-    focal = named(record.data.groups[1]) if len(record.data.groups) == 2 else "the group named"
     note = (
-        f"To the right of 0, {focal} scores lower on the item than {named(record.data.groups[0])} at the same level of "
-        "the trait. Lines are 95% intervals."
+        f"To the right of 0, scores are lower {placed(record)} than {placed(record, record.data.groups[0])}, at "
+        "the same level of the trait. Lines are 95% intervals."
     )
     keys = {"Flagged": _FLAGGED, "Flagged, and its curves differ in shape": _SHAPED, "Not flagged": Look()}
     return Intervals(title, note, f"Shift, {shift_meaning(record.model)}", strips, keys)
@@ -116,10 +115,9 @@ def _curves(record: ReviewRecord, flagged: pd.DataFrame) -> Lines:
         )
         x = Axis(trait, own.traits[0], own.traits[-1])
         plots.append(Plot(f"{_label(record, row)}: {row['grade']}", x, y, lines, group=row["group"]))
-    note = (
-        "The expected score at each level of the trait. A gap between the curves is DIF. Dots are the scores observed "
-        "in bands of the trait; if they leave their curve, the model fits badly."
-    )
+    note = "The expected score at each level of the trait. A gap between the curves is DIF."
+    if not data.covariate:
+        note += " Dots are the scores observed in bands of the trait; if they leave their curve, the model fits badly."
     note += f" These are the worst {_MOST_CURVES} of {len(flagged):,}." * (len(flagged) > _MOST_CURVES)
     focal = named(data.groups[1]) if len(data.groups) == 2 else "The group named"
     return Lines(

@@ -20,6 +20,8 @@ FORMAT = "dif-anchor result"
 FORMAT_VERSION = 2
 _BULKY = ("fits", "configural_covariance", "contents")
 _MOST_PLAIN_BYTES = 4_000_000
+# A number takes nine bytes, so positions, which xz otherwise counts in fours, tell nothing.
+_COMPRESSION = {"id": lzma.FILTER_LZMA2, "preset": 4, "pb": 0, "lc": 4}
 
 
 def encode(kind: str, contents: object, views: Mapping[str, Any]) -> str:
@@ -35,7 +37,7 @@ def _packed(body: dict[str, Any]) -> dict[str, Any]:
     if len(bulky) <= _MOST_PLAIN_BYTES:
         return body
     rest = {key: value for key, value in body.items() if key not in _BULKY}
-    return rest | {"packed": base64.b64encode(lzma.compress(bulky, preset=1)).decode()}
+    return rest | {"packed": base64.b85encode(lzma.compress(bulky, filters=[_COMPRESSION])).decode()}
 
 
 def decode(text: str, origin: str) -> tuple[str, Saved]:
@@ -54,7 +56,7 @@ def decode(text: str, origin: str) -> tuple[str, Saved]:
             f"{FORMAT_VERSION}. Upgrade dif-anchor."
         )
     if "packed" in document:
-        document |= msgspec.msgpack.decode(lzma.decompress(base64.b64decode(document.pop("packed"))))
+        document |= msgspec.msgpack.decode(lzma.decompress(base64.b85decode(document.pop("packed"))))
     kind = document["kind"]
     if kind not in KINDS:
         raise DifAnchorError(f"{origin} holds a result of the unknown kind {kind!r}. Upgrade dif-anchor.")

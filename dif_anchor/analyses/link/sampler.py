@@ -267,7 +267,10 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
             residuals = _without_item_effects(cells, partitions, residuals, rng)
         scatters, terms = _next_scatters(cells, scatters, residuals, labels, rng)
     n_slots = max(sums.shape[1] for _, sums, _ in kept)
-    all_sums = np.concatenate([np.pad(sums, ((0, 0), (0, n_slots - sums.shape[1]), (0, 0))) for _, sums, _ in kept], 2)
+    # Filled in place: padded copies would be the largest thing in memory.
+    all_sums = np.zeros((len(partitions.sums), n_slots, len(kept), partitions.sums.shape[2]))
+    for place, (_, sums, _) in enumerate(kept):
+        all_sums[:, : sums.shape[1], place] = sums
     return Draws(
         np.hstack([each for each, _, _ in kept]).reshape(len(labels), -1, cells.n_layers),
         all_sums.reshape(len(all_sums), n_slots, -1, cells.n_layers),

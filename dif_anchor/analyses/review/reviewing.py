@@ -163,7 +163,7 @@ def _own_notes(calibration: Calibration, focal: list[FocalReview]) -> Iterator[s
     if cells := [f"{names[item]} in {named(responses.groups[group])}" for item, group in falling]:
         yield Note(
             "key_doubtful",
-            f"Abler persons do not score higher on {listing(cells, 20)}. Check the key; a "
+            f"Scores do not rise with the trait on {listing(cells, 20)}. Check the key; a "
             "reverse-keyed item belongs in reverse= (--reverse).",
         )
     if contested := [named(responses.groups[own.group]) for own in focal if own.contested]:
