@@ -64,7 +64,7 @@ def _write_csv(table: pd.DataFrame, path: Path, float_format: str | None = None)
     header = list(map(_inert, table.columns))
     # Given a path, gzip would store the draft's name and the time.
     text = guarded.to_csv(index=False, header=header, float_format=float_format).encode()
-    path.write_bytes(gzip.compress(text, 6, mtime=0) if path.suffix == ".gz" else text)
+    path.write_bytes(gzip.compress(text, mtime=0) if path.suffix == ".gz" else text)
 
 
 @working_on("Writing")

@@ -55,7 +55,7 @@ _METHOD_NAMES = {
     "largest_cluster": "Largest cluster",
     "link": "Largest set",
 }
-_MOST_ROWS, _MOST_COMPARISONS = 1500, 700
+_MOST_ROWS = 1500
 
 
 def analysis_page(analysis: Analysis, extras: Extras, notes: Sequence[str]) -> Page:
@@ -166,13 +166,12 @@ def comparisons(analysis: Analysis, blocks: Sequence[Block]) -> Iterator[Part]:
     yield from blocks
     if not any(isinstance(block, Grid) and "Anchor" in block.header for block in blocks):
         # With many groups, the summary gives only each group's range.
+        if len(analysis.anchors) * len(analysis.data.groups) > _MOST_ROWS:
+            yield Aside("Every group's comparison under every cluster is in the tables that --out writes.")
+            return
         for at, (name, anchor) in enumerate(named_anchors(analysis).items(), 1):
-            cluster = at if at <= len(analysis.anchors) else None
-            if at * len(analysis.data.groups) <= _MOST_COMPARISONS or cluster is None:
-                grid = comparison_grid({name: anchor}, analysis.data)
-                yield Fold(f"Every group with {name} as the anchor", grid, cluster)
-        if len(analysis.anchors) * len(analysis.data.groups) > _MOST_COMPARISONS:
-            yield Aside("The tables that --out writes have the further clusters too.")
+            grid = comparison_grid({name: anchor}, analysis.data)
+            yield Fold(f"Every group with {name} as the anchor", grid, at if at <= len(analysis.anchors) else None)
 
 
 def item_details(analysis: Analysis) -> Iterator[Part]:

@@ -19,7 +19,7 @@ from dif_anchor.saved.upgrade import from_format_1
 FORMAT = "dif-anchor result"
 FORMAT_VERSION = 2
 _BULKY = ("fits", "configural_covariance", "contents")
-_MOST_PLAIN_BYTES = 4_000_000
+_MOST_PLAIN_BYTES, _PIECE = 4_000_000, 2**18
 # A number takes nine bytes, so positions, which xz otherwise counts in fours, tell nothing.
 _COMPRESSION = {"id": lzma.FILTER_LZMA2, "preset": 4, "pb": 0, "lc": 4}
 
@@ -37,7 +37,10 @@ def _packed(body: dict[str, Any]) -> dict[str, Any]:
     if len(bulky) <= _MOST_PLAIN_BYTES:
         return body
     rest = {key: value for key, value in body.items() if key not in _BULKY}
-    return rest | {"packed": base64.b85encode(lzma.compress(bulky, filters=[_COMPRESSION])).decode()}
+    packed = lzma.compress(bulky, filters=[_COMPRESSION])
+    # In pieces, because the encoder takes forty times the memory of what it is given.
+    pieces = (packed[start : start + _PIECE] for start in range(0, len(packed), _PIECE))
+    return rest | {"packed": [base64.b85encode(piece).decode() for piece in pieces]}
 
 
 def decode(text: str, origin: str) -> tuple[str, Saved]:
@@ -56,7 +59,7 @@ def decode(text: str, origin: str) -> tuple[str, Saved]:
             f"{FORMAT_VERSION}. Upgrade dif-anchor."
         )
     if "packed" in document:
-        document |= msgspec.msgpack.decode(lzma.decompress(base64.b85decode(document.pop("packed"))))
+        document |= msgspec.msgpack.decode(lzma.decompress(b"".join(map(base64.b85decode, document.pop("packed")))))
     kind = document["kind"]
     if kind not in KINDS:
         raise DifAnchorError(f"{origin} holds a result of the unknown kind {kind!r}. Upgrade dif-anchor.")

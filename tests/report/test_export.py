@@ -86,7 +86,7 @@ def test_a_large_result_is_written_compactly_and_loads_whole(result, tmp_path, m
     assert da.load(tmp_path / "result.json").to_json() == plain
     written = pd.read_csv(tmp_path / "tables" / "parameters.csv.gz")
     np.testing.assert_allclose(written["slope_se"], result.parameters["slope_se"], rtol=1e-5)
-    damaged = (tmp_path / "result.json").read_text().replace('"packed": "', '"packed": "00000')
+    damaged = (tmp_path / "result.json").read_text().replace('"packed": ["', '"packed": ["00000')
     (tmp_path / "result.json").write_text(damaged)
     with pytest.raises(da.DifAnchorError, match="damaged"):
         da.load(tmp_path / "result.json")

@@ -37,7 +37,7 @@ class Column:
 def _columns(record: ReviewRecord) -> list[Column]:
     reference, unit = named(record.data.groups[0]), summary.unit(record)
     focal = summary.placed(record)
-    percent = "The share of the item's points that the group earned. An abler group earns more even on a fair item."
+    percent = "The share of the item's points that the group earned. A higher group earns more even on a fair item."
     return [
         Column("item", "Item", ""),
         Column("domain", "Domain", ""),
