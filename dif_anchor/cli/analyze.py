@@ -117,8 +117,11 @@ class _ReportSections:
         self, result: "Result", responses: "Responses", backend: str, own: "AnchoredResult | None"
     ) -> dict[str, Any]:
         """The keywords of `result.report`."""
+        from dif_anchor.analyses.analyze.summary import link_of
         from dif_anchor.report.extras import TOPICS, complete
 
+        # The link's draws take the most memory, so they come before anything else is held.
+        link_of(result.record)
         wishes = self._wishes()
         resampling = {"n_resamples": self.resamples, "seed": self.seed}
         found = complete(
