@@ -18,6 +18,7 @@ from dif_anchor.saved.upgrade import from_format_1
 
 FORMAT = "dif-anchor result"
 FORMAT_VERSION = 2
+_SIGNS_OF_DAMAGE = ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, lzma.LZMAError
 _BULKY = ("fits", "configural_covariance", "contents")
 _MOST_PLAIN_BYTES, _PIECE = 4_000_000, 2**18
 # A number takes nine bytes, so positions, which xz otherwise counts in fours, tell nothing.
@@ -73,18 +74,10 @@ def decode(text: str, origin: str) -> tuple[str, Saved]:
 @contextmanager
 def refusing_damage(origin: str, *also: type[Exception]) -> Iterator[None]:
     """Whatever goes wrong in taking a file's values for a result is the file's fault."""
+    faults: tuple[type[Exception], ...] = (*_SIGNS_OF_DAMAGE, *also)
     try:
         yield
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-        lzma.LZMAError,
-        *also,
-    ) as error:
+    except faults as error:
         raise DifAnchorError(
             f"{origin} is damaged or not a saved result ({type(error).__name__}: {error}). Save the result again."
         ) from error
