@@ -16,8 +16,9 @@ from dif_anchor.analyses.diagnosis.summary import dependence_chapter, fit_chapte
 from dif_anchor.analyses.link.record import LinkRecord
 from dif_anchor.analyses.rivals.summary import answers_chapter, choices_chapter
 from dif_anchor.analyses.sweep import sweep_chapter
-from dif_anchor.method.comparison import is_dependable
+from dif_anchor.method.comparison import LEVEL, is_dependable
 from dif_anchor.method.record import Analysis, Anchor
+from dif_anchor.presentation.checks import failures
 from dif_anchor.presentation.document import Block, Grid, Heading, cluster_cell, items_cell, named, number, with_error
 from dif_anchor.presentation.tables import cluster_numbers, items_table, parameters_table
 from dif_anchor.presentation.wording import comparison_chapter, comparison_grid, dependable, named_anchors
@@ -162,6 +163,8 @@ def _curves(analysis: Analysis, extras: Extras, linked: LinkRecord | None, items
 
 
 def comparisons(analysis: Analysis, blocks: Sequence[Block]) -> Iterator[Part]:
+    if len(analysis.anchors) > 1 and scalar_p_value(analysis) > LEVEL and not failures(analysis.checks):
+        yield "As no DIF was detected, the differences between the clusters may be chance."
     yield from analysis_charts.comparison_charts(analysis)
     yield from blocks
     if not any(isinstance(block, Grid) and "Anchor" in block.header for block in blocks):

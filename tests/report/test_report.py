@@ -103,6 +103,8 @@ def test_the_first_screen_follows_the_truth_and_agrees_with_link(design, finding
     assert first.estimate == first.figure.strips[0].text == f"{row.mean_difference:z.2f} {ends}"
     assert first.grounds[0].entries["Is there DIF?"].startswith(verdict)
     assert (len(first.figure.strips) > 2) == with_sets
+    (comparison,) = (each for each in analysis_page(result.record, Extras(), ()).sections if each.label == "Comparison")
+    assert ("may be chance" in str(comparison.parts[0])) != with_sets
 
 
 def methods_of(result, extras=None):
