@@ -54,7 +54,7 @@ def curve_parts(
         )
         return Plot(title, x, y, lines[::-1], cluster)
 
-    score = "standardized answer" if data.scales else "score"
+    score = "answer (in item SDs)" if data.scales else "score"
     tops, shared = np.bincount(data.owners), np.isfinite(scores).all(axis=(0, 2))
     parts: list[Part] = []
     if np.count_nonzero(np.isfinite(scores[..., 0])) > _MOST_LINES:

@@ -76,7 +76,10 @@ def test_an_anchor_with_freed_cells_finds_their_dif_and_scores_persons(model):
     ("model", "phrases"),
     [
         ("3pl", ["one guessing parameter for all groups", "normal prior on its logit", "Guessing", "Muraki, E."]),
-        ("linear", ["standardized over the pooled sample", "Error variance", "Item SDs", "Jöreskog, K. G."]),
+        (
+            "linear",
+            ["standardized over the pooled sample", "Error variance", "total answer (in item SDs)", "Jöreskog, K. G."],
+        ),
     ],
 )
 def test_the_report_describes_the_model(model, phrases, tmp_path):
