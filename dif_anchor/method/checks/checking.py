@@ -28,7 +28,7 @@ from dif_anchor.method.checks.thinning import thinned
 from dif_anchor.method.comparison import LEVEL, p_value
 from dif_anchor.method.posterior import Population
 from dif_anchor.method.record import ModelCheck
-from dif_anchor.model.families import THREE_PARAMETER, family_of, model_name
+from dif_anchor.model.families import GENERALIZED_PARTIAL_CREDIT, THREE_PARAMETER, TWO_PARAMETER, family_of, model_name
 from dif_anchor.model.family import Answers
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.slots import count_parameters
@@ -127,6 +127,8 @@ def run_checks(whole: Responses, layout: Layout, configural: Fit, backend: Backe
                 tested.append(_Tested(source, score_tests(evidence, further, responses, at), share))
         scales = tuple(tuple(responses.items[item] for item in scale) for scale in scales_of(residuals))
         checks = _rival_checks(responses, tested, backend) if rivals else []
+    if scales and layout.unit_slopes:
+        scales = _scales_under_free_slopes(responses, backend)
     others = [ModelCheck("dimensions", bool(scales), scales=scales)]
     if responses.covariate is not None:
         others.append(_curve_check(tested[0].outcome.tests))
@@ -134,6 +136,17 @@ def run_checks(whole: Responses, layout: Layout, configural: Fit, backend: Backe
         # A mixture of traits, or of means that a trend misses, can take any shape. So these checks have to wait.
         checks = [ModelCheck(each.name, False, each.p_value) for each in checks]
     return (*checks, *others)
+
+
+def _scales_under_free_slopes(responses: Responses, backend: Backend) -> tuple[tuple[str, ...], ...]:
+    """Under equal slopes, the steep items and the flat ones of a single trait pass for two scales."""
+    ordered = len(responses.owners) > len(responses.items)
+    family = GENERALIZED_PARTIAL_CREDIT if ordered else TWO_PARAMETER
+    try:
+        fitted = calibrate(responses, family.name, backend, errors=False)
+    except DifAnchorError:
+        return ()
+    return tuple(scale for check in checks_of(fitted) for scale in check.scales)
 
 
 def _narrowed(source: SampleEvidence) -> SampleEvidence | None:

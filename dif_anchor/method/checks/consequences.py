@@ -11,7 +11,7 @@ from scipy.special import chdtri
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.method.checks.score_tests import solved
-from dif_anchor.method.comparison import LEVEL
+from dif_anchor.method.comparison import LEVEL, critical_value
 
 _ROUNDS = 2
 _SD_PER_MAD = 1.4826
@@ -134,4 +134,6 @@ def matters(curves: Curves, changes: Floats, *, same_in_all: bool) -> bool:
     false_chi2 = before.chi2_of(changes)
     noticeable = false_chi2 > _NOTICEABLE * np.sqrt(2 * df)
     could_be_all = before.chi2 - _UNDERRATED * false_chi2 < chdtri(df, LEVEL)
-    return bool((shifts >= before.errors).any() or (noticeable and could_be_all))
+    # Each group's shift is estimated on its own, and the largest of many is too large. So errors are simultaneous ones.
+    widening = critical_value(None, LEVEL / (len(has) - 1)) / critical_value(None)
+    return bool((shifts >= widening * before.errors).any() or (noticeable and could_be_all))

@@ -11,6 +11,7 @@ from dif_anchor.method.checks.thinning import thinned
 from dif_anchor.simulation import misfits
 from dif_anchor.simulation.drawing import (
     TrueContinuousItem,
+    TrueItem,
     answer,
     answer_in_groups,
     as_frame,
@@ -19,6 +20,7 @@ from dif_anchor.simulation.drawing import (
     random_items,
     with_gaps,
 )
+from tests.needs_r import rscript
 
 
 def drawn(scenario, *sizes, seed=1, **keywords):
@@ -117,6 +119,14 @@ def test_schools_raise_no_alarm():
     assert not failed(da.read_responses(frame, "group", unit="school", weights="weight"))
 
 
+def test_unequal_slopes_under_the_rasch_model_are_no_scales():
+    rng = np.random.default_rng(3)
+    items = [TrueItem(slope, rng.normal(0, 0.7)) for slope in [0.3, 2.0] * 7]
+    frame = answer_in_groups(rng, {label: (items, rng.normal(size=2000)) for label in "AB"})
+    assert not checks(da.read_responses(frame, "group"), "rasch")["dimensions"].failed
+    assert len(checks(drawn(misfits.scales, 800, 12).read(), "rasch")["dimensions"].scales) == 2
+
+
 def test_continuous_items_are_checked_for_scales_alone():
     rng = np.random.default_rng(7)
     items = random_items(rng, [2] * 9, TrueContinuousItem)
@@ -165,3 +175,17 @@ def test_checks_run_once_when_first_read_and_then_hold_no_responses(monkeypatch)
     assert b"Responses" not in pickle.dumps(result)
     assert list(result.checks.index) == ["guessing", "floor", "skew", "dimensions"]
     assert len(runs) == 1
+
+
+@pytest.mark.r
+def test_the_slight_skew_of_many_large_countries_does_not_matter(tmp_path):
+    """In PISA 2006 a flexible trait moves no country by half of its standard error."""
+    path = tmp_path / "pisa.csv"
+    code = (
+        'data("data.pisa2006Read", package = "sirt"); d <- data.pisa2006Read;'
+        'write.csv(d[grep("^(cnt|R[0-9])", names(d))], commandArgs(TRUE), row.names = FALSE)'
+    )
+    rscript("-e", code, path)
+    skew = checks(da.read_responses(path, "cnt"))["skew"]
+    assert skew.p_value < 1e-6
+    assert not skew.failed
