@@ -72,15 +72,16 @@ class Shape:
         total = np.bincount(cells.ravel(), matrices.ravel(), (self.size + 1) ** 2)
         return np.asarray(total.reshape(self.size + 1, -1)[:-1, :-1], dtype=float)
 
-    def shared_rows(self, matrices: Floats) -> Floats:
-        """Samples x `shared` x columns, from samples x their parameters x columns."""
+    def shared_rows(self, sample: int, matrix: Floats) -> Floats:
+        """`shared` x columns, from the sample's parameters x columns."""
         samples, places, shared = self.sharing
-        rows = np.zeros((len(matrices), len(self.shared), matrices.shape[-1]))
-        if len(matrices) > 1:
-            rows[samples, shared] = matrices[samples, places]
+        places, shared = places[samples == sample], shared[samples == sample]
+        rows = np.zeros((len(self.shared), matrix.shape[-1]))
+        if len(self.slots) > 1:
+            rows[shared] = matrix[places]
         else:
             # The one sample of a covariate holds each of them twice.
-            np.add.at(rows[0], shared, matrices[0, places])
+            np.add.at(rows, shared, matrix[places])
         return rows
 
 
@@ -141,18 +142,19 @@ class Arrow:
         following = -A^-1 B,   corner = (D - sum of B' A^-1 B)^-1,   inverse = A^-1 + following corner following'.
         """
         shape = self.shape
-        borders = shape.shared_rows(self.matrices).mT
-        complement = shape.shared_rows(borders).sum(axis=0)
-        blocks, following = np.zeros(self.matrices.shape), np.zeros(borders.shape)
+        complement = np.zeros((len(shape.shared), len(shape.shared)))
+        blocks, following = np.zeros(self.matrices.shape), np.zeros((*shape.slots.shape, len(shape.shared)))
         samples, places, shared = shape.sharing
         following[samples, places, shared] = 1
         for sample, flags in enumerate(shape.own):
+            borders = shape.shared_rows(sample, self.matrices[sample]).T
+            complement += shape.shared_rows(sample, borders)
             if not len(own := flags.nonzero()[0]):
                 continue
             if (inverted := invert(self.matrices[sample].take(own, axis=0).take(own, axis=1))) is None:
                 return None
             blocks[sample][own[:, None], own] = inverted
-            border = borders[sample][own]
+            border = borders[own]
             following[sample][own] = moved = -(inverted @ border)
             complement += border.T @ moved
         corner = invert(complement) if len(complement) else complement

@@ -258,7 +258,10 @@ class LinkedFitter:
         # An unconverged group has no information; any matrix will do to place its estimates.
         own = [np.eye(len(m.location)) if m.information is None else m.information for m in self.separate]
         signs = self._signs.reshape(len(own), 1, -1)
-        return self._stacked(own) * signs * signs.mT
+        informations = self._stacked(own)
+        informations *= signs
+        informations *= signs.mT
+        return informations
 
     @cached_property
     def _inverted(self) -> Inverted | None:

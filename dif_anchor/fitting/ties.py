@@ -112,11 +112,11 @@ class Ties:
         self, jacobian: Jacobian, gradients: Floats, informations: Floats | None
     ) -> tuple[Floats, Arrow | None]:
         """The gradient J' g and the information J' I J - sum of g_k * Hessian(curve k), from each sample's g and I."""
-        pull = jacobian.of_curves.transposed_times
-        gradient = self.shape.total(pull(gradients[..., None])[..., 0])
+        of_curves = jacobian.of_curves
+        gradient = self.shape.total(of_curves.transposed_times(gradients[..., None])[..., 0])
         if informations is None:
             return gradient, None
-        matrices = pull(pull(informations).mT)
+        matrices = of_curves.around(informations)
         # Each row's own block of its sample's matrix, as a view.
         n_samples, width = len(matrices), self._layout.width
         blocks = np.einsum("srirj->srij", matrices.reshape(n_samples, -1, width, matrices.shape[-1] // width, width))

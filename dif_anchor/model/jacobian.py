@@ -6,7 +6,6 @@ and the SD. So a product with the Jacobian costs a few passes over the other fac
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
@@ -47,13 +46,21 @@ class Jacobian:
     def transposed_times(self, matrices: Floats) -> Floats:
         return self._sample_by_sample(Jacobian._transposed_times, matrices)
 
+    def around(self, matrices: Floats) -> Floats:
+        """J' M J, for each sample's symmetric M."""
+        return self._sample_by_sample(Jacobian._around, matrices)
+
     def _sample_by_sample(self, multiply: Callable[["Jacobian", Floats], Floats], matrices: Floats) -> Floats:
         """Large matrices go one at a time, so that the passes over each stay in the processor's cache."""
         if matrices.size < _MANY_ENTRIES or matrices.ndim != 3 or len(matrices) == 1:
             return multiply(self, matrices)
         products = (multiply(self._of_row(row), np.ascontiguousarray(own)) for row, own in enumerate(matrices))
         first = next(products)
-        return np.fromiter(chain([first], products), np.dtype((float, first.shape)), len(matrices))
+        stacked = np.empty((len(matrices), *first.shape))
+        stacked[0] = first
+        for row, product in enumerate(products, start=1):
+            stacked[row] = product
+        return stacked
 
     def _of_row(self, row: int) -> "Jacobian":
         by_slope = tuple((block, derivatives[row]) for block, derivatives in self.by_slope)
@@ -81,6 +88,9 @@ class Jacobian:
                 terms = np.add.reduceat(terms, layout.firsts, axis=-2)
             product[..., layout.slopes, :] += terms
         return self._by_samples(product)
+
+    def _around(self, matrices: Floats) -> Floats:
+        return self._transposed_times(np.ascontiguousarray(self._transposed_times(matrices).mT))
 
     def sandwich_entries(self, matrices: Floats, first: Indices, second: Indices) -> Floats:
         """Each row's (J M J')[first, second], from only the entries of its matrix M that those rest on."""
