@@ -6,11 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from dif_anchor.arrays import Flags, Floats, Indices, Scores
+from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.posterior import Incidence
 from dif_anchor.model.quadrature import Quadrature
+from dif_anchor.model.sparse import SparseIncidence
 
 # Chunks keep each pass's working arrays in the processor's cache.
 _CHUNK_PATTERNS = 1500
@@ -33,7 +34,7 @@ class Chunk:
     counts: Floats
     """The summed weights of the persons who gave each; or a row of them for each of several points."""
     rights: Incidence
-    met: "Incidence | None"
+    met: Incidence | None
     """`correct` and `answered` in the form that multiplies fastest."""
 
 
@@ -108,14 +109,8 @@ def _booklet(by_line: Scores, patterns: Indices, counts: Floats, model: Logistic
         answered = (part != NO_RESPONSE).astype(float) if ragged else None
         correct = (part == 1).astype(float)
         if answered is not None and answered.size > _MANY_CELLS and answered.mean() < _SPARSE_SHARE:
-            chunks.append(Chunk(correct, answered, own, counts[own], _sparse(part == 1), _sparse(part != NO_RESPONSE)))
+            met = SparseIncidence.by_items(part != NO_RESPONSE, model.owners[lines])
+            chunks.append(Chunk(correct, answered, own, counts[own], SparseIncidence(part == 1), met))
         else:
             chunks.append(Chunk(correct, answered, own, counts[own], correct, answered))
     return Booklet(lines, type(model)(model.owners[lines]), tuple(chunks))
-
-
-def _sparse(flags: Flags) -> Incidence:
-    # Imported here because sparse matrices add to every command's start.
-    from scipy.sparse import csc_array
-
-    return csc_array(flags).astype(np.float64)

@@ -94,7 +94,7 @@ def _pairwise_squares(answered: Floats, posterior: Floats, grid: Quadrature, rig
     fewer, weights = answered != common[:, None], right[:, None] * grid.powers
     for item, subtract in enumerate(common.tolist()):
         rows = fewer[item].nonzero()[0]
-        both = items_by_person.take(rows, axis=0)[:, : item + 1].T @ by_person.take(rows, axis=0)
+        both = items_by_person[rows, : item + 1].T @ by_person.take(rows, axis=0)
         if subtract:
             np.subtract(everybody[: item + 1], both, out=both)
         both *= right[: item + 1]

@@ -8,17 +8,15 @@ With items as lines (see `logistic`), a person's answers and the node z have the
 """
 
 import math
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.model.quadrature import Quadrature
+from dif_anchor.model.sparse import SparseIncidence
 
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array
-
-Incidence: TypeAlias = "Floats | csc_array[np.float64]"
+Incidence: TypeAlias = Floats | SparseIncidence
 """Lines x persons, as 0 and 1."""
 
 _UNDERFLOW = 1e-250
@@ -122,7 +120,7 @@ class Powers(NamedTuple):
 
 
 def shared_log_joint(
-    lines: Floats, correct: Incidence, met: "Incidence | None", log_wrong: Floats, grid: Quadrature
+    lines: Floats, correct: Incidence, met: Incidence | None, log_wrong: Floats, grid: Quadrature
 ) -> Floats:
     """Persons share `lines` (slopes, offsets) and `log_wrong` (lines x nodes). `met` is None if all are.
 

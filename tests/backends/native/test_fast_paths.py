@@ -17,6 +17,7 @@ from dif_anchor.model.covariance import PendingCovariance
 from dif_anchor.model.families import family_of
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import fit_jacobian, rows_from_curves
+from dif_anchor.model.sparse import SparseIncidence
 from dif_anchor.simulation.drawing import answer, as_frame, in_booklets, with_gaps
 from dif_anchor.simulation.scenarios import Scenario, items_of
 from dif_anchor_native import GroupLikelihood
@@ -195,3 +196,16 @@ def test_sparse_answers_and_several_points_give_the_plain_gradients(model, monke
         np.testing.assert_allclose(
             likelihood.gradients(curves, counts), [each.gradient for each in expected], atol=1e-6
         )
+
+
+@pytest.mark.parametrize("sizes", [[1, 1, 1], [1, 19, 2, 5]])
+def test_a_sparse_incidence_multiplies_like_its_flags(sizes):
+    rng = np.random.default_rng(9)
+    owners = 2 * np.arange(len(sizes)).repeat(sizes)
+    flags = rng.random((len(owners), 40)) < 0.3
+    flags[0] = flags[:, 0] = False
+    sparse = SparseIncidence.by_items(flags, owners)
+    left, right = rng.normal(size=(3, len(owners))), rng.normal(size=(40, 3))
+    for of_lines, of_persons in (left, right), (left[0], right[:, 0]):
+        np.testing.assert_allclose(of_lines @ sparse, of_lines @ flags, atol=1e-12)
+        np.testing.assert_allclose(sparse @ of_persons, flags @ of_persons, atol=1e-12)
