@@ -79,7 +79,7 @@ def lost_with_gaps(chunk: Chunk, grid: Quadrature, right: Floats, posterior: Pos
     square = _pairwise_squares(chunk.answered, joint * (chunk.counts / moments[0]), grid, right)
     moved = (expectation @ _centred(chunk, grid, joint, moments)).reshape(mean.shape)
     moved *= chunk.answered
-    cross = chunk.correct @ moved.reshape(len(expectation), -1).T
+    cross = chunk.rights @ moved.reshape(len(expectation), -1).T
     return _assemble(chunk, moments, square - of_mean, cross)
 
 
