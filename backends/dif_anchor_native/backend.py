@@ -77,8 +77,8 @@ class _NativeFitter:
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
         with numerics():
-            if covariance and constraints == CONFIGURAL and not self._linked.exact:
-                # Once it is paid for, the exact information also shortens every later search.
+            if covariance and not self._linked.exact:
+                # The exact information guides every fit with errors, so an anchor gives one result in every call.
                 self._build_on(self._configural, exact=True)
             linked = self._linked
             if self._survey is None or not covariance:

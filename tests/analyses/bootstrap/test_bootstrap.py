@@ -12,6 +12,7 @@ from dif_anchor.analyses.bootstrap.resampling import scheme_for
 from dif_anchor.backend import CONFIGURAL, GroupEstimates, from_calibrations
 from dif_anchor.cli import main
 from dif_anchor.errors import FitError
+from dif_anchor.progress import DELAY_VARIABLE
 from dif_anchor.simulation import Design, generate
 from dif_anchor.simulation.scenarios import Scenario
 from tests import ordered
@@ -172,14 +173,16 @@ def test_bad_settings_are_refused(responses, bad):
         da.bootstrap(responses, **bad)
 
 
-def test_the_command_prints_what_the_call_gives_and_writes_its_files(csv_file, responses, tmp_path):
+def test_the_command_prints_what_the_call_gives_and_writes_its_files(csv_file, responses, tmp_path, monkeypatch):
+    monkeypatch.setenv(DELAY_VARIABLE, "0")
+    monkeypatch.setattr("dif_anchor.progress._LOG_SECONDS", 0)
     command = ["bootstrap", str(csv_file), "--group", "group", "--n-resamples", "5", "--seed", "3"]
     run, expected = (
         CliRunner().invoke(main, [*command, "--out", str(tmp_path / "out")]),
         bootstrap(responses, 5, seed=3),
     )
     assert run.stdout.strip() == expected.summary(notes=False)
-    assert "5 of 5 resamples" in run.stderr
+    assert "Resampling: 0 of 5 resamples" in run.stderr
     written = pd.read_csv(tmp_path / "out" / "co_clustering.csv", index_col="item")
     pd.testing.assert_frame_equal(written, expected.co_clustering)
     assert (tmp_path / "out" / "bootstrap.png").read_bytes().startswith(b"\x89PNG")
