@@ -78,7 +78,8 @@ def assumption(record: ReviewRecord, table: pd.DataFrame) -> str:
     else:
         where = "in both groups" if len(record.data.groups) == 2 else "in the row's group and the reference"
     return (
-        f"Each item is judged against the largest set of items that behave alike {where} ({size}), without itself. "
+        f"Each item is judged against an anchor of {size}, without itself: the largest set of items that behave alike "
+        f"{where}, less any that are clearly shifted. "
         f"That assumes that more items are fair than share any one bias, which no data can show.{mixed}"
     )
 
