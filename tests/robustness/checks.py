@@ -58,6 +58,8 @@ def fits_of(book, record):
 
 
 def check_fits(responses, result):
+    for label in set(responses.groups) - set(result.groups):
+        assert any(f"Set aside {label!r}" in note for note in result.notes), f"{label} was dropped without a note"
     counts, book = Counter(), Textbook(responses, result.record.data, result.settings.model)
     for name, fit, slots in fits_of(book, result.record):
         if fit is None:

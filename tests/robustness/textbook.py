@@ -12,7 +12,7 @@ class Textbook:
         self.model, self.owners, self.n_items = model, np.array(data.owners), len(data.calibrated)
         self.levels = np.arange(len(self.owners)) - np.searchsorted(self.owners, self.owners)
         self.samples, seen = [], []
-        for sample in responses.samples:
+        for sample in (each for each in responses.samples if each.label in data.samples):
             columns = map(data.items.index, data.calibrated)
             scores = np.column_stack(
                 [np.array([*data.category_scores[at], -1])[sample.scores[:, at]] for at in columns]
