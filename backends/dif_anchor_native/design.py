@@ -91,7 +91,7 @@ class SurveyErrors:
         return Covariance.summed(gradients.reshape(-1, *layout.by_sample.shape))
 
     def _meat_of_persons(self, standard: Floats) -> Covariance:
-        """It is the sum over strata of m / (m - 1) * sum (u - mean u)(u - mean u)', for the m units' gradients u."""
+        """The sum over strata of m / (m - 1) * sum (u - mean u)(u - mean u)', for the m units' gradients u."""
         totals = self._score_totals(standard)
         if (replication := self.responses.replication) is not None:
             return Covariance.summed(np.stack(list(totals), axis=1) * np.sqrt(replication.multiplier))
@@ -149,9 +149,8 @@ class SurveyErrors:
         starts = self._first_steps(ties, maximum.location, guide)
         refits, _ = self._replicates.refitted(ties, maximum.location, starts, starts, guide)
         missed = (ties.standard(refits)[0] - ties.standard(starts)[0])[..., layout.curves]
-        return np.moveaxis(
-            self.linked.informations @ missed.reshape(-1, *layout.by_sample.shape).transpose(1, 2, 0), -1, 0
-        )
+        by_sample = missed.reshape(-1, *layout.by_sample.shape).transpose(1, 2, 0)
+        return np.moveaxis(self.linked.informations @ by_sample, -1, 0)
 
     def _score_totals(self, standard: Floats) -> Iterator[Floats]:
         """For each sample, the gradient by its curves within each of its units, or its change under each replicate."""
@@ -162,10 +161,9 @@ class SurveyErrors:
 
     def _with_curves(self, standard: Floats) -> Iterator[tuple[Likelihood, Floats, Flags]]:
         """Each sample's likelihood, the curves of the items that it saw, and which those are."""
-        seen = self.linked.layout.by_sample
-        for likelihood, curves, used in zip(
-            self.likelihoods, standard[:, self.linked.layout.curves].reshape(seen.shape), seen, strict=True
-        ):
+        layout = self.linked.layout
+        by_sample = standard[:, layout.curves].reshape(layout.by_sample.shape)
+        for likelihood, curves, used in zip(self.likelihoods, by_sample, layout.by_sample, strict=True):
             yield likelihood, curves[used], used
 
     @cached_property

@@ -32,7 +32,9 @@ def rough_information(
     """Near each node, that of a linear factor model. It needs no pass over persons, and is fit only to guide steps."""
     lower, upper = model.coupled
     weights = np.zeros((len(slopes), len(lower)))
-    weights[lower, np.arange(len(lower))], weights[upper, np.arange(len(lower))] = slopes[upper], slopes[lower]
+    pairs = np.arange(len(lower))
+    weights[lower, pairs] = slopes[upper]
+    weights[upper, pairs] = slopes[lower]
     # How the expected answers rise with z, and the persons' summed posterior precision, at each node.
     rises = weights @ covariances
     precisions = persons + slopes @ rises + 1e-300
@@ -85,20 +87,21 @@ def lost_with_gaps(chunk: Chunk, grid: Quadrature, right: Floats, posterior: Pos
 
 def _pairwise_squares(answered: Floats, posterior: Floats, grid: Quadrature, right: Floats) -> Floats:
     """The posterior mean of the expectation's outer product, summed over persons."""
-    n_items = len(answered)
+    n_lines = len(answered)
     everybody = answered @ posterior.T
-    by_person, items_by_person = np.ascontiguousarray(posterior.T), np.ascontiguousarray(answered.T)
-    lower = np.zeros((3, n_items, n_items))
+    by_person, lines_by_person = np.ascontiguousarray(posterior.T), np.ascontiguousarray(answered.T)
+    lower = np.zeros((3, n_lines, n_lines))
     # Sum over those who answered, or subtract those who did not: whichever are fewer.
     common = 2 * answered.sum(axis=1) > answered.shape[1]
-    fewer, weights = answered != common[:, None], right[:, None] * grid.powers
-    for item, subtract in enumerate(common.tolist()):
-        rows = fewer[item].nonzero()[0]
-        both = items_by_person[rows, : item + 1].T @ by_person.take(rows, axis=0)
+    fewer = answered != common[:, None]
+    weights = right[:, None] * grid.powers
+    for line, subtract in enumerate(common.tolist()):
+        rows = fewer[line].nonzero()[0]
+        both = lines_by_person[rows, : line + 1].T @ by_person.take(rows, axis=0)
         if subtract:
-            np.subtract(everybody[: item + 1], both, out=both)
-        both *= right[: item + 1]
-        lower[:, item, : item + 1] = weights[item] @ both.T
+            np.subtract(everybody[: line + 1], both, out=both)
+        both *= right[: line + 1]
+        lower[:, line, : line + 1] = weights[line] @ both.T
     plain, once, twice = lower + np.tril(lower, -1).transpose(0, 2, 1)
     return np.vstack([np.hstack([twice, once]), np.hstack([once, plain])])
 
@@ -112,11 +115,12 @@ def _centred(chunk: Chunk, grid: Quadrature, joint: Floats, moments: Floats) -> 
 
 
 def _assemble(chunk: Chunk, moments: Floats, of_expectation: Floats, cross: Floats) -> Floats:
+    """The sum of the three parts, made in place in `of_expectation`."""
     mean, square = moments[1:] / moments[0]
-    n_items = len(cross)
-    of_expectation[:n_items, :n_items] += _weighted_gram(chunk.correct, chunk.counts, np.abs(square - mean**2) ** 0.5)
-    of_expectation[:n_items] -= cross
-    of_expectation[:, :n_items] -= cross.T
+    n_lines = len(cross)
+    of_expectation[:n_lines, :n_lines] += _weighted_gram(chunk.correct, chunk.counts, np.abs(square - mean**2) ** 0.5)
+    of_expectation[:n_lines] -= cross
+    of_expectation[:, :n_lines] -= cross.T
     return of_expectation
 
 

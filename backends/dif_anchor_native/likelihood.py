@@ -264,14 +264,15 @@ def sum_over(booklet: Booklet, tables: _Tables, curvature: Curvature) -> _Sums:
     values, observed, everybody = np.zeros(n_points), np.zeros((n_points, n_lines)), np.zeros((n_nodes, n_points))
     takers = np.zeros((n_lines, n_nodes, n_points)) if booklet.ragged else None
     information = None
-    own, by_powers = tables.of(booklet), not booklet.ragged and booklet.grid is None
+    own = tables.of(booklet)
+    by_powers = not booklet.ragged and booklet.grid is None
     for chunk in booklet.chunks:
         powers = Powers.of(own.lines, chunk.correct, own.log_wrong, grid) if by_powers else None
         posterior: Posterior | Powers
         if curvature is Curvature.EXACT:
             posterior = (powers and powers.whole(grid)) or own.posterior(chunk)
-            find = lost_with_gaps if booklet.ragged else lost_in_booklet
-            lost = find(chunk, grid, tables.right[booklet.lines, :, 0], posterior)
+            lost_in = lost_with_gaps if booklet.ragged else lost_in_booklet
+            lost = lost_in(chunk, grid, tables.right[booklet.lines, :, 0], posterior)
             information = lost if information is None else information + lost
         else:
             posterior = powers or own.posterior(chunk)
@@ -292,6 +293,7 @@ def sum_over(booklet: Booklet, tables: _Tables, curvature: Curvature) -> _Sums:
 
 
 def _steepest(lines: Floats) -> Floats:
+    """Each line's steepest slope at any point, and its offset at the first."""
     return np.array([np.abs(lines[0]).max(axis=0), lines[1, 0]])
 
 
@@ -337,7 +339,7 @@ def _grid_for(most: float, sharpness: Floats, reach: float) -> Quadrature:
 
 
 def _pattern_gradients(chunk: Chunk, posterior: Posterior, right: Floats, grid: Quadrature) -> Floats:
-    """The lines' slopes and then their offsets x patterns: the gradient of each pattern's own log-likelihood."""
+    """(Slopes, then offsets) x patterns: the gradient of each pattern's own log-likelihood."""
     joint, moments = posterior.joint, posterior.moments
     expected = np.array([right * grid.nodes, right]) @ joint * (1.0 if chunk.answered is None else chunk.answered)
     gradients: Floats = (chunk.correct * moments[1::-1, None] - expected) / moments[0]

@@ -109,7 +109,10 @@ class Replicates:
 
 
 def _sizes(steps: Floats, ties: Ties) -> Floats:
-    """Of each row. A mean or SD counts in full; the fourth power lets one slow other count, as of a rare answer."""
+    """The size of each row of steps: the larger of its longest step in a mean or SD, and its mean of order four.
+
+    The fourth power lets a single slow parameter count, such as that of a rare answer.
+    """
     of_moments = np.abs(steps[:, ties.moment_slots[ties.moment_slots != NOT_FREE]]).max(axis=1, initial=0)
     sizes: Floats = np.maximum(np.square(np.square(steps)).mean(axis=1) ** 0.25, of_moments)
     return sizes

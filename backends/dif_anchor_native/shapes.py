@@ -42,7 +42,7 @@ def shaped_likelihood(make: Maker, scores: Scores, weights: Floats | None, layou
 
 
 def shaped_starts(scores: Scores, layout: Layout) -> list[Floats]:
-    """`starting_curves`. Those at a floor would make all items look steep, so there it takes the others."""
+    """`starting_curves` and the shape's. Persons at a floor would make all items look steep, so most are left out."""
     of_items = replace(layout, family=family_of(layout.family.item_model))
     shape = layout.typical[len(of_items.items) :]
     if layout.family.trait == FLOOR.name:

@@ -14,6 +14,7 @@ from dif_anchor.model.families import GENERALIZED_PARTIAL_CREDIT
 from dif_anchor.model.guessing import Guessing
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Likelihood
+from dif_anchor.model.traits import NORMAL
 from dif_anchor_native.separate import SAME_PEAK, calibrate_apart, likelihood_of, seen_scores
 from dif_anchor_native.shapes import shaped_starts
 
@@ -62,7 +63,7 @@ def calibrate_together(responses: Responses, layout: Layout, mapper: Mapper, ear
 
 def _start(plain: Floats, scores: Scores, layout: Layout) -> Floats:
     """One sample's curves, from its maximum without guessing."""
-    start = layout.typical.copy() if layout.family.trait == "normal" else shaped_starts(scores, layout)[0]
+    start = layout.typical.copy() if layout.family.trait == NORMAL.name else shaped_starts(scores, layout)[0]
     kernel = layout.kernel(layout.typical)
     curves = kernel.like(plain[layout.slopes], plain[layout.intercepts]) if isinstance(kernel, Guessing) else plain
     start[: len(curves)] = curves

@@ -33,6 +33,7 @@ _ROUGH_STEPS = 2
 _NEAR, _FAR = 0.15, 0.5
 _SETTLING_STEPS = 3
 _MANY_CURVES = 100
+# Ties that touch at most this share of the columns get a `Guide` from the informations inverted once.
 _FEW_TOUCHED = 0.55
 # An information and its inverse cost about as much as one gradient for every so many curves.
 _CURVES_PER_PROBE = 40
@@ -173,9 +174,9 @@ class LinkedFitter:
         under any ties. `roughly` holds each sample's `Likelihood.roughly`.
         """
         ties = Ties(CONFIGURAL, self.layout)
-        guides = [partial(_whatever_is_asked, each) for each in roughly]
+        rough_objectives = [partial(_as_objective, each) for each in roughly]
         start = ties.nearest(self._curves, self.layout.used.astype(float))
-        start, first = closer(partial(self._joint, guides, ties, second=True), start, _ROUGH_STEPS)
+        start, first = closer(partial(self._joint, rough_objectives, ties, information=True), start, _ROUGH_STEPS)
         objectives = [_Remembered(objective) for objective in self.objectives]
         maximum = self.climb(objectives, ties, start, solver(first.information), True)
         curves = ties.standard(maximum.location)[0][:, self.layout.curves]
@@ -256,7 +257,7 @@ class LinkedFitter:
     def informations(self) -> Floats:
         """Samples x curves x curves, at the separate maxima."""
         # An unconverged group has no information; any matrix will do to place its estimates.
-        own = [np.eye(len(m.location)) if m.information is None else m.information for m in self.separate]
+        own = [np.eye(len(each.location)) if each.information is None else each.information for each in self.separate]
         signs = self._signs.reshape(len(own), 1, -1)
         informations = self._stacked(own)
         informations *= signs
@@ -277,19 +278,22 @@ class LinkedFitter:
             stacked[group][np.ix_(*[used[group]] * rank)] = array
         return stacked
 
-    def _joint(self, objectives: Sequence[Objective[Floats]], ties: Ties, free: Floats, second: bool) -> Point[Arrow]:
+    def _joint(
+        self, objectives: Sequence[Objective[Floats]], ties: Ties, free: Floats, information: bool
+    ) -> Point[Arrow]:
+        """The sum of the objectives and the prior, by the free parameters."""
         standard, jacobian = ties.standard(free)
         if standard[:, self.layout.variance].min() <= 0:
             return Point(-np.inf, free, None)
         by_sample = standard[:, self.layout.curves].reshape(len(objectives), -1)
-        stacked = self._side_by_side(objectives, by_sample, second)
+        stacked = self._evaluate(objectives, by_sample, information)
         value, gradients, informations = with_prior(stacked, by_sample, self.layout)
         return Point(value, *ties.pull_back(jacobian, gradients, informations))
 
-    def _side_by_side(self, objectives: Sequence[Objective[Floats]], by_sample: Floats, second: bool) -> Point[Floats]:
+    def _evaluate(self, objectives: Sequence[Objective[Floats]], by_sample: Floats, information: bool) -> Point[Floats]:
         """The samples' summed value, and their stacked derivatives."""
         curves = (own[positions] for own, positions in zip(by_sample, self._positions, strict=True))
-        points: list[Point[Floats]] = list(self.mapper(call, objectives, curves, [second] * len(objectives)))
+        points: list[Point[Floats]] = list(self.mapper(call, objectives, curves, [information] * len(objectives)))
         known = [point.information for point in points if point.information is not None]
         return Point(
             sum(point.value for point in points),
@@ -339,7 +343,8 @@ class _Remembered:
         return point
 
 
-def _whatever_is_asked(evaluate: Callable[[Floats], Point[Floats]], curves: Floats, information: bool) -> Point[Floats]:
+def _as_objective(evaluate: Callable[[Floats], Point[Floats]], curves: Floats, information: bool) -> Point[Floats]:
+    """`evaluate` gives its information whether or not that is asked for."""
     return evaluate(curves)
 
 

@@ -28,9 +28,13 @@ _VALUE_NOISE = 1e-7
 _GUIDED_RATE = 0.2
 # With many parameters an information costs so many gradients that this many steps may take as long.
 _MANY_PARAMETERS, _PATIENT_STEPS = 150, 6
+# A guided step that lands out of bounds is halved while more than this share of it is left.
 _LEAST_SHARE = 0.1
+# At a maximum, the last step moves no parameter by this share of 1 + its size.
 _LAST_STEP = 0.02
+# A last step that moves no parameter further than this is taken without an evaluation.
 _BLIND_STEP = 0.001
+# A curvature below minus `_FLAT` marks a saddle, which is left by a step of at least `_SADDLE_STEP`.
 _FLAT = 1e-4
 _SADDLE_STEP = 0.2
 

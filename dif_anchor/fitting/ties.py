@@ -120,22 +120,21 @@ class Ties:
         # Each row's own block of its sample's matrix, as a view.
         n_samples, width = len(matrices), self._layout.width
         blocks = np.einsum("srirj->srij", matrices.reshape(n_samples, -1, width, matrices.shape[-1] // width, width))
-        bends = self._bends(gradients.reshape(len(self._slots), -1)).reshape(
-            *blocks.shape[:2], self._layout.n_items, -1
-        )
-        blocks[..., self._layout.slopes, self._common] -= bends
-        blocks[..., self._common, self._layout.slopes] -= bends.mT
+        by_row = gradients.reshape(len(self._slots), -1)
+        second = self._second_derivatives(by_row).reshape(*blocks.shape[:2], self._layout.n_items, -1)
+        blocks[..., self._layout.slopes, self._common] -= second
+        blocks[..., self._common, self._layout.slopes] -= second.mT
         return gradient, Arrow(self.shape, matrices)
 
-    def _bends(self, gradients: Floats) -> Floats:
+    def _second_derivatives(self, gradients: Floats) -> Floats:
         """Rows x items x common parameters: the sum of g_k * Hessian(curve k), in which each a meets only those."""
         layout = self._layout
-        bends = np.empty((len(gradients), layout.n_items, self._by_common.shape[-1]))
-        bends[..., _MEAN] = layout.sum_by_item(gradients[:, layout.intercepts] * self._shifted)
-        bends[..., _SD] = gradients[:, layout.slopes] * self._linked
+        second = np.empty((len(gradients), layout.n_items, self._by_common.shape[-1]))
+        second[..., _MEAN] = layout.sum_by_item(gradients[:, layout.intercepts] * self._shifted)
+        second[..., _SD] = gradients[:, layout.slopes] * self._linked
         if layout.curved:
-            bends[..., _CURVATURE] = gradients[:, layout.further[BENDS]] * self._shifted[:, layout.firsts]
-        return bends
+            second[..., _CURVATURE] = gradients[:, layout.further[BENDS]] * self._shifted[:, layout.firsts]
+        return second
 
     def nearest(self, curves: Floats, precisions: Floats) -> Floats:
         """Free parameters whose curves are roughly the given ones, and exactly if those obey the ties."""

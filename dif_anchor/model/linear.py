@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from dif_anchor.arrays import Floats, Indices, Scores
+from dif_anchor.arrays import Flags, Floats, Indices, Scores
 from dif_anchor.data.responses import given
 from dif_anchor.model.covariance import root
 from dif_anchor.model.likelihood import Point
@@ -194,7 +194,7 @@ class LinearLikelihood:
         return _in_chunks(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _large_booklets(answered: np.ndarray) -> list[Indices]:
+def _large_booklets(answered: Flags) -> list[Indices]:
     """The sets of persons who answered the same items, and are more than the rows that would stand for them."""
     packed = np.ascontiguousarray(np.packbits(answered, axis=1))
     _, booklet_of, sizes = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True, return_counts=True)
@@ -209,6 +209,6 @@ def _with_same_moments(values: Floats, shares: Floats) -> Floats:
     return np.concatenate([mean + steps, mean - steps])
 
 
-def _in_chunks(values: Floats, answered: np.ndarray, weights: Floats) -> list[_Rows]:
+def _in_chunks(values: Floats, answered: Flags, weights: Floats) -> list[_Rows]:
     cuts = (slice(first, first + _CHUNK_ROWS) for first in range(0, len(values), _CHUNK_ROWS))
     return [_Rows(values[cut].T.copy(), answered[cut].T.astype(float, order="C"), weights[cut]) for cut in cuts]

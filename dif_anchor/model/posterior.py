@@ -67,7 +67,7 @@ class Powers(NamedTuple):
 
     by_row: Floats
     by_column: Floats
-    """Points x the square's rows or columns x persons."""
+    """Points x the square's rows x persons, and the same for its columns."""
     of_nodes: Floats
     """Points x nodes."""
     moments: Floats
@@ -168,6 +168,6 @@ def integrate(log_joint: Floats, grid: Quadrature, *, from_peak: bool = True) ->
 
 
 def _row_by_row(rows: Floats, matrix: Floats) -> Floats:
-    """Their product, which BLAS takes twice as long over when it is given a few rows at once."""
+    """Their product, one row at a time: BLAS takes twice as long when it is given a few rows at once."""
     product: Floats = (rows[:, None] @ matrix)[:, 0]
     return product

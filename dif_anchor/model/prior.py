@@ -35,6 +35,7 @@ def log_prior(layout: Layout, rows: Floats) -> float:
     if (prior := prior_at(layout, curves)) is None:
         return 0.0
     centres, precisions = prior
+    # Subtracting from 0 never gives -0.0.
     return 0.0 - float(np.nansum(precisions * (curves - centres) ** 2)) / 2
 
 

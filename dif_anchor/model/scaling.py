@@ -45,7 +45,7 @@ def fit_from_curves(standard: Floats, layout: Layout, log_likelihood: float, con
 
 
 def rows_from_curves(standard: Floats, layout: Layout) -> Floats:
-    """Its `parameters`. Axes before the rows are kept."""
+    """`Fit.parameters`, from standard rows. Axes before the rows are kept."""
     means = standard[..., layout.mean, None]
     sds = standard[..., layout.variance, None]
     slopes = standard[..., layout.slopes] / sds
@@ -58,7 +58,7 @@ def rows_from_curves(standard: Floats, layout: Layout) -> Floats:
 
 
 def fit_jacobian(standard: Floats, jacobian: Jacobian) -> Jacobian:
-    """The derivative of that fit's `parameters`, from the derivative of `standard`."""
+    """The derivative of `Fit.parameters`, from the derivative of `standard`."""
     layout = jacobian.layout
     diagonal = jacobian.diagonal.copy()
     diagonal[:, layout.slopes] /= standard[:, layout.variance, None]
@@ -70,7 +70,7 @@ def fit_jacobian(standard: Floats, jacobian: Jacobian) -> Jacobian:
 
 
 def fit_derivative(standard: Floats, layout: Layout, jacobian: Floats) -> Floats:
-    """The same for a derivative by anything, given in full as rows x columns x anything."""
+    """As `fit_jacobian`, for a derivative by anything, given in full as rows x columns x anything."""
     mean = standard[:, layout.mean, None, None]
     sd = standard[:, layout.variance, None, None]
     d_mean = jacobian[:, layout.mean, None]
@@ -141,6 +141,6 @@ def oriented(fit: Fit, constraints: Constraints, configural: Fit | None) -> Fit:
 
 
 def _turned(fit: Fit, signs: Floats) -> Fit:
-    # Adding 0 turns a mean of -0.0 into 0.0.
     further = {name: own * signs[:, None] if name in ODD_BLOCKS else own for name, own in fit.further.items()}
+    # Adding 0 turns a mean of -0.0 into 0.0.
     return replace(fit, slopes=fit.slopes * signs[:, None], means=fit.means * signs + 0.0, further=further)
