@@ -23,7 +23,7 @@ def turned_to_the_floor(screened: Screened) -> Screened:
         return screened
     # Which end of the trait is its floor does not depend on which items are the majority.
     candidates = {tuple(items): _reversed(responses, items) for items in (against, ~against)}
-    items, turned = max(candidates.items(), key=lambda pair: sum(all_lowest(s.scores).sum() for s in pair[1].samples))
+    items, turned = max(candidates.items(), key=lambda pair: _persons_at_the_floor(pair[1]))
     merged = dict(screened.merged)
     names = [name for name, is_turned in zip(responses.items, items, strict=True) if is_turned]
     for name in names:
@@ -34,6 +34,10 @@ def turned_to_the_floor(screened: Screened) -> Screened:
         "give them the highest answer. Reverse-keyed items belong in reverse= (--reverse)."
     )
     return replace(screened, responses=turned, merged=merged, notes=(*screened.notes, Note("floor_keying", sentence)))
+
+
+def _persons_at_the_floor(responses: Responses) -> int:
+    return sum(int(all_lowest(sample.scores).sum()) for sample in responses.samples)
 
 
 def _running_against(responses: Responses) -> Flags:

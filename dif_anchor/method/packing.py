@@ -84,7 +84,8 @@ def _slots(names: tuple[str, ...], layout: Layout) -> Indices:
     taken = np.zeros((layout.n_items, len(layout.seen)), dtype=bool)
     for item in np.lexsort((np.array(names), layout.seen.argmax(axis=0))):
         groups = layout.seen[:, item]
-        slots[item] = slot = ((sizes == 0) | (sizes == n_boundaries[item]) & ~taken[:, groups].any(axis=1)).argmax()
+        has_room = (sizes == n_boundaries[item]) & ~taken[:, groups].any(axis=1)
+        slots[item] = slot = (has_room | (sizes == 0)).argmax()
         sizes[slot] = n_boundaries[item]
         taken[slot] |= groups
     return slots
@@ -92,8 +93,8 @@ def _slots(names: tuple[str, ...], layout: Layout) -> Indices:
 
 def _packed(responses: Responses, slots: Indices) -> Responses:
     firsts, samples = np.unique(slots, return_index=True)[1].tolist(), []
+    gap = np.nan if responses.continuous else NO_RESPONSE
     for sample, seen in zip(responses.samples, responses.seen, strict=True):
-        gap = np.nan if responses.continuous else NO_RESPONSE
         scores = np.full_like(sample.scores, gap, shape=(len(sample.scores), len(firsts)))
         scores[:, slots[seen]] = sample.scores[:, seen]
         samples.append(replace(sample, scores=scores))

@@ -129,5 +129,6 @@ def _item_errors(fit: Fit, layout: Layout) -> ItemErrors:
         # Each boundary adds its variance, and twice its covariances with those below it.
         lower, upper = kernel.coupled
         terms = fit.covariances(intercepts[lower], intercepts[upper]) * np.where(lower == upper, 1, 2)
+        # The last term keeps the NaN of an item that a group never saw.
         d_variances = terms @ summed[:, upper].T + 0 * d_variances
     return ItemErrors(items, np.sqrt(np.abs(d_variances)), layout.further_of(np.sqrt(np.abs(variances))))

@@ -93,10 +93,10 @@ class StudyResult(Summarised):
                 )
 
     def _blocks(self) -> list[Block]:
-        study, design, table = self.study, self.study.design, pooled(self._table, ["a", "b", *PAIR])
-        distance = (table.slope_threshold - SLOPE_THRESHOLD).abs() + (
-            table.intercept_threshold - INTERCEPT_THRESHOLD
-        ).abs()
+        study, design = self.study, self.study.design
+        table = pooled(self._table, ["a", "b", *PAIR])
+        distance = (table.slope_threshold - SLOPE_THRESHOLD).abs()
+        distance += (table.intercept_threshold - INTERCEPT_THRESHOLD).abs()
         failed, analyses = int(self._table.n_failed.sum()), len(self._table) * study.replications
         size = f"{counted(len(study.conditions), 'condition')}, {counted(study.replications, 'data set')} each"
         fitted = table.dropna(subset="mean_rmse")
@@ -135,9 +135,8 @@ def summarise(
         seen = Counter[str]()
         tables.append(_condition_table(study, condition, read(condition), seen))
         problems += [(*condition, count, problem) for problem, count in seen.most_common()]
-    return pd.concat(tables, ignore_index=True), pd.DataFrame(
-        problems, columns=[*Condition._fields, "data_sets", "problem"]
-    )
+    columns = [*Condition._fields, "data_sets", "problem"]
+    return pd.concat(tables, ignore_index=True), pd.DataFrame(problems, columns=columns)
 
 
 def _condition_table(

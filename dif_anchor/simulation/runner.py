@@ -86,9 +86,8 @@ def _as_bits(numbers: set[int]) -> int:
 def _batches(finished: dict[Condition, int], replications: int, size: int) -> Iterator[tuple[Condition, list[int]]]:
     for condition, bits in finished.items():
         for first in range(0, replications, size):
-            if numbers := [
-                number for number in range(first, min(first + size, replications)) if not bits >> number & 1
-            ]:
+            batch = range(first, min(first + size, replications))
+            if numbers := [number for number in batch if not bits >> number & 1]:
                 yield condition, numbers
 
 

@@ -1,4 +1,4 @@
-"""RMSEA, CFI and SRMR of the configural, metric and scalar model, from M2 or C2.
+"""RMSEA, CFI and SRMR of the global models, from M2 or C2.
 
 Continuous items follow lavaan: see `covariances`. Otherwise, with e the observed moments less the fitted ones, X their
 covariance and D their derivative by the free parameters,

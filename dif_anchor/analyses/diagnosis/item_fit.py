@@ -127,7 +127,7 @@ class Diagnostics:
     q3_threshold: float
     groups: tuple[GroupCheck, ...]
     fit: tuple[FitIndices, ...]
-    """Of the configural, metric and scalar model."""
+    """Of the configural, metric and scalar model, and of the strict one if the family has it."""
     checks: Sequence[ModelCheck]
     notes: tuple[str, ...]
 

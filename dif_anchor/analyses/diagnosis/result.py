@@ -54,7 +54,7 @@ class Diagnosis(CheckedResult):
 
     @property
     def fit_indices(self) -> pd.DataFrame:
-        """For the configural, metric and scalar model: RMSEA, CFI, SRMR, and the step from the model before it."""
+        """For each global model, the configural one first: RMSEA, CFI, SRMR, and the step from the model before it."""
         return fit_indices_table(self.record)
 
     def plot(self, path: PathLike | None = None) -> "Figure":

@@ -69,8 +69,13 @@ def dependent_pairs_table(diagnostics: Diagnostics) -> pd.DataFrame:
 
 def diagnosis_blocks(diagnostics: Diagnostics) -> list[Block]:
     opening = introduction(diagnostics.data, diagnostics.model, diagnostics.provenance)
-    chapters = checks_chapter(diagnostics.checks), fit_chapter(diagnostics), dependence_chapter(diagnostics)
-    return [*opening, *(block for chapter in (*chapters, indices_chapter(diagnostics)) for block in chapter)]
+    return [
+        *opening,
+        *checks_chapter(diagnostics.checks),
+        *fit_chapter(diagnostics),
+        *dependence_chapter(diagnostics),
+        *indices_chapter(diagnostics),
+    ]
 
 
 def fit_indices_table(diagnostics: Diagnostics) -> pd.DataFrame:

@@ -99,6 +99,8 @@ def require_scope(responses: Responses, model: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class RivalGrounds:
+    """The configural fit, in the forms that the rival methods take."""
+
     calibration: Calibration
 
     @cached_property
@@ -178,8 +180,8 @@ def run_rivals(calibration: Calibration, settings: Settings, methods: Sequence[s
 class _Contest:
     def __init__(self, calibration: Calibration, settings: Settings, forward_ranking: str) -> None:
         self._calibration = calibration
-        self._configural = RivalGrounds(calibration)
-        self._items = self._configural.items
+        self._grounds = RivalGrounds(calibration)
+        self._items = self._grounds.items
         self.analysis = Analyzer(calibration).analyze(settings)
         self._remarks: list[str] = []
         self._unanswered: dict[str, list[str]] = {}
@@ -216,7 +218,7 @@ class _Contest:
 
     @property
     def _separate(self) -> Separate:
-        return self._configural.separate
+        return self._grounds.separate
 
     @cached_property
     def _pairs(self) -> ItemTests:
@@ -226,7 +228,7 @@ class _Contest:
         return tuple(self._calibration.responses.items[item] for item in positions)
 
     def _fitted(self, chosen: Flags) -> Anchor:
-        if not (items := self._configural.positions(chosen)):
+        if not (items := self._grounds.positions(chosen)):
             raise NoAnswerError("no item passed the DIF tests throughout, so the anchor is empty")
         outcome = compare_under(self._calibration, items, tie_all_slopes=self.analysis.settings.tie_all_slopes)
         self._remarks += outcome.notes(f"the anchor {listing(self._names(items))}")
@@ -239,7 +241,7 @@ class _Contest:
 
     def _equal_mean(self) -> Anchor:
         links = link(self._separate, np.ones((1, self._separate.n_items), dtype=bool))
-        estimates = self._configural.linked(self.analysis.models[0], links.means, links.sds, links.gradients[0])
+        estimates = self._grounds.linked(self.analysis.models[0], links.means, links.sds, links.gradients[0])
         return Anchor(self._names(sorted(self._items)), estimates)
 
     def _alignment(self) -> Anchor:
@@ -250,7 +252,7 @@ class _Contest:
         else:
             usable = fit.slopes > 0
             parameters = np.where(
-                usable, [fit.slopes, np.nan_to_num(fit.intercepts) @ self._configural.averaging.T], np.nan
+                usable, [fit.slopes, np.nan_to_num(fit.intercepts) @ self._grounds.averaging.T], np.nan
             )
             means, sds = np.array(alignment_of_many(parameters[0], parameters[1], unit_slopes))[:, 1:]
             items = np.flatnonzero(usable.sum(axis=0) > 1).tolist()
@@ -261,13 +263,13 @@ class _Contest:
                     f"The answer of alignment is doubtful: its SD ended at the bound, {SMALLEST_SD:g}.",
                 )
             )
-        return Anchor(self._names(items), self._configural.linked(self.analysis.models[0], means, sds))
+        return Anchor(self._names(items), self._grounds.linked(self.analysis.models[0], means, sds))
 
     def _link(self) -> Rival:
         if isinstance(linked := link_of(self.analysis), str):
             raise NoAnswerError(linked.rstrip("."))
         comparison = linked.findings.under(LARGEST_SET).comparisons[1:]
-        moments = self._configural.linked(self.analysis.models[0], comparison[:, 0, 0], np.sqrt(comparison[:, 1, 0]))
+        moments = self._grounds.linked(self.analysis.models[0], comparison[:, 0, 0], np.sqrt(comparison[:, 1, 0]))
         items = linked.findings.sets[0].items if linked.findings.sets else linked.findings.items
         return Rival("link", Anchor(items, moments), comparison=comparison)
 

@@ -12,6 +12,8 @@ from dif_anchor.arrays import Flags, Floats
 
 _NEGLIGIBLE = 1e-10
 _MOST_KNOTS_PER_VALUE = 50
+# As shares of the smallest penalty that frees nothing.
+_PENALTIES = np.logspace(0, -2, 100)
 
 
 def lasso_path(precision: Floats, values: Floats, penalties: Floats) -> Iterator[tuple[Flags, float]]:
@@ -57,9 +59,6 @@ def _swept(table: Floats, entry: int, direction: float) -> Floats:
     table[entry] = table[:, entry] = direction * column / pivot
     table[entry, entry] = -1 / pivot
     return table
-
-
-_PENALTIES = np.logspace(0, -2, 100)
 
 
 @dataclass(frozen=True, eq=False)

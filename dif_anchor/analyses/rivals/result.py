@@ -111,7 +111,7 @@ def compare_anchors(
     Args:
         responses: From `read_responses`.
         methods: Some of "all_items", "equal_mean", "all_other", "purification", "single_anchor", "forward",
-            "gini", "alignment", "regularization", "largest_cluster" and "link". Default: all.
+            "gini", "alignment", "regularization", "largest_cluster" and "link". Default: all that apply.
         forward_ranking: How "forward" ranks the items: "mtt" or "mpt".
         backend: The estimator, by name or as an instance.
     """

@@ -21,7 +21,7 @@ class NoAnswerError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Separate:
-    """Configural estimates of k binary items with positive slopes.
+    """Configural estimates of k items with positive slopes. An ordered item has its weighted mean intercept.
 
     The items are in the order of their names, which is what settles exact ties.
     """

@@ -17,7 +17,6 @@ from dif_anchor.text import counted, listing
 _NEAR_THRESHOLD = 0.02
 _NEAR_LEVEL = 0.1
 
-
 Pair: TypeAlias = tuple[Analysis, Analysis]
 Row: TypeAlias = dict[str, Any]
 
@@ -42,7 +41,7 @@ def gap_rows(pair: Pair) -> list[Row]:
 def _moments(fit: Estimates | None, analysis: Analysis) -> dict[tuple[str, str], tuple[float, float]]:
     """By group and quantity, the estimate and its error."""
     moments = {}
-    (reference, *focal) = analysis.data.groups
+    reference, *focal = analysis.data.groups
     # Where it is free, an error that all variances share would cancel in their ratios.
     if analysis.settings.family.unit_slopes:
         variance, squared_se = (fit.variances[0], fit.moment_covariances[0, 1, 1]) if fit else (math.nan, math.nan)
@@ -70,9 +69,8 @@ def differences(pair: Pair) -> list[str]:
     for one, other in (pair, pair[::-1]):
         found += _only_in(one, other)
     rows = gap_rows(pair)
-    if bare := {
-        row["anchor"]: None for row in rows if math.isfinite(row["first"] + row["second"]) and not row["se"] > 0
-    }:
+    estimated = (row for row in rows if math.isfinite(row["first"] + row["second"]))
+    if bare := dict.fromkeys(row["anchor"] for row in estimated if not row["se"] > 0):
         found.append(f"There are no standard errors under {listing(bare)}, so the moments there cannot be judged.")
     return found + list(_wide_gaps(pair, [row for row in rows if row["gap_in_se"] > TOLERANCE]))
 
@@ -98,7 +96,7 @@ def _shortcomings(analysis: Analysis) -> Iterator[str]:
     anchored = {f"cluster {number}": anchor.estimates for number, anchor in enumerate(analysis.anchors, 1)}
     models = {f"the {model} model": fit for model, fit in named_models(analysis).items()}
     failed = [subject for subject, fit in (models | anchored).items() if fit is None]
-    failed += [f"step 2 for {braced(step.items)}" for step in analysis.steps if step.failed]
+    failed += [f"step 2 for {_braced(step.items)}" for step in analysis.steps if step.failed]
     if failed:
         yield f"{name} failed to fit {listing(failed, len(failed))}."
 
@@ -118,7 +116,7 @@ def _only_in(one: Analysis, other: Analysis) -> Iterator[str]:
         )
     for kind, own, others in (("slope clusters", one.steps, other.steps), ("clusters", one.anchors, other.anchors)):
         shared = {each.items for each in others}
-        if alone := [braced(each.items) for each in own if each.items not in shared]:
+        if alone := [_braced(each.items) for each in own if each.items not in shared]:
             yield f"Among the {kind}, only {name} finds {listing(alone, len(alone))}."
 
 
@@ -132,7 +130,7 @@ def _uneven(analysis: Analysis) -> list[str]:
     return [item for step in analysis.steps if not step.failed for item in step.items if item not in anchored]
 
 
-def braced(items: Iterable[str]) -> str:
+def _braced(items: Iterable[str]) -> str:
     return f"{{{', '.join(items)}}}"
 
 
@@ -162,7 +160,7 @@ def _narrow_ranges(step: str, criterion: Criterion, pair: Pair, values: Floats) 
     for deciding in (items for own in values for items in _deciding_clusters(own, criterion)):
         ranges = [distances(own[deciding]).max() for own in values]
         if min(ranges) - _NEAR_THRESHOLD * limit < limit < max(ranges) + _NEAR_THRESHOLD * limit:
-            names = braced(pair[0].data.items[item] for item in deciding)
+            names = _braced(pair[0].data.items[item] for item in deciding)
             both = listing(f"{size:.4f} in {each.provenance.backend}" for size, each in zip(ranges, pair, strict=True))
             yield f"The {step} DIF of {names} spans {both}, against the threshold {limit:g}."
 
@@ -184,6 +182,6 @@ def _narrow_tests(analysis: Analysis) -> Iterator[str]:
         for cluster in clusters:
             if level and cluster.test and cluster.test.p_value < level * (1 + _NEAR_LEVEL):
                 yield (
-                    f"The test of {step} DIF in {braced(cluster.items)} has p = {cluster.test.p_value:.4g} in {name}, "
+                    f"The test of {step} DIF in {_braced(cluster.items)} has p = {cluster.test.p_value:.4g} in {name}, "
                     f"against the level {level:g}."
                 )

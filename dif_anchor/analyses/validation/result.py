@@ -26,16 +26,15 @@ from dif_anchor.text import counted, listing
 _GAPS_SHOWN = 5
 
 
-def validation_blocks(
+def _validation_blocks(
     analyses: Sequence[Analysis],
     seconds: Sequence[float],
     gaps: Sequence[Mapping[str, Any]],
     differences: Sequence[str],
     close_calls: Sequence[str],
-    tolerance: float,
 ) -> list[Block]:
     names, data = [analysis.provenance.backend for analysis in analyses], analyses[0].data
-    standard = f"identical clusters, and means and variances within {tolerance:.0%} of a standard error"
+    standard = f"identical clusters, and means and variances within {TOLERANCE:.0%} of a standard error"
     verdict: list[Block] = (
         [f"No. Agreement needs {standard}.", Bullets(differences)] if differences else [f"Yes: {standard}."]
     )
@@ -161,7 +160,7 @@ class ValidationResult(BaseResult):
 
     def _blocks(self) -> list[Block]:
         gaps = gap_rows(self._pair)
-        return validation_blocks(self._pair, self.seconds, gaps, self.differences, self.close_calls, TOLERANCE)
+        return _validation_blocks(self._pair, self.seconds, gaps, self.differences, self.close_calls)
 
 
 @spelled_out

@@ -86,7 +86,8 @@ def _is_bent_by_slope_dif(calibration: Calibration) -> bool:
 
     Slope DIF is far easier to see than that bend, which biases the trend well before its own check fails.
     """
-    layout, fit, steps = calibration.layout, calibration.configural, calibration.responses.samples[0].covariate
+    layout, fit = calibration.layout, calibration.configural
+    steps = calibration.responses.samples[0].covariate
     if layout.unit_slopes or steps is None or fit.factored_covariance is None:
         return False
     # The variances of a difference between the two rows, of log slopes and of intercepts.

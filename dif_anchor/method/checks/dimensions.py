@@ -44,10 +44,8 @@ class ResidualSums:
     def of(cls, evidence: Iterable[Evidence], weights: Floats) -> "ResidualSums":
         totals: Sequence[Floats | float] = [0.0] * 6
         for chunk in evidence:
-            totals = [
-                total + part
-                for total, part in zip(totals, _sums(chunk, weights[chunk.persons] * chunk.above_floor), strict=True)
-            ]
+            parts = _sums(chunk, weights[chunk.persons] * chunk.above_floor)
+            totals = [total + part for total, part in zip(totals, parts, strict=True)]
         return cls(*map(np.asarray, totals))
 
     @classmethod

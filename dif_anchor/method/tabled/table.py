@@ -69,9 +69,8 @@ def is_in_order(table: Parameters) -> bool:
 
 def aligned(table: Parameters, items: Sequence[str], owners: Indices) -> Parameters:
     """The table over these items, in any letter case. An item that it lacks, or has with other categories, is empty."""
-    position_of = {fold(item): at for at, item in enumerate(table.items)} | {
-        item: at for at, item in enumerate(table.items)
-    }
+    position_of = {fold(item): at for at, item in enumerate(table.items)}
+    position_of |= {item: at for at, item in enumerate(table.items)}
     found = np.array([position_of.get(item, position_of.get(fold(item), -1)) for item in items], dtype=np.intp)
     present = (found >= 0) & (np.bincount(table.owners)[found] == np.bincount(owners))
     levels = np.arange(len(owners)) - np.searchsorted(owners, owners)

@@ -66,9 +66,8 @@ def read_parameters(
         order = list(tidy["group"].unique())
     else:
         tidy = _tidy(source, request, values, notes).replace({"group": {"": BANK}})
-        order = sorted(
-            tidy["group"].unique(), key=lambda label: (label not in set(tidy["reference"][:1]), _rank(label))
-        )
+        reference = set(tidy["reference"][:1])
+        order = sorted(tidy["group"].unique(), key=lambda label: (label not in reference, _rank(label)))
     if groups is not None:
         order = list(dict.fromkeys(order[find_name(label_of(each), order, "group")] for each in as_list(groups)))
     if not 0 < len(order) <= MAX_GROUPS:
