@@ -35,16 +35,19 @@ def shapes_table(data: Dataset, shape: TraitShape | None) -> pd.DataFrame:
     if shape is None:
         return pd.DataFrame(columns=["group", "reference"])
     own, compared = (np.array([critical_value(df) for df in dfs or [None]]) for dfs in (shape.df, shape.comparison_df))
-    name, values, derivatives = "skewness", shape.values, np.ones_like(shape.values)
-    columns = _columns(name, values, shape.variances, own)
     if shape.block == FLOOR_LOGIT:
-        # The interval is that of the logit, so it stays between 0 and 1.
-        name, values = "floor_share", expit(shape.values)
+        values = expit(shape.values)
         derivatives = values * (1 - values)
-        ends = {name + ending: expit(columns["skewness" + ending]) for ending in _ENDINGS[2:]}
-        columns = _columns(name, values, shape.variances * derivatives**2, own) | ends
+        columns = _columns("floor_share", values, shape.variances * derivatives**2, own)
+        # The interval is that of the logit, so it stays between 0 and 1.
+        logits = _columns("logit", shape.values, shape.variances, own)
+        columns |= {"floor_share" + end: expit(logits["logit" + end]) for end in ("_lower", "_upper")}
+    else:
+        values, derivatives = shape.values, np.ones_like(shape.values)
+        columns = _columns("skewness", values, shape.variances, own)
     variances = shape.variances * derivatives**2
     of_differences = variances + variances[0] - 2 * shape.with_reference * derivatives * derivatives[0]
+    # The reference has no difference, and 0 x NaN blanks its error too.
     differences = np.append(np.nan, values[1:] - values[0])
     columns |= _columns("difference", differences, of_differences + 0 * differences, compared)
     return pd.DataFrame({"group": data.groups, "reference": data.groups[0]} | columns)

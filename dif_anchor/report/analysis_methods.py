@@ -70,14 +70,14 @@ def _testing(analysis: Analysis) -> list[str]:
 
 
 def _clustering(analysis: Analysis) -> list[str]:
+    if not analysis.anchors:
+        return []
     settings, data = analysis.settings, analysis.data
     algorithm = (
         "optimal one-dimensional k-means (Wang & Song, 2011)"
         if len(data.groups) == 2
         else "complete linkage on the largest relative DIF over all pairs of groups"
     )
-    if not analysis.anchors:
-        return []
     sentences = [f"Candidate anchors were found by the cluster approach (Pohl & Schulze, 2020), using {algorithm}."]
     if settings.tie_all_slopes:
         sentences.append("All slopes were held equal across groups, also under every anchor.")
@@ -85,9 +85,10 @@ def _clustering(analysis: Analysis) -> list[str]:
         stop = _stop(settings.intercepts)
         sentences.append(f"Items were clustered by relative DIF in intercepts (Bechger & Maris, 2015) {stop}.")
     else:
-        tied = f" ({listing(settings.tied_items)} where given, else" if settings.tied_items else " ("
-        which = f"{tied} the one with the most central implied mean)".replace("( ", "(")
-        rule = _RULES[settings.intercept_rule] + which * (settings.intercept_rule in ("paper", "supplement"))
+        rule = _RULES[settings.intercept_rule]
+        if settings.intercept_rule in ("paper", "supplement"):
+            given = f"{listing(settings.tied_items)} where given, else " if settings.tied_items else ""
+            rule += f" ({given}the one with the most central implied mean)"
         sentences.append(f"Items were first clustered by relative DIF in log slopes {_stop(settings.slopes)}.")
         sentences += _second_step(analysis, rule)
     if analysis.left_out:
@@ -146,7 +147,8 @@ def _further(analysis: Analysis, extras: Extras) -> list[str]:
     if extras.diagnosis:
         sentences.append(
             f"Within groups, we checked item fit by the RMSD (limit {extras.diagnosis.rmsd_threshold:g}) and local "
-            f"independence by Q3 (Yen, 1984; limit {extras.diagnosis.q3_threshold:g} above the average)."
+            "independence by the correlation of two items' residuals at the true trait, a corrected form of Q3 "
+            f"(Yen, 1984; limit {extras.diagnosis.q3_threshold:g})."
         )
     return sentences
 

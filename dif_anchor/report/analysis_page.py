@@ -52,7 +52,10 @@ _METHOD_NAMES = {
     "all_other": "All other items",
     "single_anchor": "Single anchor",
     "forward": "Forward selection",
+    "purification": "Purification",
     "gini": "Gini criterion",
+    "alignment": "Alignment",
+    "regularization": "Regularization",
     "largest_cluster": "Largest cluster",
     "link": "Largest set",
 }
@@ -73,14 +76,16 @@ def analysis_page(analysis: Analysis, extras: Extras, notes: Sequence[str]) -> P
         Section(
             "Clusters",
             clusters.title,
-            [_CLUSTERS + _BY_CHANCE * (not tested), *clusters.blocks, *_singles(analysis), *item_details(analysis)],
+            [_CLUSTERS + _BY_CHANCE * (not tested), *clusters.blocks, *_singles(analysis), *_item_parts(analysis)],
         ),
-        Section("Comparison", comparison.title, [*comparisons(analysis, comparison.blocks)]),
-        Section("Item effects", "Given an anchor, what DIF do the items have?", [*effects(analysis, extras)]),
+        Section("Comparison", comparison.title, [*_comparison_parts(analysis, comparison.blocks)]),
+        Section("Item effects", "Given an anchor, what DIF do the items have?", [*_effect_parts(analysis, extras)]),
         Section("Curves", "What does the DIF look like?", _curves(analysis, extras, linked, items)),
-        Section("Sensitivity", "Would other thresholds or samples change this?", [*sensitivity(analysis, extras)]),
-        Section("Other methods", "What do other anchor methods say?", [*rivals(analysis, extras)]),
-        Section("Model fit", "Does the model hold within each group?", [*checks(extras)]),
+        Section(
+            "Sensitivity", "Would other thresholds or samples change this?", [*_sensitivity_parts(analysis, extras)]
+        ),
+        Section("Other methods", "What do other anchor methods say?", [*_rival_parts(analysis, extras)]),
+        Section("Model fit", "Does the model hold within each group?", [*_fit_parts(extras)]),
         data_section(data, model, analysis.provenance, [*notes, *map(_note_in_words, extras.notes)]),
         analysis_methods(analysis, extras),
     ]
@@ -156,13 +161,13 @@ def _curves(analysis: Analysis, extras: Extras, linked: LinkRecord | None, items
     usual = link_page.answer_rescaling(linked)
     for each in extras.anchored[:1]:
         if each.cluster is None:
-            usual = under(each.name, Anchor(each.anchoring.anchor, each.anchoring.fit))
+            usual = under(each.name, each.anchor)
     rescalings: dict[int | None, Rescaling] = {None: usual}
     rescalings |= {at: under(f"cluster {at}", anchor) for at, anchor in enumerate(analysis.anchors, 1)}
     return curve_parts(data, model, analysis.models[0].parameters, items, rescalings)
 
 
-def comparisons(analysis: Analysis, blocks: Sequence[Block]) -> Iterator[Part]:
+def _comparison_parts(analysis: Analysis, blocks: Sequence[Block]) -> Iterator[Part]:
     if len(analysis.anchors) > 1 and scalar_p_value(analysis) > LEVEL and not failures(analysis.checks):
         yield "As no DIF was detected, the differences between the clusters may be chance."
     yield from analysis_charts.comparison_charts(analysis)
@@ -177,12 +182,12 @@ def comparisons(analysis: Analysis, blocks: Sequence[Block]) -> Iterator[Part]:
             yield Fold(f"Every group with {name} as the anchor", grid, at if at <= len(analysis.anchors) else None)
 
 
-def item_details(analysis: Analysis) -> Iterator[Part]:
+def _item_parts(analysis: Analysis) -> Iterator[Part]:
     data = analysis.data
     yield from analysis_charts.cluster_charts(analysis)
     which = f"of {named(data.groups[1])}" if len(data.groups) == 2 else "that is largest in any group"
     meaning = f"The relative DIF {which} against {named(data.groups[0])}. Only distances between items count."
-    yield Fold("Each item's clusters and relative DIF", [Aside(meaning), items_grid(analysis)])
+    yield Fold("Each item's clusters and relative DIF", [Aside(meaning), _items_grid(analysis)])
     scale = "a mean of 0" if analysis.settings.family.unit_slopes else "a mean of 0 and an SD of 1"
     curve = "expected standardized answer" if data.scales else "logit"
     reading = (
@@ -190,28 +195,27 @@ def item_details(analysis: Analysis) -> Iterator[Part]:
         f"The {curve} is slope \u00d7 trait \u2212 intercept, and the location is intercept / slope. "
         "Parentheses hold standard errors."
     )
-    yield Fold("Item parameters in each group", [Aside(reading), _if_not_too_long(parameters_grid(analysis))])
+    yield Fold("Item parameters in each group", [Aside(reading), _if_not_too_long(_parameters_grid(analysis))])
 
 
-def effects(analysis: Analysis, extras: Extras) -> Iterator[Part]:
+def _effect_parts(analysis: Analysis, extras: Extras) -> Iterator[Part]:
     if extras.anchored:
         yield (
             "An item's DIF has a size only once an anchor is assumed. The data cannot make that choice, and the order "
             "below is no recommendation."
         )
         yield from (
-            _under(each, analysis, first=at == 0 and len(analysis.data.groups) == 2)
+            _effects_fold(each, analysis, first=at == 0 and len(analysis.data.groups) == 2)
             for at, each in enumerate(extras.anchored)
         )
 
 
-def _under(each: UnderAnchor, analysis: Analysis, first: bool) -> Fold:
-    anchor = Anchor(each.anchoring.anchor, each.anchoring.fit)
+def _effects_fold(each: UnderAnchor, analysis: Analysis, first: bool) -> Fold:
     parts = list[Part]()
     if each.cluster is None:
-        parts += comparison_grid({"chosen": anchor}, analysis.data)
+        parts += comparison_grid({"chosen": each.anchor}, analysis.data)
     parts += map(_if_not_too_long, effect_blocks(each.anchoring, each.effects))
-    return Fold(f"With {each.name} as the anchor: {', '.join(anchor.items)}", parts, each.cluster, first)
+    return Fold(f"With {each.name} as the anchor: {', '.join(each.anchor.items)}", parts, each.cluster, first)
 
 
 def _if_not_too_long(block: Block) -> Part:
@@ -220,7 +224,7 @@ def _if_not_too_long(block: Block) -> Part:
     return block
 
 
-def sensitivity(analysis: Analysis, extras: Extras) -> Iterator[Part]:
+def _sensitivity_parts(analysis: Analysis, extras: Extras) -> Iterator[Part]:
     if extras.sweep:
         chapter = sweep_chapter(extras.sweep)
         yield Heading(chapter.title)
@@ -241,14 +245,14 @@ def _bootstrap_figure(resampling: Resampling) -> "Figure":
     return bootstrap_figure(resampling)
 
 
-def rivals(analysis: Analysis, extras: Extras) -> Iterator[Part]:
+def _rival_parts(analysis: Analysis, extras: Extras) -> Iterator[Part]:
     if extras.rivals:
-        (spread, *estimates) = map(in_plain_words, answers_chapter(extras.rivals).blocks)
+        (spread, *estimates) = map(_block_in_words, answers_chapter(extras.rivals).blocks)
         choices = choices_chapter(extras.rivals)
         yield _in_words(spread) if isinstance(spread, str) else spread
         if len(analysis.data.groups) == 2:
             yield analysis_charts.rivals_chart(analysis, extras.rivals, _method_name)
-        yield from (*estimates, Fold(choices.title, list(map(in_plain_words, choices.blocks))))
+        yield from (*estimates, Fold(choices.title, list(map(_block_in_words, choices.blocks))))
 
 
 def _method_name(method: str) -> str:
@@ -266,7 +270,7 @@ def _note_in_words(note: str) -> str:
     return _in_words(methods) + colon + reason if note.startswith("No answer from") else note
 
 
-def in_plain_words(block: Block) -> Block:
+def _block_in_words(block: Block) -> Block:
     """A summary calls the anchor methods by the names that select them, which mean nothing to a page's reader."""
     if isinstance(block, Grid) and block.header[0] == "Method":
         return replace(
@@ -278,7 +282,7 @@ def in_plain_words(block: Block) -> Block:
     return block
 
 
-def checks(extras: Extras) -> Iterator[Part]:
+def _fit_parts(extras: Extras) -> Iterator[Part]:
     if extras.diagnosis:
         fit = fit_chapter(extras.diagnosis)
         dependence = dependence_chapter(extras.diagnosis)
@@ -304,7 +308,7 @@ def _range(values: Sequence[float], digits: int) -> str:
     return f"is always {low}" if low == high else f"runs from {low} to {high}"
 
 
-def items_grid(analysis: Analysis) -> Grid:
+def _items_grid(analysis: Analysis) -> Grid:
     table = items_table(analysis).reset_index()
     columns: dict[str, Iterable[str]] = {
         "Item": map(items_cell, table["item"]),
@@ -321,7 +325,7 @@ def items_grid(analysis: Analysis) -> Grid:
     return _grid({title: list(cells) for title, cells in columns.items()}, numeric="Relative")
 
 
-def parameters_grid(analysis: Analysis) -> Grid:
+def _parameters_grid(analysis: Analysis) -> Grid:
     table = parameters_table(analysis.data, analysis.settings.model, {"configural": analysis.models[0]})
     order = {item: position for position, item in enumerate(analysis.data.items)}
     table = table.sort_values("item", key=lambda items: items.map(order), kind="stable")

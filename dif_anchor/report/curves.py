@@ -25,6 +25,11 @@ def rescaling(name: str, data: Dataset, model: str, means: Floats, variance_rati
     return Rescaling(name, dict(zip(groups, means, strict=True)), dict(zip(groups, factors, strict=True)))
 
 
+def score_axis(top: float, most_steps: int) -> Axis:
+    """From 0 to the highest score, with a margin."""
+    return Axis("", -0.03 * top, 1.03 * top, most_steps)
+
+
 def curve_parts(
     data: Dataset, model: str, parameters: Floats, items: Mapping[str, int], rescalings: Mapping[int | None, Rescaling]
 ) -> list[Part]:
@@ -47,11 +52,7 @@ def curve_parts(
             for group, look, curve in zip(data.groups, looks, curves, strict=True)
             if np.isfinite(curve).any()
         ]
-        y = (
-            Axis.over("", curves.ravel())
-            if data.scales
-            else Axis("", -0.03 * top, 1.03 * top, 6 if cluster is None else 3)
-        )
+        y = Axis.over("", curves.ravel()) if data.scales else score_axis(top, 6 if cluster is None else 3)
         return Plot(title, x, y, lines[::-1], cluster)
 
     score = "answer (in item SDs)" if data.scales else "score"

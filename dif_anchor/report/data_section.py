@@ -18,7 +18,7 @@ def data_section(
     *who, what = introduction(data, model, provenance).blocks
     parts: list[Part] = [*who, what]
     if not data.from_table:
-        parts = [*folded_if_long("Where the rows of the input went", [what, persons_grid(data)])]
+        parts = [*folded_if_long("Where the rows of the input went", [what, _persons_grid(data)])]
         parts += [_audit(data)] if audit else []
     return Section("Data and notes", "What went into the analysis?", [*parts, *notes_parts(notes)])
 
@@ -28,7 +28,7 @@ def notes_parts(notes: Sequence[str]) -> list[Part]:
     return [heading, Bullets(notes) if notes else "There are none."]
 
 
-def persons_grid(data: Dataset) -> Grid:
+def _persons_grid(data: Dataset) -> Grid:
     rows = [(status[0].upper() + status[1:], f"{count:,}") for status, count in persons_table(data).to_numpy()]
     return Grid(("Rows of the input", "Count"), rows, "lr")
 

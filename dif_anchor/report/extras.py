@@ -24,9 +24,13 @@ from dif_anchor.errors import DifAnchorError
 from dif_anchor.method import defaults
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.comparison import is_dependable
-from dif_anchor.method.record import Analysis
+from dif_anchor.method.record import Analysis, Anchor
 from dif_anchor.progress import working_on
 from dif_anchor.text import listing, suggestion
+
+RESAMPLES = 200
+_MOST_ANCHORS = 12
+_MOST_EFFECTS = 5000
 
 
 class UnderAnchor(NamedTuple):
@@ -39,6 +43,10 @@ class UnderAnchor(NamedTuple):
     @property
     def name(self) -> str:
         return f"cluster {self.cluster}" if self.cluster else "the chosen items"
+
+    @property
+    def anchor(self) -> Anchor:
+        return Anchor(self.anchoring.anchor, self.anchoring.fit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +79,6 @@ TOPICS = {
 
 
 def extras_of(analysis: Analysis, companions: Mapping[str, Any]) -> Extras:
-
     given: dict[str, Any] = {name: value for name, value in companions.items() if value is not None}
     for name in given.keys() - {*TOPICS, "responses", "absent"}:
         raise DifAnchorError(f"There is no keyword {name}=. {suggestion(name, [*TOPICS, 'responses'])}")
@@ -123,7 +130,6 @@ def require_same_data(name: str, digest: str, analysis: Analysis) -> None:
 
 
 def _check(name: str, given: object, analysis: Analysis) -> None:
-
     ours, differing = analysis.settings, []
     match name, given:
         case ("anchored", AnchoredResult() as found) | ("diagnosis", Diagnosis() as found):
@@ -173,11 +179,6 @@ def _tables(results: Mapping[str, Sequence[Any]], clusters: Sequence[int | None]
             stacked = pd.concat([getattr(each, table) for each in anchored], keys=labels, names=["anchor"])
             tables[f"anchored_{table}"] = stacked.droplevel(1)
     return tables
-
-
-RESAMPLES = 200
-_MOST_ANCHORS = 12
-_MOST_EFFECTS = 5000
 
 
 @working_on("Preparing the report")
@@ -272,8 +273,8 @@ class _Work:
                 most = None if in_full else 1 if self.backend.capabilities.slow else self.most_anchors
                 return [fit_anchored(responses, items, **tying) for items in self.anchors[:most]]
             case "sweep":
-                slopes = _with(defaults.SWEEP_SLOPE_THRESHOLDS, settings.slopes.threshold)
-                intercepts = _with(settings.usual_intercept_thresholds, settings.intercepts.threshold)
+                slopes = _including(defaults.SWEEP_SLOPE_THRESHOLDS, settings.slopes.threshold)
+                intercepts = _including(settings.usual_intercept_thresholds, settings.intercepts.threshold)
                 unused = [defaults.SLOPE_THRESHOLD]
                 return sweep(responses, slopes if settings.has_slope_step else unused, intercepts, **rule)
             case "bootstrap":
@@ -284,5 +285,5 @@ class _Work:
                 return diagnose(responses, **fitting)
 
 
-def _with(grid: tuple[float, ...], own: float | None) -> list[float]:
+def _including(grid: tuple[float, ...], own: float | None) -> list[float]:
     return sorted({*grid} if own is None else {*grid, own})

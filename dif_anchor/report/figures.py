@@ -9,7 +9,7 @@ from dif_anchor.analyses.bootstrap.figure import bootstrap_figure
 from dif_anchor.analyses.diagnosis.figure import item_fit_figure
 from dif_anchor.analyses.rivals.figure import rivals_figure
 from dif_anchor.method.comparison import is_dependable
-from dif_anchor.method.record import Analysis, Anchor
+from dif_anchor.method.record import Analysis
 from dif_anchor.presentation.figures import curves, forest, standings
 from dif_anchor.presentation.figures.item_pairs import item_pairs_figure
 from dif_anchor.presentation.figures.trend import trend_figure
@@ -49,7 +49,7 @@ def analysis_figures(analysis: Analysis, extras: Extras, cluster: int | None) ->
 def _default_anchor(analysis: Analysis, extras: Extras) -> curves.Chosen | None:
     """The first that was given, or else the largest cluster that links the groups. The figures' titles name it."""
     for each in extras.anchored:
-        return curves.Chosen(each.name, Anchor(each.anchoring.anchor, each.anchoring.fit), each.cluster)
+        return curves.Chosen(each.name, each.anchor, each.cluster)
     for number, anchor in enumerate(analysis.anchors, 1):
         if is_dependable(anchor.estimates):
             return _of_cluster(analysis, number)
@@ -66,6 +66,5 @@ def _comparison_figure(analysis: Analysis, extras: Extras) -> Figure:
     entries = forest.cluster_entries(analysis)
     if everything := named_anchors(analysis).get("all items"):
         entries.append(forest.entry(analysis, "All items", everything)._replace(label="All items"))
-    own = (each.anchoring for each in extras.anchored if each.cluster is None)
-    entries += [forest.entry(analysis, "Chosen", Anchor(each.anchor, each.fit)) for each in own]
+    entries += [forest.entry(analysis, "Chosen", each.anchor) for each in extras.anchored if each.cluster is None]
     return forest.forest_figure(analysis, entries, "The comparison under each cluster")

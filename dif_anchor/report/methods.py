@@ -26,9 +26,9 @@ CORRECTIONS = {
 }
 _SHAPES = {
     "floor": "Each group had a share of persons at the floor, who give the lowest answer to every item; means and "
-    "variances are those of the others. ",
+    "variances are those of the others.",
     "flexible": "Each group's trait had a log-linear distribution of degree four with normal tails (after Xu & von "
-    "Davier, 2008). ",
+    "Davier, 2008).",
 }
 
 
@@ -116,7 +116,7 @@ def calibration(data: Dataset, model: str, made: Provenance, checks: Sequence[Mo
     how = "by marginal maximum likelihood" if made.exact else "group by group, with ties imposed by minimum distance"
     return [
         f"We calibrated {items} on {counted(sum(data.persons), 'person')} under {described}, {whom}.",
-        _SHAPES.get(family.trait, "").strip(),
+        _SHAPES.get(family.trait, ""),
         *_exclusions(data),
         f"Parameters were estimated {how} in dif-anchor {made.package_version} (backend {made.backend} "
         f"{made.backend_version}{source}).",

@@ -152,9 +152,12 @@ class Row(NamedTuple):
 
 def rows_of(grid: Grid, clusters: Mapping[str, int]) -> list[Row]:
     """`clusters` has each item's cluster. A row is about the cluster that it names, or else that of its first item."""
+    # Badges stand on the left, and so must a word such as "none" among them.
+    with_badges = {at for given in grid.rows for at, text in enumerate(given) if isinstance(text, ClusterCell)}
+    numeric = [side == "r" and at not in with_badges for at, side in enumerate(grid.align)]
     rows = []
     for given in grid.rows:
-        cells = [_cell(text, side == "r", clusters) for text, side in zip(given, grid.align, strict=True)]
+        cells = [_cell(text, is_numeric, clusters) for text, is_numeric in zip(given, numeric, strict=True)]
         by_title = dict(zip(grid.header, given, strict=True))
         about = [cell.badge for cell in cells if cell.badge]
         about += [cell.items[0][1] for cell in cells if len(cell.items) == 1]
@@ -220,11 +223,11 @@ def _template() -> Template:
     return environment.from_string(_asset("page.html"))
 
 
-def _drawn(picture: Picture, number: int) -> "Drawing":
+def _drawn(picture: Picture, serial: int) -> "Drawing":
     # Loading matplotlib takes as long as all the rest, and most pages do without it.
     from dif_anchor.report.svg import inline
 
-    return inline(picture.draw, f"figure {number}")
+    return inline(picture.draw, f"figure {serial}")
 
 
 def _placings(chart: Lines) -> dict[str, Any]:

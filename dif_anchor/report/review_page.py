@@ -13,7 +13,7 @@ from dif_anchor.analyses.review.tables import is_continuous
 from dif_anchor.presentation.document import named
 from dif_anchor.report import methods, opening
 from dif_anchor.report.charts import Axis, Intervals, Line, Lines, Look, Mark, Plot, Strip, in_brackets
-from dif_anchor.report.curves import FOCAL, REFERENCE
+from dif_anchor.report.curves import FOCAL, REFERENCE, score_axis
 from dif_anchor.report.data_section import data_section
 from dif_anchor.report.link_charts import shift_meaning
 from dif_anchor.report.page import Choices, Facts, Fold, Opening, Page, Part, Section
@@ -69,7 +69,7 @@ def _opening(record: ReviewRecord, table: pd.DataFrame, judged: pd.DataFrame) ->
         return Opening(finding.rstrip("."), grounds=facts)
     first = judged.iloc[0]
     direction = "lower" if first["logit_dif"] > 0 else "higher"
-    which = f"The {len(judged[:_MOST_FIRST_ROWS])} most doubtful" if len(judged) > _MOST_FIRST_ROWS else "Every item's"
+    title = f"The {_MOST_FIRST_ROWS} most doubtful shifts" if len(judged) > _MOST_FIRST_ROWS else "Every item's shift"
     return Opening(
         finding.rstrip("."),
         in_brackets(*first[["logit_dif", "logit_dif_lower", "logit_dif_upper"]]),
@@ -77,7 +77,7 @@ def _opening(record: ReviewRecord, table: pd.DataFrame, judged: pd.DataFrame) ->
         f"the same level of the trait, its scores are {direction} {placed(record, first['group'])} "
         f"than {placed(record, first['reference'])}{'' if first['flagged'] else ', but not by enough for a flag'}.",
         facts,
-        _shifts(record, judged[:_MOST_FIRST_ROWS], f"{which} shift{'s' * (len(judged) > _MOST_FIRST_ROWS)}"),
+        _shifts(record, judged[:_MOST_FIRST_ROWS], title),
     )
 
 
@@ -108,11 +108,7 @@ def _curves(record: ReviewRecord, flagged: pd.DataFrame) -> Lines:
         for side, look in enumerate((REFERENCE, FOCAL)):
             seen = Line(own.band_traits[side], own.band_scores[side], look, kind="dots")
             lines += [Line(own.traits, own.scores[side], look), seen]
-        y = (
-            Axis.over("", np.ravel(own.scores))
-            if is_continuous(record)
-            else Axis("", -0.03 * own.top, 1.03 * own.top, 3)
-        )
+        y = Axis.over("", np.ravel(own.scores)) if is_continuous(record) else score_axis(own.top, 3)
         x = Axis(trait, own.traits[0], own.traits[-1])
         plots.append(Plot(f"{_label(record, row)}: {row['grade']}", x, y, lines, group=row["group"]))
     note = "The expected score at each level of the trait. A gap between the curves is DIF."
