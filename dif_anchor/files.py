@@ -37,7 +37,9 @@ def check_target(path: PathLike, inputs: Iterable[Path] = ()) -> Path:
     if not os.access(target.parent, os.W_OK):
         raise DifAnchorError(f"Cannot write {path}: its folder may not be written to. Choose another.")
     if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
-        raise DifAnchorError(f"{path} holds the responses, so it will not be overwritten. Choose another name.")
+        raise DifAnchorError(
+            f"{path} holds the responses or parameters read, so it will not be overwritten. Choose another name."
+        )
     return target
 
 
