@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.data.responses import boundary_levels
 from dif_anchor.text import counted, listing
 
 BANK = "bank"
@@ -54,7 +55,7 @@ class Parameters:
     @property
     def levels(self) -> Indices:
         """Each boundary's number within its item, from 1."""
-        return np.arange(len(self.owners)) - np.searchsorted(self.owners, self.owners) + 1
+        return boundary_levels(self.owners)
 
     @property
     def has_errors(self) -> Flags:

@@ -32,6 +32,11 @@ def given(scores: Scores | Floats) -> Flags:
     return answered
 
 
+def boundary_levels(owners: Indices) -> Indices:
+    """Each category boundary's number within its item, from 1. `owners` gives each boundary's item, in rising order."""
+    return np.arange(len(owners)) - np.searchsorted(owners, owners) + 1
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
     """One group. `scores` is persons x items: categories counted from 0, or `NO_RESPONSE`.

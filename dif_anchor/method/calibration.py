@@ -12,7 +12,7 @@ from dif_anchor.backend import CONFIGURAL, Backend, Constraints, Fit, Fitter, ge
 from dif_anchor.backend.contract import Forerunner, Resumable
 from dif_anchor.backend.registry import gives_errors, require_constraints, require_support
 from dif_anchor.data.broken_cells import without_cells, without_constant_cells
-from dif_anchor.data.responses import Responses
+from dif_anchor.data.responses import Responses, boundary_levels
 from dif_anchor.data.screening import Screened, screen
 from dif_anchor.data.small_groups import refuse_costly_groups, without_diverging_groups
 from dif_anchor.data.standardizing import pooled_scales, standardized
@@ -76,7 +76,7 @@ class Calibration:
             return np.ones(layout.n_items)
         counts = sum(sample.category_counts(weighted=True) for sample in self.responses.samples)
         reached = np.cumsum(np.flip(counts, axis=1), axis=1)[:, ::-1]
-        levels = np.arange(len(layout.owners)) - layout.firsts[layout.owners] + 1
+        levels = boundary_levels(layout.owners)
         shares = reached[layout.owners, levels] / reached[layout.owners, 0]
         weights: Floats = shares * (1 - shares)
         return weights / layout.sum_by_item(weights)[layout.owners]

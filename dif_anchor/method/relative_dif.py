@@ -12,6 +12,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Fit
+from dif_anchor.data.responses import boundary_levels
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.calibration import Calibration, tie_slopes
 from dif_anchor.method.clustering import Cluster
@@ -105,7 +106,7 @@ class FittedDif:
         """
         layout = self.calibration.layout
         counts = np.array([sample.category_counts() for sample in self.calibration.responses.samples]).cumsum(axis=2)
-        below = counts[:, layout.owners, np.arange(len(layout.owners)) - layout.firsts[layout.owners]]
+        below = counts[:, layout.owners, boundary_levels(layout.owners) - 1]
         sides = np.concatenate([below, counts[:, layout.owners, -1] - below])
         return np.where(sides.min(axis=0) < _FEW_PERSONS, 0.0, 1 / (1 / sides.clip(min=1)).sum(axis=0))
 

@@ -18,7 +18,7 @@ import numpy as np
 from scipy.special import expit, log_expit, ndtri
 
 from dif_anchor.arrays import Floats, Indices, Scores
-from dif_anchor.data.responses import NO_RESPONSE
+from dif_anchor.data.responses import NO_RESPONSE, boundary_levels
 from dif_anchor.model.posterior import personal_log_joint, shared_log_joint
 from dif_anchor.model.quadrature import Quadrature
 
@@ -57,7 +57,7 @@ class Logistic:
     @cached_property
     def levels(self) -> Indices:
         """The lowest score that passes each line."""
-        return np.arange(len(self.owners)) - np.searchsorted(self.owners, self.owners) + 1
+        return boundary_levels(self.owners)
 
     @cached_property
     def coupled(self) -> tuple[Indices, Indices]:

@@ -9,6 +9,7 @@ import numpy as np
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.backend import Covariance, Fit
 from dif_anchor.data.parameters import Parameters
+from dif_anchor.data.responses import boundary_levels
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.method.admission import MAX_SIZE
 from dif_anchor.method.record import Dataset
@@ -73,7 +74,7 @@ def aligned(table: Parameters, items: Sequence[str], owners: Indices) -> Paramet
     position_of |= {item: at for at, item in enumerate(table.items)}
     found = np.array([position_of.get(item, position_of.get(fold(item), -1)) for item in items], dtype=np.intp)
     present = (found >= 0) & (np.bincount(table.owners)[found] == np.bincount(owners))
-    levels = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    levels = boundary_levels(owners) - 1
     lines = (np.searchsorted(table.owners, found[owners]) + levels) * present[owners]
 
     def of_items(values: Floats) -> Floats:
