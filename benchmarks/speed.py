@@ -31,7 +31,7 @@ from benchmarks.timing import duration, run_command, timed
 from dif_anchor.simulation import Study, generate
 from dif_anchor.simulation.outcomes import replicate
 from dif_anchor_native import likelihood
-from dif_anchor_native.likelihood import Curvature, sum_over
+from dif_anchor_native.likelihood import sum_over
 
 R_SCRIPT = Path(__file__).parents[1] / "r_reference" / "two_step.R"
 R_TIMING = """
@@ -181,12 +181,12 @@ def limit(_):
     def row(shape):
         frame, least = shape.frame(), []
 
-        def counting(booklet, tables, curvature):
+        def counting(booklet, tables, *, information):
             items, nodes = len(booklet.lines), len(tables.grid.nodes)
-            products = 3 * items + 7 * nodes + (curvature is Curvature.EXACT) * ((items + nodes) ** 2 / 2 + 3 * nodes)
+            products = 3 * items + 7 * nodes + information * ((items + nodes) ** 2 / 2 + 3 * nodes)
             patterns = sum(len(chunk.counts) for chunk in booklet.chunks)
             least.append(patterns * (products * per_product + nodes * per_exponential))
-            return sum_over(booklet, tables, curvature)
+            return sum_over(booklet, tables, information=information)
 
         with patch.object(likelihood, "sum_over", counting):
             our_fit(frame, shape)

@@ -52,14 +52,14 @@ def lost_in_booklet(chunk: Chunk, grid: Quadrature, right: Floats, posterior: Po
     joint, moments = posterior.joint, posterior.moments
     share = chunk.counts / moments[0]
     if posterior.of_nodes is None:
-        of_nodes, between_nodes = np.ones(len(joint)), _weighted_gram(joint, chunk.counts, 1 / moments[0])
+        of_nodes, between_nodes = np.ones(len(joint)), weighted_gram(joint, chunk.counts, 1 / moments[0])
     else:
         of_nodes, between_nodes = posterior.of_nodes, _gram_of_powers(joint, share / moments[0])
     expectation = np.concatenate([right * grid.nodes, right])
     weighted = expectation * of_nodes
     of_expectation = (expectation * (joint @ share) - weighted @ between_nodes) @ weighted.T
-    cross = chunk.correct @ _centred(chunk, grid, joint, moments).T @ weighted.T
-    return _assemble(chunk, moments, of_expectation, cross)
+    cross = chunk.correct @ centred(chunk, grid, joint, moments).T @ weighted.T
+    return assemble(chunk, moments, of_expectation, cross)
 
 
 def _gram_of_powers(powers: Floats, weights: Floats) -> Floats:
@@ -70,43 +70,7 @@ def _gram_of_powers(powers: Floats, weights: Floats) -> Floats:
     return gram
 
 
-def lost_with_gaps(chunk: Chunk, grid: Quadrature, right: Floats, posterior: Posterior) -> Floats:
-    """Each person has items of their own, so a pair of items needs the posteriors of those who saw both."""
-    assert chunk.answered is not None
-    joint, moments = posterior.joint, posterior.moments
-    expectation = np.concatenate([right * grid.nodes, right])
-    mean = (expectation @ joint).reshape(2, *chunk.answered.shape)
-    mean *= chunk.answered
-    of_mean = _weighted_gram(mean.reshape(len(expectation), -1), chunk.counts, 1 / moments[0])
-    square = _pairwise_squares(chunk.answered, joint * (chunk.counts / moments[0]), grid, right)
-    moved = (expectation @ _centred(chunk, grid, joint, moments)).reshape(mean.shape)
-    moved *= chunk.answered
-    cross = chunk.rights @ moved.reshape(len(expectation), -1).T
-    return _assemble(chunk, moments, square - of_mean, cross)
-
-
-def _pairwise_squares(answered: Floats, posterior: Floats, grid: Quadrature, right: Floats) -> Floats:
-    """The posterior mean of the expectation's outer product, summed over persons."""
-    n_lines = len(answered)
-    everybody = answered @ posterior.T
-    by_person, lines_by_person = np.ascontiguousarray(posterior.T), np.ascontiguousarray(answered.T)
-    lower = np.zeros((3, n_lines, n_lines))
-    # Sum over those who answered, or subtract those who did not: whichever are fewer.
-    common = 2 * answered.sum(axis=1) > answered.shape[1]
-    fewer = answered != common[:, None]
-    weights = right[:, None] * grid.powers
-    for line, subtract in enumerate(common.tolist()):
-        rows = fewer[line].nonzero()[0]
-        both = lines_by_person[rows, : line + 1].T @ by_person.take(rows, axis=0)
-        if subtract:
-            np.subtract(everybody[: line + 1], both, out=both)
-        both *= right[: line + 1]
-        lower[:, line, : line + 1] = weights[line] @ both.T
-    plain, once, twice = lower + np.tril(lower, -1).transpose(0, 2, 1)
-    return np.vstack([np.hstack([twice, once]), np.hstack([once, plain])])
-
-
-def _centred(chunk: Chunk, grid: Quadrature, joint: Floats, moments: Floats) -> Floats:
+def centred(chunk: Chunk, grid: Quadrature, joint: Floats, moments: Floats) -> Floats:
     """Posterior weights times each node's distance from the posterior mean, times the counts."""
     share = chunk.counts / moments[0]
     centred: Floats = grid.powers[:2].T @ np.array([-share * (moments[1] / moments[0]), share])
@@ -114,17 +78,17 @@ def _centred(chunk: Chunk, grid: Quadrature, joint: Floats, moments: Floats) -> 
     return centred
 
 
-def _assemble(chunk: Chunk, moments: Floats, of_expectation: Floats, cross: Floats) -> Floats:
+def assemble(chunk: Chunk, moments: Floats, of_expectation: Floats, cross: Floats) -> Floats:
     """The sum of the three parts, made in place in `of_expectation`."""
     mean, square = moments[1:] / moments[0]
     n_lines = len(cross)
-    of_expectation[:n_lines, :n_lines] += _weighted_gram(chunk.correct, chunk.counts, np.abs(square - mean**2) ** 0.5)
+    of_expectation[:n_lines, :n_lines] += weighted_gram(chunk.correct, chunk.counts, np.abs(square - mean**2) ** 0.5)
     of_expectation[:n_lines] -= cross
     of_expectation[:, :n_lines] -= cross.T
     return of_expectation
 
 
-def _weighted_gram(rows: Floats, counts: Floats, scales: Floats) -> Floats:
+def weighted_gram(rows: Floats, counts: Floats, scales: Floats) -> Floats:
     """The sum over columns c of count * scale^2 * c c'. At a covariate's knots, some counts are negative."""
     scaled = rows * (np.sqrt(np.abs(counts)) * scales)
     negative = counts < 0

@@ -15,10 +15,12 @@ from dif_anchor.data.screening import FEW_PERSONS
 from dif_anchor.model.families import family_of
 from dif_anchor.model.likelihood import Point
 from dif_anchor.model.logistic import Bonus, Logistic
-from dif_anchor.model.posterior import Posterior, Powers, integrate, shared_log_joint
+from dif_anchor.model.posterior import Posterior, Powers
 from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, MAX_REACH, Quadrature, Reach, grid_for
 from dif_anchor_native.booklets import Booklet, Chunk, arrange
-from dif_anchor_native.information import known_information, lost_in_booklet, lost_with_gaps, rough_information
+from dif_anchor_native.gaps import sum_with_gaps
+from dif_anchor_native.information import known_information, lost_in_booklet, rough_information
+from dif_anchor_native.tables import Sums, Tables
 
 # Points go through a booklet together until its patterns add up to this, which still fits the processor's cache.
 _PATTERNS_AT_ONCE = 4000
@@ -160,14 +162,14 @@ class GroupLikelihood(ByBooklets):
             information = self._by_curves(self._by_curves(information), axis=1)
         return Point(float(values[0]), self._by_curves(gradients[0]), information)
 
-    def _tables(self, lines: Floats, reach: float) -> "_Tables":
+    def _tables(self, lines: Floats, reach: float) -> Tables:
         # Several points need a grid for each line's steepest slope. Their offsets hardly bear on that.
         sharpness = self.model.sharpness(lines[:, 0] if lines.shape[1] == 1 else _steepest(lines))
         most = max(booklet.most(sharpness[booklet.lines]) for booklet in self._booklets)
         grid = self._booklets[0].grid or _grid_for(most, sharpness, reach)
         logits = grid.powers[1::-1].T @ lines.transpose(2, 0, 1)
         log_wrong, right = self.model.at_nodes(logits.reshape(len(logits), -1))
-        return _Tables(grid, lines, log_wrong.reshape(logits.shape), right.reshape(logits.shape))
+        return Tables(grid, lines, log_wrong.reshape(logits.shape), right.reshape(logits.shape))
 
     def _evaluate(
         self, booklets: Sequence[Booklet], lines: Floats, curvature: Curvature, reach: float
@@ -183,15 +185,18 @@ class GroupLikelihood(ByBooklets):
         parts = []
         for at, booklet in enumerate(booklets):
             own = slice(None) if len(booklet.lines) == n_lines else booklet.lines
-            sums = sum_over(booklet, tables, curvature)
+            summed = sum_with_gaps if booklet.ragged else sum_over
+            sums = summed(booklet, tables, information=curvature is Curvature.EXACT)
             values += sums.values
             observed[:, 0, own] += sums.observed
             observed[:, 1, own] += booklet.totals
             everybody[at] = sums.everybody
             if sums.takers is not None:
                 takers[own] = sums.takers
-            if sums.information is not None:
-                parts.append((booklet.lines, sums.information))
+            if sums.lost is not None:
+                parts.append((booklet.lines, sums.lost))
+            elif curvature is Curvature.ROUGH:
+                parts.append((booklet.lines, _rough_information(booklet, tables, sums)))
         takers += (self._met_by_all.T @ everybody.reshape(len(booklets), -1)).reshape(right.shape)
         # The gradient by (slope, offset) is the posterior mean of (z, 1) * (answer - P(z)), summed over persons.
         expected = takers * right
@@ -216,64 +221,20 @@ class _Derivatives(NamedTuple):
     information: Floats | None
 
 
-class _Tables(NamedTuple):
-    """All lines on one grid, at one or more points."""
-
-    grid: Quadrature
-    lines: Floats
-    """(Slopes, offsets) x points x lines."""
-    log_wrong: Floats
-    right: Floats
-    """Both are lines x nodes x points."""
-
-    def of(self, booklet: Booklet) -> "_Tables":
-        """Over its lines alone. `right` stays whole, as few need it."""
-        if len(booklet.lines) == len(self.log_wrong):
-            return self
-        lines, log_wrong = self.lines.take(booklet.lines, axis=2), self.log_wrong.take(booklet.lines, axis=0)
-        return _Tables(self.grid, lines, log_wrong, self.right)
-
-    def posteriors(self, booklet: Booklet) -> Iterator[Posterior]:
-        """One for each chunk."""
-        return map(self.of(booklet).posterior, booklet.chunks)
-
-    def posterior(self, chunk: Chunk) -> Posterior:
-        """With the chunk's patterns at each point in turn."""
-        log_joint = partial(shared_log_joint, self.lines, chunk.rights, chunk.met, self.log_wrong, self.grid)
-        posterior = integrate(log_joint(), self.grid, from_peak=False)
-        return integrate(log_joint(), self.grid) if posterior.underflows else posterior
-
-
-class _Sums(NamedTuple):
-    """Over one booklet's persons, at each point."""
-
-    values: Floats
-    observed: Floats
-    """Points x lines: right answers times the posterior mean of z."""
-    everybody: Floats
-    """Nodes x points: the expected persons."""
-    takers: Floats | None
-    """Lines x nodes x points: those who met each line. None if everybody did."""
-    information: Floats | None
-    """The rough information; or, of the exact one, what is lost by not knowing z."""
-
-
-def sum_over(booklet: Booklet, tables: _Tables, curvature: Curvature) -> _Sums:
+def sum_over(booklet: Booklet, tables: Tables, *, information: bool) -> Sums:
+    """For a booklet whose persons all met every line."""
     grid, n_lines = tables.grid, len(booklet.lines)
     _, n_nodes, n_points = tables.right.shape
     values, observed, everybody = np.zeros(n_points), np.zeros((n_points, n_lines)), np.zeros((n_nodes, n_points))
-    takers = np.zeros((n_lines, n_nodes, n_points)) if booklet.ragged else None
-    information = None
+    total = None
     own = tables.of(booklet)
-    by_powers = not booklet.ragged and booklet.grid is None
     for chunk in booklet.chunks:
-        powers = Powers.of(own.lines, chunk.correct, own.log_wrong, grid) if by_powers else None
+        powers = Powers.of(own.lines, chunk.correct, own.log_wrong, grid) if booklet.grid is None else None
         posterior: Posterior | Powers
-        if curvature is Curvature.EXACT:
+        if information:
             posterior = (powers and powers.whole(grid)) or own.posterior(chunk)
-            lost_in = lost_with_gaps if booklet.ragged else lost_in_booklet
-            lost = lost_in(chunk, grid, tables.right[booklet.lines, :, 0], posterior)
-            information = lost if information is None else information + lost
+            lost = lost_in_booklet(chunk, grid, tables.right[booklet.lines, :, 0], posterior)
+            total = lost if total is None else total + lost
         else:
             posterior = powers or own.posterior(chunk)
         moments = posterior.moments.reshape(len(posterior.moments), n_points, -1)
@@ -281,15 +242,14 @@ def sum_over(booklet: Booklet, tables: _Tables, curvature: Curvature) -> _Sums:
         values += np.vecdot(chunk.counts, posterior.log_likelihoods.reshape(n_points, -1))
         observed += (chunk.rights @ (share * moments[1]).T).T
         everybody += posterior.at_nodes(share)
-        if takers is not None and chunk.met is not None and isinstance(posterior, Posterior):
-            persons = posterior.joint
-            persons *= share.ravel()
-            takers += (chunk.met @ persons.reshape(n_nodes * n_points, -1).T).reshape(takers.shape)
-    if curvature is Curvature.ROUGH:
-        right, slopes = tables.right[booklet.lines, :, 0], tables.lines[0, 0, booklet.lines]
-        covariances = _covariances(booklet.model, (everybody if takers is None else takers)[..., 0] * right, right)
-        information = rough_information(booklet.model, covariances.clip(0), everybody[:, 0].clip(0), slopes, grid)
-    return _Sums(values, observed, everybody, takers, information)
+    return Sums(values, observed, everybody, None, total)
+
+
+def _rough_information(booklet: Booklet, tables: Tables, sums: Sums) -> Floats:
+    right, slopes = tables.right[booklet.lines, :, 0], tables.lines[0, 0, booklet.lines]
+    takers = sums.everybody if sums.takers is None else sums.takers
+    covariances = _covariances(booklet.model, takers[..., 0] * right, right)
+    return rough_information(booklet.model, covariances.clip(0), sums.everybody[:, 0].clip(0), slopes, tables.grid)
 
 
 def _steepest(lines: Floats) -> Floats:
