@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dif_anchor.arrays import Flags, Floats, Indices, Scores
 from dif_anchor.data.survey import SamplingUnits, df_of_replicates, df_of_units, replicate_rank, replicate_shares
@@ -30,6 +31,15 @@ def given(scores: Scores | Floats) -> Flags:
     """Where there is a response. Real-valued scores mark a gap by NaN, since -1 is a value like any other."""
     answered: Flags = ~np.isnan(scores) if scores.dtype.kind == "f" else scores != NO_RESPONSE
     return answered
+
+
+def tally(rows: NDArray[np.int8], n_values: int) -> Indices:
+    """Rows x the values 0, 1, ...: how often each occurs. For so few values, counting bits beats `bincount`."""
+    rows = np.ascontiguousarray(rows)
+    counts = np.empty((len(rows), n_values), dtype=np.intp)
+    for value in range(n_values):
+        counts[:, value] = np.bitwise_count(np.packbits(rows == value, axis=1)).sum(axis=1)
+    return counts
 
 
 def boundary_levels(owners: Indices) -> Indices:
@@ -61,6 +71,10 @@ class Sample:
                 value.setflags(write=False)
 
     @property
+    def continuous(self) -> bool:
+        return self.scores.dtype.kind == "f"
+
+    @property
     def weights_or_ones(self) -> Floats:
         return np.ones(len(self.scores)) if self.weights is None else self.weights
 
@@ -76,15 +90,29 @@ class Sample:
 
     def category_counts(self, *, weighted: bool = False) -> Floats:
         """Items x scores: how many persons gave each."""
-        weights = self.weights if weighted else None
-        counts = [np.bincount(column + 1, weights, MAX_CATEGORIES + 1)[1:] for column in self.scores.T]
-        return np.array(counts, dtype=float)
+        if weighted and self.weights is not None:
+            return np.array([np.bincount(column + 1, self.weights, MAX_CATEGORIES + 1)[1:] for column in self.scores.T])
+        counts = np.zeros((self.scores.shape[1], MAX_CATEGORIES))
+        counts[:, : self._tally.shape[1]] = self._tally
+        return counts
 
     @cached_property
     def answered(self) -> Indices:
         """How many persons answered each item."""
-        counts: Indices = np.count_nonzero(given(self.scores), axis=0)
+        counts: Indices = given(self.scores).sum(axis=0) if self.continuous else self._tally.sum(axis=1)
         return counts
+
+    @cached_property
+    def score_sums(self) -> Indices | Floats:
+        """Of each item, unweighted."""
+        if self.continuous:
+            sums: Floats = self.scores.sum(axis=0, where=given(self.scores))
+            return sums
+        return self._tally @ np.arange(self._tally.shape[1])
+
+    @cached_property
+    def _tally(self) -> Indices:
+        return tally(self.scores.T, int(self.scores.max(initial=0)) + 1)
 
 
 @dataclass(frozen=True)
@@ -207,7 +235,7 @@ class Responses:
     @property
     def continuous(self) -> bool:
         """Whether the scores are real numbers. The items then have no categories."""
-        return self.samples[0].scores.dtype.kind == "f"
+        return self.samples[0].continuous
 
     @cached_property
     def owners(self) -> Indices:

@@ -1,5 +1,6 @@
 """What no estimator could calibrate, found from the responses alone: items to remove, categories to merge."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -150,15 +151,24 @@ def without_information(responses: Responses) -> dict[str, str]:
     for item in np.flatnonzero(~responses.seen.any(axis=0)):
         removed[responses.items[item]] = f"nobody in {listing(responses.persons, 4)} answered it"
     removed = _without_trend(responses) | removed
-    # Of identical items the first by name stays, so that the order of columns does not matter.
-    columns = np.concatenate([sample.scores.T for sample in responses.samples], axis=1)
-    originals: dict[bytes, str] = {}
-    for name, column in sorted(zip(responses.items, columns, strict=True), key=lambda pair: pair[0]):
-        if name not in removed and (original := originals.setdefault(column.tobytes(), name)) != name:
-            removed[name] = f"it duplicates {original}, answer for answer"
+    removed |= _copies(responses, removed)
     if responses.continuous:
         removed |= _combinations(responses, removed)
     return removed
+
+
+def _copies(responses: Responses, removed: Collection[str]) -> dict[str, str]:
+    """Of identical items the first by name stays, so that the order of columns does not matter."""
+    sums = list(zip(*(sample.score_sums.tolist() for sample in responses.samples), strict=True))
+    sharing = Counter(sums)
+    suspects = [(name, at) for at, name in enumerate(responses.items) if sharing[sums[at]] > 1 and name not in removed]
+    originals: dict[bytes, str] = {}
+    copies = {}
+    for name, item in sorted(suspects):
+        answers = b"".join(sample.scores[:, item].tobytes() for sample in responses.samples)
+        if (original := originals.setdefault(answers, name)) != name:
+            copies[name] = f"it duplicates {original}, answer for answer"
+    return copies
 
 
 def _combinations(responses: Responses, removed: Collection[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import Constraints, Fit
-from dif_anchor.data.responses import Responses, given
+from dif_anchor.data.responses import Responses
 from dif_anchor.deferred import Once
 from dif_anchor.method.calibration import Calibration
 from dif_anchor.method.record import Dataset, Estimates, ItemErrors, Provenance
@@ -42,9 +42,7 @@ def dataset_of(calibration: Calibration) -> Dataset:
         calibrated=used.items,
         owners=tuple(used.owners.tolist()),
         answered=tuple(tuple(sample.answered.tolist()) for sample in source.samples),
-        score_sums=tuple(
-            tuple(sample.scores.sum(axis=0, where=given(sample.scores)).tolist()) for sample in source.samples
-        ),
+        score_sums=tuple(tuple(sample.score_sums.tolist()) for sample in source.samples),
         exclusions=used.exclusions,
         domains=source.domains,
         design=_design_in_words(used),

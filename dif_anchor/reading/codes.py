@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from pandas.api.types import is_hashable
 
 from dif_anchor.arrays import Indices
+from dif_anchor.data.responses import tally
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Declared, Value, as_list, fold, has_levels, label_of, value_of
 from dif_anchor.reading.names import find_names, is_pattern
-from dif_anchor.reading.table import Table
+from dif_anchor.reading.table import Table, as_slice
 from dif_anchor.text import counted, listing
 
 NOT_AN_ITEM = "If the column is not an item, name the items with items= (--items)."
@@ -67,7 +68,7 @@ class ItemCells:
 
     def counts(self) -> Indices:
         """Items x values: how often each was written."""
-        return np.array([np.bincount(column, minlength=len(self.values)) for column in self.slots])
+        return tally(self.slots, len(self.values))
 
 
 def names_counts(column: str) -> bool:
@@ -83,7 +84,7 @@ def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> ItemCells
     factors = {item: types[at] for item, at in enumerate(columns) if isinstance(types[at], pd.CategoricalDtype)}
     step = max(1, _BATCH_CELLS // len(table.frame))
     for first in range(0, len(columns), step):
-        part = table.frame.take(columns[first : first + step], axis=1)
+        part = table.frame.iloc[:, as_slice(columns[first : first + step])]
         # Beside whole numbers, pandas would cast a categorical's empty cells to whole numbers too.
         kind = object if factors else None
         batch = (part.take(rows) if len(rows) < len(part) else part).to_numpy(dtype=kind).T
@@ -95,9 +96,18 @@ def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> ItemCells
         lookup = [slot_of.setdefault(value_of(cell), len(slot_of)) for cell in distinct[:_MAX_SPELLINGS]]
         if len(slot_of) > _MAX_VALUES or len(distinct) > len(lookup):
             raise _too_many_values(items[first : first + step], batch)
-        slots[first : first + step] = np.array([*lookup, 0], dtype=np.int8).take(indices).reshape(batch.shape)
+        slots[first : first + step] = looked_up([*lookup, 0], indices).reshape(batch.shape)
     labels = {item: table.value_labels[name] for item, name in enumerate(items) if name in table.value_labels}
     return ItemCells(items, tuple(slot_of), slots, labels, _ordered_levels(factors))
+
+
+def looked_up(entries: Sequence[int], positions: NDArray[Any]) -> NDArray[np.int8]:
+    """`entries[positions]`, where -1 is the last. NumPy would first widen positions that are single bytes."""
+    table = np.array(entries, dtype=np.int8)
+    if positions.itemsize > 1:
+        return table.take(positions)
+    of_each_byte = table.tobytes().ljust(256, table[-1].tobytes())
+    return np.frombuffer(bytearray(positions).translate(of_each_byte), np.int8).reshape(positions.shape)
 
 
 def _factorize(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
@@ -105,11 +115,12 @@ def _factorize(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
     if cells.dtype.kind in "iuf" and len(cells):
         lowest, highest = np.fmin.reduce(cells), np.fmax.reduce(cells)
         if -1 <= lowest <= highest < _DIRECT_VALUES:
-            # fmin turns the empty cells into one more number.
-            filled = np.fmin(cells, _DIRECT_VALUES) if cells.dtype.kind == "f" else cells
+            real = cells.dtype.kind == "f"
+            # fmax turns the empty cells into one more number.
+            filled = np.fmax(cells, -2) if real else cells
             whole = filled.astype(np.int8)
-            if (whole == filled).all():
-                return np.where(whole == _DIRECT_VALUES, np.int8(-1), whole + 1), list(range(-1, int(highest) + 1))
+            if not real or (whole == filled).all():
+                return whole + 1, list(range(-1, int(highest) + 1))
     indices, distinct = pd.factorize(cells)
     return indices, list(distinct[: _MAX_SPELLINGS + 1])
 
@@ -282,9 +293,10 @@ def level_scores(levels: Sequence[str], rules: ItemRules) -> Translation:
 def apply_rules(cells: ItemCells, rules: Sequence[ItemRules]) -> Coded:
     translated = {own: tuple(map(own.code, cells.values)) for own in set(rules)}
     counts = cells.counts()
-    totals = dict.fromkeys(rules, np.zeros(len(cells.values), dtype=np.intp))
-    for own, row in zip(rules, counts, strict=True):
-        totals[own] = totals[own] + row
+    items_under: dict[ItemRules, list[int]] = {}
+    for item, own in enumerate(rules):
+        items_under.setdefault(own, []).append(item)
+    totals = {own: counts[items].sum(axis=0) for own, items in items_under.items()}
     return Coded([translated[own] for own in rules], counts.tolist(), tuple(_notes(cells.values, totals)))
 
 

@@ -59,9 +59,18 @@ def split_groups(
     samples, membership = [], grouping.membership[answers.rows]
     for position, label in enumerate(grouping.labels):
         own = answering & (membership == position)
-        sample = Sample(label, scores.T.compress(own, axis=1).T, rows=answers.positions[own])
+        persons = own.nonzero()[0]
+        sample = Sample(label, _scores_of(persons, scores), rows=answers.positions[persons])
         samples.append(sampling.attach(sample, own[answering]))
     return tuple(samples)
+
+
+def _scores_of(persons: Indices, scores: Scores) -> Scores:
+    """Stored item by item. Most files are sorted by group, and a stretch of rows is copied far faster."""
+    first, last = persons[0], persons[-1]
+    if last - first == len(persons) - 1:
+        return scores[first : last + 1].copy(order="F")
+    return scores.T.take(persons, axis=1).T
 
 
 def count_exclusions(

@@ -13,7 +13,16 @@ from dif_anchor.data.responses import MAX_CATEGORIES, NO_RESPONSE
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Value
-from dif_anchor.reading.codes import HOW_TO_RECODE, IF_CONTINUOUS, NOT_AN_ITEM, Coded, ItemCells, names_counts
+from dif_anchor.reading.codes import (
+    HOW_TO_RECODE,
+    IF_CONTINUOUS,
+    NOT_AN_ITEM,
+    Coded,
+    ItemCells,
+    looked_up,
+    names_counts,
+)
+from dif_anchor.reading.table import as_slice
 from dif_anchor.text import counted, listing
 
 # A column that outnumbers every other's categories by more than this is a total or a count.
@@ -154,13 +163,13 @@ def score(
     if not items_named:
         _refuse_odd_columns(cells.items, ordered)
         notes += _doubt_long_columns(cells.items, ordered)
-    scores = np.empty_like(cells.slots)
-    lookups = {
-        (own, codes): np.array([own.index(code) if code in own else NO_RESPONSE for code in codes], dtype=np.int8)
-        for own, codes in set(zip(ordered, coded.codes, strict=True))
-    }
+    items_like: dict[tuple[tuple[int, ...], tuple[Value, ...]], list[int]] = {}
     for item, kind in enumerate(zip(ordered, coded.codes, strict=True)):
-        lookups[kind].take(cells.slots[item], out=scores[item])
+        items_like.setdefault(kind, []).append(item)
+    scores = np.empty_like(cells.slots)
+    for (own, codes), items in items_like.items():
+        rows = as_slice(items)
+        scores[rows] = looked_up([own.index(code) if code in own else NO_RESPONSE for code in codes], cells.slots[rows])
     return Scored(scores.T, ordered, tuple(notes))
 
 

@@ -109,6 +109,12 @@ def unbundled(entries: Sequence[Any], bundles: Mapping[str, tuple[str, ...]]) ->
     return [part for entry in entries for part in parts.get(fold(entry), [entry])] if parts else list(entries)
 
 
+def as_slice(positions: Sequence[int]) -> slice | list[int]:
+    """A slice if the positions follow each other, as indexing then copies nothing."""
+    run = range(positions[0], positions[0] + len(positions))
+    return slice(run.start, run.stop) if list(run) == list(positions) else list(positions)
+
+
 def numbered(frame: pd.DataFrame) -> pd.DataFrame:
     """A file's rows, counted from 1 as its own program shows them."""
     frame.index = pd.RangeIndex(1, len(frame) + 1)

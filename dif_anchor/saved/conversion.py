@@ -34,6 +34,8 @@ def plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, str):
         return str(value)
+    if isinstance(value, Once):
+        return plain(value())
     if is_dataclass(value):
         parts = {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
         if "notes" in parts:
@@ -54,6 +56,8 @@ def restored(saved: Any, kind: Any) -> Any:
         return np.array(saved, dtype=_DTYPES[kind])
     if kind is float:
         return math.nan if saved is None else saved
+    if origin is Once:
+        return Once(restored(saved, arguments[0]))
     if saved is None:
         return None
     if origin in (UnionType, Union):
@@ -139,7 +143,7 @@ def _estimates_to_layout(parts: Fields) -> Fields:
 def _estimates_from_layout(parts: Fields) -> Fields:
     covariances, d = (restored(parts.pop(name), Floats) for name in ("item_covariances", "d_errors"))
     further = restored(parts.pop("further_errors"), dict[str, Floats])
-    return parts | {"item_errors": Once(ItemErrors(covariances, d, further))}
+    return parts | {"item_errors": ItemErrors(covariances, d, further)}
 
 
 def _margin_from_layout(parts: Fields) -> Fields:

@@ -154,7 +154,7 @@ def anchored(case, responses, result, rng, folder):
     rows, slots = rows_of(record.fit), book.slots([*map(record.data.calibrated.index, items)])
     check_maximum(book, "the anchored fit", record.fit, slots)
     if responses.design_df is None:
-        column = np.asarray(record.covariance)[-2].reshape(rows.shape)
+        column = np.asarray(record.covariance())[-2].reshape(rows.shape)
         size = 1e-5 / np.abs(column).max()
         low, high = (book.evaluate(rows + sign * size * column, slots)[1] for sign in (-1, 1))
         step = np.zeros(len(low))

@@ -8,6 +8,7 @@ from dif_anchor.arrays import Floats
 from dif_anchor.backend import Backend, Covariance
 from dif_anchor.data.parameters import Parameters
 from dif_anchor.data.responses import Responses
+from dif_anchor.deferred import Once
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.method.admission import require_responses
 from dif_anchor.method.anchoring import anchor_constraints, anchored_fit, choose_anchor
@@ -32,8 +33,8 @@ class Anchoring:
     data: Dataset
     anchor: tuple[str, ...]
     fit: Estimates
-    covariance: Covariance | None
-    """Of all the fit's parameters; None if the backend gave none."""
+    covariance: Once[Covariance | None]
+    """Of all the fit's parameters; None if the backend gave none. In a long test, it waits until it is read."""
     boundary_weights: Floats
     notes: tuple[str, ...]
     free: tuple[tuple[str, str], ...] = ()
@@ -114,7 +115,7 @@ def analyze_anchor(
         dataset_of(calibration),
         names,
         estimates,
-        fit.factored_covariance,
+        Once(lambda: fit.factored_covariance),
         calibration.boundary_weights,
         tuple(dict.fromkeys(notes)),
         tuple((used.items[item], used.groups[group]) for item, group in chosen.free),

@@ -13,6 +13,7 @@ from dif_anchor.backend import Backend, Constraints, FixedItem
 from dif_anchor.data.connectivity import connected_groups
 from dif_anchor.data.parameters import BANK, Parameters
 from dif_anchor.data.responses import Responses
+from dif_anchor.deferred import Once
 from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.method.anchoring import freed_cells, require_usable
 from dif_anchor.method.calibration import Calibration, tie_items
@@ -76,7 +77,7 @@ def analyze_on_bank(
         joined.data,
         names,
         estimates,
-        joined.fit.factored_covariance,
+        Once(joined.fit.factored_covariance),
         calibration.boundary_weights,
         tuple(dict.fromkeys(remarks)),
         tuple((data.calibrated[item], groups[group]) for item, group in np.argwhere((seen & held & ~tied).T)),

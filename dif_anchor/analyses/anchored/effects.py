@@ -160,7 +160,7 @@ def effects_of(anchoring: Anchoring, adjustment: str) -> Effects:
 def effect_notes(anchoring: Anchoring, effects: Effects) -> list[str]:
     """Where there is no covariance at all, the calibration's notes have said so."""
     untested = np.unique(effects.items[np.isnan(effects.p_values)])
-    if anchoring.covariance is None or not len(untested):
+    if anchoring.covariance() is None or not len(untested):
         return []
     return [
         Note(
@@ -186,7 +186,7 @@ def _compare(
     errors = np.full_like(values, np.nan)
     chi2 = np.full(len(items), np.nan)
     total_error = math.nan
-    if (whole := anchoring.covariance) is not None and shared.any():
+    if (whole := anchoring.covariance()) is not None and shared.any():
         covariance = np.asarray(Covariance(whole.blocks[rows], whole.left[rows], whole.right[rows]))
         jacobian = gaps.jacobian(pair)
         errors = _errors(jacobian, covariance)

@@ -53,7 +53,7 @@ def test_errors_are_the_spread_over_draws_from_the_fits_covariance(model):
     pair = np.column_stack([fit.slopes, fit.intercepts, fit.means, fit.variances])
     gaps = Gaps(record.layout, record.boundary_weights)
     # A small step along each principal axis adds up to the variance exactly, without sampling.
-    variances, axes = np.linalg.eigh(np.asarray(record.covariance))
+    variances, axes = np.linalg.eigh(np.asarray(record.covariance()))
     steps = 1e-3 * (axes * np.sqrt(variances.clip(0))).T.reshape(-1, *pair.shape)
     moves = np.array([gaps.signed(pair + step) - gaps.signed(pair) for step in steps]) / 1e-3
     errors = result.item_dif[[f"{name}_se" for name in MEASURES]].to_numpy().T
