@@ -88,24 +88,14 @@ class Configural:
     @cached_property
     def calibrations(self) -> Calibrations:
         layout, usable, n_groups = self._layout, self._usable, len(self.data.groups)
-        rows, slots, columns = np.nan_to_num(self.fit.parameters), self._packing.slots, self._packing.columns
-        n_slots = int(slots.max()) + 1
-        jacobians = np.zeros((len(rows), 2 * n_slots, columns.max() + 1))
-        groups, boundaries = np.nonzero(layout.used[:, layout.intercepts])
-        owners, intercepts = layout.owners[boundaries], columns[layout.intercepts][boundaries]
-        jacobians[groups, n_slots + slots[owners], intercepts] = self._averaging[owners, boundaries]
-        groups, items = np.nonzero(layout.seen)
+        rows = np.nan_to_num(self.fit.parameters)
         if layout.unit_slopes:
-            variances = rows[:, layout.variance, None]
-            log_slopes = np.log(variances) / 2
-            jacobians[groups, slots[items], columns[layout.variance]] = 1 / (2 * variances[groups, 0])
+            log_slopes = np.log(rows[:, layout.variance, None]) / 2
         else:
-            slopes = np.where(rows[:, layout.slopes] > 0, rows[:, layout.slopes], 1)
-            log_slopes = np.log(slopes)
-            jacobians[groups, slots[items], columns[layout.slopes][items]] = 1 / slopes[groups, items]
+            log_slopes = np.log(np.where(rows[:, layout.slopes] > 0, rows[:, layout.slopes], 1))
         covariance = None
         if self.covariance is not None:
-            whole = self.covariance.transformed(jacobians)
+            whole = self.covariance.transformed(self._jacobians(log_slopes))
             covariance = Covariance(whole.blocks[:n_groups], whole.left[:n_groups], whole.right[:n_groups])
         return Calibrations(
             groups=self.data.groups,
@@ -116,8 +106,23 @@ class Configural:
             unit_slopes=layout.unit_slopes,
             df=self._df,
             span=self._span(covariance),
-            slots=slots,
+            slots=self._packing.slots,
         )
+
+    def _jacobians(self, log_slopes: Floats) -> Floats:
+        """Of each group's log slopes and mean intercepts, by its parameters."""
+        layout, slots, columns = self._layout, self._packing.slots, self._packing.columns
+        n_slots = int(slots.max()) + 1
+        jacobians = np.zeros((len(log_slopes), 2 * n_slots, columns.max() + 1))
+        groups, boundaries = np.nonzero(layout.used[:, layout.intercepts])
+        owners, intercepts = layout.owners[boundaries], columns[layout.intercepts][boundaries]
+        jacobians[groups, n_slots + slots[owners], intercepts] = self._averaging[owners, boundaries]
+        groups, items = np.nonzero(layout.seen)
+        if layout.unit_slopes:
+            jacobians[groups, slots[items], columns[layout.variance]] = np.exp(-2 * log_slopes[groups, 0]) / 2
+        else:
+            jacobians[groups, slots[items], columns[layout.slopes][items]] = np.exp(-log_slopes[groups, items])
+        return jacobians
 
     @cached_property
     def _layout(self) -> Layout:
@@ -143,7 +148,7 @@ class Configural:
         slopes = np.nan_to_num(self.fit.slopes)
         usable = slopes > _CLEAR_SLOPE
         if self.covariance is not None:
-            variances = self.covariance.within.diagonal(0, 1, 2)[:, self._packing.columns[self._layout.slopes]]
+            variances = self.covariance.variances[:, self._packing.columns[self._layout.slopes]]
             usable &= slopes**2 > _CLEAR_ERRORS**2 * variances
         return usable[: len(self.data.groups)]
 

@@ -80,6 +80,21 @@ class Calibrations:
 
 
 @dataclass(frozen=True, eq=False)
+class PointJacobians:
+    """Of each group's points by its log slopes and intercepts, without the zeros. Each part is groups x items."""
+
+    log_slope: Floats
+    location_by_log_slope: Floats
+    location_by_intercept: Floats
+
+    def __matmul__(self, matrices: Floats) -> Floats:
+        of_slopes, of_intercepts = np.split(matrices, 2, axis=-2)
+        locations = self.location_by_log_slope[..., None] * of_slopes
+        locations += self.location_by_intercept[..., None] * of_intercepts
+        return np.concatenate([self.log_slope[..., None] * of_slopes, locations], axis=-2)
+
+
+@dataclass(frozen=True, eq=False)
 class Points:
     """Layers x items. A layer is a group, but two groups make one layer: the second less the first."""
 
@@ -100,8 +115,7 @@ class Points:
     unit_slopes: bool
     errors_known: bool
     span: float
-    jacobians: Floats
-    """Of each group's points, by its log slopes and intercepts."""
+    jacobians: PointJacobians
 
     @property
     def present(self) -> Flags:
@@ -137,10 +151,8 @@ def points_of(calibrations: Calibrations) -> Points:
     present, covariance = calibrations.present, calibrations.covariance
     n_groups, n_items = present.shape
     log_slopes = np.where(present, calibrations.log_slopes, np.nan)
-    if covariance is None:
-        covariance = Covariance.apart(np.zeros((n_groups, 2 * n_items, 2 * n_items)))
     # A small group's slopes would bring their noise into every group's points, so precise groups weigh more.
-    variances = np.where(present, np.diagonal(covariance.within, axis1=1, axis2=2)[:, :n_items], np.nan)
+    variances = np.where(present, 0 if covariance is None else covariance.variances[:, :n_items], np.nan)
     typical_variances = np.maximum(np.nanmedian(variances, axis=1), _LEAST_VARIANCE)
     weights = 1 / typical_variances
     weights /= weights.sum()
@@ -151,12 +163,12 @@ def points_of(calibrations: Calibrations) -> Points:
         slopes = np.ones(n_items)
     values = np.stack([log_slopes, np.where(present, -calibrations.intercepts / slopes, np.nan)], axis=-1)
     jacobians = _jacobians(values[..., 1], slopes, shares * (not calibrations.unit_slopes), present)
-    covariance = covariance.transformed(jacobians)
     if n_groups == 2:
         values = values[1:] - values[:1]
-        difference = np.hstack([-np.eye(2 * n_items), np.eye(2 * n_items)])
-        covariance = Covariance.apart((difference @ np.asarray(covariance) @ difference.T)[None])
-    own, shared = _split(covariance, np.isfinite(values[..., 1]))
+    if covariance is None:
+        own, shared = np.zeros((*values.shape, 2)), np.zeros((2 * len(values),) * 2)
+    else:
+        own, shared = _split(_of_layers(covariance.transformed(jacobians)), np.isfinite(values[..., 1]))
     df = np.array(calibrations.df or [np.inf] * n_groups, dtype=float)
     df = df.min(keepdims=True) if n_groups == 2 else df
     # The inverse of a 2 x 2 covariance from df degrees of freedom is too large by df / (df - 3), and would split sets.
@@ -168,22 +180,23 @@ def points_of(calibrations: Calibrations) -> Points:
     )
 
 
-def _jacobians(locations: Floats, slopes: Floats, shares: Floats, present: Flags) -> Floats:
-    """Of each group's points by its log slopes and intercepts.
+def _of_layers(of_groups: Covariance) -> Covariance:
+    if len(of_groups.blocks) != 2:
+        return of_groups
+    left, right = (np.diff(factor, axis=0) for factor in (of_groups.left, of_groups.right))
+    return Covariance(of_groups.blocks.sum(axis=0, keepdims=True), left, right)
 
-    An error in the common slope stretches the distance between the item's locations. With two groups, the
-    distance is the group's own from the weighted mean, over one less its share. With more, a share is small.
-    The group's typical distance stands in for each item's. Otherwise an item that is far by chance would weigh
-    less, and the link would be biased toward 0.
+
+def _jacobians(locations: Floats, slopes: Floats, shares: Floats, present: Flags) -> PointJacobians:
+    """An error in the common slope stretches the distance between the item's locations.
+
+    With two groups, the distance is the group's own from the weighted mean, over one less its share. With more, a
+    share is small. The group's typical distance stands in for each item's. Otherwise an item that is far by chance
+    would weigh less, and the link would be biased toward 0.
     """
     distances = np.nanmedian(locations - np.nansum(shares * locations, axis=0), axis=1, keepdims=True)
-    n_groups, n_items = present.shape
-    items = np.arange(n_items)
-    jacobians = np.zeros((n_groups, 2 * n_items, 2 * n_items))
-    jacobians[:, items, items] = present
-    jacobians[:, n_items + items, items] = -distances * shares / np.maximum(1 - shares, _LEAST_VARIANCE)
-    jacobians[:, n_items + items, n_items + items] = -1 * present / slopes
-    return jacobians
+    by_log_slope = -distances * shares / np.maximum(1 - shares, _LEAST_VARIANCE)
+    return PointJacobians(present.astype(float), by_log_slope, -1 * present / slopes)
 
 
 def _split(covariance: Covariance, present: Flags) -> tuple[Floats, Floats]:

@@ -57,7 +57,9 @@ class Neighbours:
 
     def derivatives(self, gains: Floats) -> Floats:
         """Groups x 2 x parameters: of a link with these gains, by each group's log slopes and then its intercepts."""
-        return np.asarray(gains.transpose(1, 2, 0).reshape(2, -1) @ self.points.jacobians * [[[-1]], [[1]]], float)
+        by_points = gains.transpose(1, 2, 0).reshape(2, -1)
+        jacobians = self.points.jacobians @ np.eye(by_points.shape[1])
+        return np.asarray(by_points @ jacobians * [[[-1]], [[1]]], float)
 
     def measure(
         self, trust: Collection[str], testlets: Mapping[str, str], drift: Floats
