@@ -1,6 +1,7 @@
 """The tidy tables that results share: comparisons, tests, items, parameters and the data's audit."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -16,9 +17,17 @@ from dif_anchor.presentation.shapes import curvature_columns
 
 def frame_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """Column by column, which pandas does faster than row by row."""
-    columns = {name: [row[name] for row in rows] for name in rows[0]}
-    arrays = {name: cells if isinstance(cells[0], str) else np.array(cells) for name, cells in columns.items()}
-    return pd.DataFrame(arrays, copy=False)
+    columns = ([row[name] for row in rows] for name in rows[0])
+    arrays = (cells if isinstance(cells[0], str) else np.array(cells) for cells in columns)
+    frame = pd.DataFrame(dict(enumerate(arrays)), pd.RangeIndex(len(rows)), copy=False)
+    frame.columns = _heading(*rows[0]).copy(deep=True)
+    return frame
+
+
+@lru_cache(maxsize=64)
+def _heading(*names: str) -> "pd.Index[str]":
+    """Making it costs a third of a small table."""
+    return pd.Index(names)
 
 
 def comparison_rows(data: Dataset, anchor: Anchor) -> list[dict[str, Any]]:
