@@ -13,6 +13,8 @@ from dif_anchor.progress import tracked
 PathLike: TypeAlias = str | os.PathLike[str]
 Writer: TypeAlias = Callable[[Path], object]
 """Writes one file to the path that it is given, which has that file's ending."""
+TextMaker: TypeAlias = Callable[[], str | Iterator[str]]
+"""Gives a text whole, or piece by piece."""
 
 
 def as_path(path: PathLike) -> Path:
@@ -82,14 +84,19 @@ def _move(drafts: Sequence[Path], targets: Sequence[Path]) -> None:
             draft.replace(target)
 
 
-def write_text(path: PathLike, make: Callable[[], str], inputs: Iterable[Path] = ()) -> None:
+def write_text(path: PathLike, make: TextMaker, inputs: Iterable[Path] = ()) -> None:
     """The text is made only once the path has been found fit to write to."""
     with replacing(path, inputs) as draft:
         text_writer(make)(draft)
 
 
-def text_writer(make: Callable[[], str]) -> Writer:
-    return lambda path: path.write_text(make(), encoding="utf-8", newline="\n")
+def text_writer(make: TextMaker) -> Writer:
+    def write(path: Path) -> None:
+        text = make()
+        with path.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines([text] if isinstance(text, str) else text)
+
+    return write
 
 
 def check_folder(folder: PathLike) -> Path:

@@ -1,6 +1,6 @@
 """What every result can do: save itself, and write a report and a folder of files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
@@ -25,15 +25,15 @@ class BaseResult(Summarised):
 
     kind: ClassVar[str]
 
+    @working_on("Saving")
     def to_json(self) -> str:
         """The saved form, with tables for other programs. It holds no person's data."""
-        notes = {"notes": self.notes, "note_codes": [code_of(note) for note in self.notes]}
-        return encode(self.kind, self._contents(), self._views() | notes)
+        return "".join(self._json_pieces())
 
     @working_on("Saving")
     def save(self, path: PathLike) -> None:
         """Write the saved form, which `load` opens without the data or a backend."""
-        write_text(path, self.to_json, self._inputs)
+        write_text(path, self._json_pieces, self._inputs)
 
     def report(self, path: PathLike) -> Path:
         """Write one HTML page that needs no other file, and return its path."""
@@ -58,6 +58,10 @@ class BaseResult(Summarised):
     def _views(self) -> dict[str, Any]:
         """The keys of the JSON that are there for other programs."""
         return dict(self._tables())
+
+    def _json_pieces(self) -> Iterator[str]:
+        notes = {"notes": self.notes, "note_codes": [code_of(note) for note in self.notes]}
+        return encode(self.kind, self._contents(), self._views() | notes)
 
     def _contents(self) -> object:
         """The dataclass whose fields are saved."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.files import PathLike, Writer, check_target, text_writer, write_folder, write_text
+from dif_anchor.files import PathLike, TextMaker, Writer, check_target, text_writer, write_folder, write_text
 from dif_anchor.progress import working_on
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _MAIN_FILES = {
 @dataclass(frozen=True)
 class Publication:
     page: Callable[[], str]
-    texts: Mapping[str, Callable[[], str]]
+    texts: Mapping[str, TextMaker]
     """Further files of the folder, by name."""
     tables: "Callable[[], Mapping[str, pd.DataFrame]]"
     figures: Callable[[], Drawers]

@@ -44,7 +44,7 @@ def publication_of(result: BaseResult, companions: Mapping[str, Any], cluster: i
         page = partial(_summary_page, result)
     return Publication(
         page=lambda: render(page()),
-        texts={"summary.txt": lambda: f"{result.summary()}\n", saved_name: result.to_json},
+        texts={"summary.txt": lambda: f"{result.summary()}\n", saved_name: result._json_pieces},
         tables=lambda: with_notes({**result._tables(), **extras.tables}, [*result.notes, *extras.notes]),
         figures=figures,
         inputs=inputs,

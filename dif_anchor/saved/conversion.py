@@ -21,6 +21,7 @@ from dif_anchor.deferred import Once
 from dif_anchor.method.comparison import MODEL_NAMES
 from dif_anchor.method.record import Analysis, Anchor, Estimates, ItemErrors, Margin, WaldTest
 from dif_anchor.notes import Note, code_of
+from dif_anchor.progress import tracked
 from dif_anchor.saved.soundness import require_sound
 
 Fields: TypeAlias = dict[str, Any]
@@ -29,9 +30,9 @@ _DTYPES: dict[Any, type] = {Floats: np.float64, Indices: np.intp, Flags: np.bool
 
 
 def plain(value: Any) -> Any:
-    """A record, or any part of one, as dictionaries, lists, strings and numbers."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
+    """A record, or any part of one, as dictionaries, lists, strings, numbers and arrays."""
+    if isinstance(value, np.generic):
+        return value.item()
     if isinstance(value, str):
         return str(value)
     if isinstance(value, Once):
@@ -110,6 +111,8 @@ def _analysis_to_layout(parts: Fields) -> Fields:
     if (strict := parts.pop("strict")) is not None:
         parts["fits"]["strict"] = strict
     parts["fits"] |= {f"cluster {number}": anchor.estimates for number, anchor in anchors.items()}
+    for fit in tracked([fit for fit in parts["fits"].values() if fit], "fits' item errors"):
+        fit.item_errors()
     parts["slope_clusters"] = parts.pop("steps")
     parts["left_out"] = dict(parts["left_out"])
     if (covariance := parts["configural_covariance"]) is not None:

@@ -1,6 +1,5 @@
 """The file of a saved result: strict JSON that names its format and kind, with tables for other programs."""
 
-import base64
 import json
 import lzma
 import re
@@ -9,10 +8,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import msgspec
+import numpy as np
 import pandas as pd
 
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.saved.conversion import plain
+from dif_anchor.saved.packing import exceeds, packed, unpacked
 from dif_anchor.saved.schema import KINDS, Saved, SavedAnalysis
 from dif_anchor.saved.upgrade import from_format_1
 
@@ -20,28 +21,30 @@ FORMAT = "dif-anchor result"
 FORMAT_VERSION = 2
 _SIGNS_OF_DAMAGE = ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, lzma.LZMAError
 _BULKY = ("fits", "configural_covariance", "contents")
-_MOST_PLAIN_BYTES, _PIECE = 4_000_000, 2**18
-# A number takes nine bytes, so positions, which xz otherwise counts in fours, tell nothing.
-_COMPRESSION = {"id": lzma.FILTER_LZMA2, "preset": 4, "pb": 0, "lc": 4}
+_MOST_PLAIN_BYTES = 4_000_000
 
 
-def encode(kind: str, contents: object, views: Mapping[str, Any]) -> str:
-    """`contents` is all that loading needs. `views` are further keys, which only other programs read."""
-    saved = msgspec.convert(plain(contents), KINDS[kind])
+def encode(kind: str, contents: object, views: Mapping[str, Any]) -> Iterator[str]:
+    """The text, in pieces. `contents` is all that loading needs. `views` are further keys for other programs."""
+    parts = plain(contents)
+    if KINDS[kind] is not SavedAnalysis:
+        parts = {"contents": parts}
+    bulky = {key: parts[key] for key in _BULKY if key in parts}
+    if not exceeds(bulky, _MOST_PLAIN_BYTES):
+        bulky = {}
+    # The schema checks the bulky parts too, but without their arrays, which as lists would fill the memory.
+    listed = {key: _as_lists(part, hollow=key in bulky) for key, part in parts.items()}
+    saved = msgspec.convert(listed.get("contents", listed), KINDS[kind])
     body = msgspec.structs.asdict(saved) if isinstance(saved, SavedAnalysis) else {"contents": saved}
-    return as_json({"format": FORMAT, "format_version": FORMAT_VERSION, "kind": kind, **views, **_packed(body)})
-
-
-def _packed(body: dict[str, Any]) -> dict[str, Any]:
-    """A large result's fits and covariances take a third of the room as compressed MessagePack, and lose no digit."""
-    bulky = msgspec.msgpack.encode({key: body[key] for key in _BULKY if key in body})
-    if len(bulky) <= _MOST_PLAIN_BYTES:
-        return body
-    rest = {key: value for key, value in body.items() if key not in _BULKY}
-    packed = lzma.compress(bulky, filters=[_COMPRESSION])
-    # In pieces, because the encoder takes forty times the memory of what it is given.
-    pieces = (packed[start : start + _PIECE] for start in range(0, len(packed), _PIECE))
-    return rest | {"packed": [base64.b85encode(piece).decode() for piece in pieces]}
+    document = {"format": FORMAT, "format_version": FORMAT_VERSION, "kind": kind, **views, **body}
+    # A line per key, so that even a large document can be skimmed.
+    yield "{\n" + ",\n".join(f'  "{key}": {as_json(value)}' for key, value in document.items() if key not in bulky)
+    if bulky:
+        pieces = packed(bulky)
+        yield f',\n  "packed": ["{next(pieces)}"'
+        yield from (f', "{piece}"' for piece in pieces)
+        yield "]"
+    yield "\n}\n"
 
 
 def decode(text: str, origin: str) -> tuple[str, Saved]:
@@ -60,7 +63,7 @@ def decode(text: str, origin: str) -> tuple[str, Saved]:
             f"{FORMAT_VERSION}. Upgrade dif-anchor."
         )
     if "packed" in document:
-        document |= msgspec.msgpack.decode(lzma.decompress(b"".join(map(base64.b85decode, document.pop("packed")))))
+        document |= unpacked(document.pop("packed"))
     kind = document["kind"]
     if kind not in KINDS:
         raise DifAnchorError(f"{origin} holds a result of the unknown kind {kind!r}. Upgrade dif-anchor.")
@@ -83,15 +86,14 @@ def refusing_damage(origin: str, *also: type[Exception]) -> Iterator[None]:
         ) from error
 
 
-def as_json(document: Mapping[str, Any]) -> str:
-    """A line per key, so that even a large document can be skimmed. A missing or infinite number is null."""
-    lines = (f'  "{key}": {_one_line(value)}' for key, value in document.items())
-    text = "{\n" + ",\n".join(lines) + "\n}\n"
+def as_json(value: Any) -> str:
+    """On one line. A missing or infinite number is null."""
+    if isinstance(value, pd.DataFrame):
+        value = (value.reset_index() if value.index.name else value).to_dict("records")
+    text = msgspec.json.format(msgspec.json.encode(plain(value), enc_hook=np.ndarray.tolist), indent=0).decode()
     # ASCII reads the same in every terminal and under every system's default encoding.
     return text if text.isascii() else re.sub(r"[^\0-\x7f]+", lambda found: json.dumps(found[0])[1:-1], text)
 
 
-def _one_line(value: Any) -> str:
-    if isinstance(value, pd.DataFrame):
-        value = (value.reset_index() if value.index.name else value).to_dict("records")
-    return msgspec.json.format(msgspec.json.encode(plain(value)), indent=0).decode()
+def _as_lists(value: Any, *, hollow: bool) -> Any:
+    return msgspec.to_builtins(value, enc_hook=lambda array: [] if hollow else array.tolist())

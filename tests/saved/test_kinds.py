@@ -122,4 +122,4 @@ def test_a_field_that_the_schema_lacks_cannot_change_the_file(result):
 
     object.__setattr__(result.record, "provenance", Extended(**vars(result.provenance)))
     with pytest.raises(ValidationError, match="unknown field `secret`"):
-        encode("analysis", result.record, {})
+        next(encode("analysis", result.record, {}))

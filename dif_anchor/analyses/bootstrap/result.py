@@ -102,7 +102,7 @@ class BootstrapResult(BaseResult):
 
     def export(self, folder: PathLike) -> list[Path]:
         """Write every table as CSV and into one workbook, the figure and the JSON. Returns the files' paths."""
-        others: dict[str, Writer] = {"bootstrap.png": self.plot, "bootstrap.json": text_writer(self.to_json)}
+        others: dict[str, Writer] = {"bootstrap.png": self.plot, "bootstrap.json": text_writer(self._json_pieces)}
         return write_folder(folder, table_writers(with_notes(self.tables(), self.notes)) | others, self._inputs)
 
     @property

@@ -1,0 +1,56 @@
+"""A large result's fits and covariances, as MessagePack in xz and then in pieces of Base85.
+
+That takes a third of the room of JSON, and loses no digit. It is written piece by piece, so it is never all in memory.
+"""
+
+import base64
+import lzma
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+import numpy as np
+
+# A number takes nine bytes, so positions, which xz otherwise counts in fours, tell nothing.
+_COMPRESSION = {"id": lzma.FILTER_LZMA2, "preset": 0, "pb": 0, "lc": 4}
+_MOST_ENTRIES_AT_ONCE = 30_000
+# MessagePack's marks for a map and for a list, whose length follows in four bytes.
+_MAP, _LIST = b"\xdf", b"\xdd"
+
+
+def exceeds(value: Any, n_bytes: int) -> bool:
+    """Whether it is larger than that before compression."""
+    return any(size > n_bytes for size in accumulate(map(len, _message_pack(value))))
+
+
+def packed(value: Any) -> Iterator[str]:
+    compressor = lzma.LZMACompressor(filters=[_COMPRESSION])
+    for piece in _message_pack(value):
+        if compressed := compressor.compress(piece):
+            yield base64.b85encode(compressed).decode()
+    yield base64.b85encode(compressor.flush()).decode()
+
+
+def unpacked(pieces: Iterable[str]) -> Any:
+    return msgspec.msgpack.decode(lzma.decompress(b"".join(map(base64.b85decode, pieces))))
+
+
+def _message_pack(value: Any) -> Iterator[bytes]:
+    if isinstance(value, dict):
+        yield _MAP + len(value).to_bytes(4)
+        for key, entry in value.items():
+            yield msgspec.msgpack.encode(key)
+            yield from _message_pack(entry)
+    elif _may_be_long(value):
+        yield _LIST + len(value).to_bytes(4)
+        for entry in value:
+            yield from _message_pack(entry)
+    else:
+        yield msgspec.msgpack.encode(value, enc_hook=np.ndarray.tolist)
+
+
+def _may_be_long(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 1 and value.size > _MOST_ENTRIES_AT_ONCE
+    return isinstance(value, list) and any(isinstance(entry, dict) for entry in value[:1])
