@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias, Unpack
 
 import pandas as pd
 
-from dif_anchor.analyses.analyze.noise import noise_check
+from dif_anchor.analyses.analyze.noise import check_together, noise_check
 from dif_anchor.analyses.analyze.result import Result
 from dif_anchor.analyses.base import BaseResult
 from dif_anchor.backend import Backend
@@ -45,6 +45,7 @@ def sweep_blocks(analyses: Mapping[tuple[float, float], Analysis]) -> list[Block
 
 def sweep_chapter(analyses: Mapping[tuple[float, float], Analysis]) -> Chapter:
     first = next(iter(analyses.values()))
+    check_together(analyses.values())
     groups = first.data.groups
     labels = {group: (groups[group],) if len(groups) > 2 else () for group in range(1, len(groups))}
     rows = [

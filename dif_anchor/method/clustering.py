@@ -79,9 +79,12 @@ class _Line(Arrangement):
         self._order = values[:, 0].argsort(kind="stable")
         self._sorted = values[self._order, 0]
         self._parts: dict[int, Sequence[Floats]] = {1: [self._sorted]}
+        self._ranges: dict[int, float] = {}
 
     def _widest(self, k: int) -> float:
-        return float(max([part[-1] - part[0] for part in self._runs(k)]))
+        if k not in self._ranges:
+            self._ranges[k] = float(max([part[-1] - part[0] for part in self._runs(k)]))
+        return self._ranges[k]
 
     def _best(self, k: int) -> Partition:
         ordered = [self.items[row] for row in self._order.tolist()]

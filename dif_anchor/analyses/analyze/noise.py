@@ -1,7 +1,7 @@
 """The noise check: how many clusters data without any DIF would give."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -11,13 +11,14 @@ import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import Covariance
-from dif_anchor.method.clustering import Cluster
+from dif_anchor.method.clustering import Cluster, Partition
 from dif_anchor.method.comparison import LEVEL
 from dif_anchor.method.paper import TwoStep
 from dif_anchor.method.posterior import implied_boundary_weights
 from dif_anchor.method.record import Analysis
-from dif_anchor.method.settings import Settings
+from dif_anchor.method.settings import Criterion, Settings
 from dif_anchor.method.significance import Contrasts
+from dif_anchor.progress import tracked
 from dif_anchor.threads import one_blas_thread
 
 # With the data itself that makes 200, so that exactly a twentieth lie beyond the 95th percentile.
@@ -168,14 +169,38 @@ class _Draw:
 
 def cluster_counts(null: NullDif, settings: Settings) -> Indices:
     """Draws x 2: the slope clusters, and the final clusters."""
-    items = tuple(range(len(null.items)))
-    left_out = dict.fromkeys(np.flatnonzero(~null.members).tolist(), math.inf)
     counts = []
-    for draw in range(len(null.ratios)):
-        two_step = TwoStep(_Draw(null, draw, null.items, items, left_out))
+    for two_step in _two_steps(null):
         splits = two_step.splits(settings, two_step.first_per_cluster(settings, settings.tied_items))
         counts.append((len(splits), sum(split.n_clusters for split in splits)))
     return np.array(counts)
+
+
+def _two_steps(null: NullDif) -> Iterator[TwoStep]:
+    items = tuple(range(len(null.items)))
+    left_out = dict.fromkeys(np.flatnonzero(~null.members).tolist(), math.inf)
+    for draw in tracked(range(len(null.ratios)), "draws of the noise check"):
+        yield TwoStep(_Draw(null, draw, null.items, items, left_out))
+
+
+def _counts_over_grid(two_step: TwoStep, rows: Sequence[Settings], intercepts: Sequence[Criterion]) -> Indices:
+    """As `cluster_counts` for one draw, as rows x intercept thresholds x 2. Of a row, only step 1 counts."""
+    counts = np.zeros((len(rows), len(intercepts), 2), dtype=np.intp)
+    of_cluster: dict[Cluster, list[int]] = {}
+    of_partition: dict[Partition, Indices] = {}
+    for row, settings in zip(counts, rows, strict=True):
+        partition = two_step.slope_clusters(settings)
+        if partition not in of_partition:
+            tied = two_step.first_per_cluster(settings, settings.tied_items)
+            for cluster in set(partition) - of_cluster.keys():
+                split = two_step.split(cluster, settings, *(item for item in tied if item in cluster))
+                step = split.step
+                of_cluster[cluster] = [
+                    step.arrangement.count(each) if step else split.n_clusters for each in intercepts
+                ]
+            of_partition[partition] = np.sum([of_cluster[cluster] for cluster in partition], axis=0)
+        row[:, 0], row[:, 1] = len(partition), of_partition[partition]
+    return counts
 
 
 @dataclass(frozen=True)
@@ -211,12 +236,50 @@ def noise_check(analysis: Analysis) -> NoiseCheck | None:
     return _known[analysis]
 
 
+def check_together(analyses: Iterable[Analysis]) -> None:
+    """Spare `noise_check` its work for analyses that differ only in their thresholds: they share their draws."""
+    alike: dict[object, list[Analysis]] = {}
+    for analysis in analyses:
+        if analysis not in _known and _can_be_checked(analysis):
+            members = frozenset(item for anchor in analysis.anchors for item in anchor.items)
+            alike.setdefault((analysis.configural_covariance, members), []).append(analysis)
+    for own in alike.values():
+        rows = {analysis.settings.slopes: _with_named_items(analysis) for analysis in own}
+        intercepts = list(dict.fromkeys(analysis.settings.intercepts for analysis in own))
+        row_of, column_of = ({criterion: at for at, criterion in enumerate(each)} for each in (rows, intercepts))
+        with one_blas_thread():
+            two_steps = _two_steps(_null_of(own[0]))
+            counts = np.array([_counts_over_grid(each, list(rows.values()), intercepts) for each in two_steps])
+        for analysis in own:
+            row, column = row_of[analysis.settings.slopes], column_of[analysis.settings.intercepts]
+            _known[analysis] = _judged(analysis, counts[:, row, column])
+
+
 def _check(analysis: Analysis) -> NoiseCheck | None:
-    settings, covariance = analysis.settings, analysis.configural_covariance
-    slopes_fixed = not settings.has_slope_step or settings.slopes.n_clusters is not None
-    if covariance is None or not analysis.anchors or (slopes_fixed and settings.intercepts.n_clusters is not None):
+    if not _can_be_checked(analysis):
         return None
-    settings = replace(settings, tied_items=settings.tied_among(analysis.data.items))
-    counts = cluster_counts(draw_null_dif(analysis, covariance, N_DRAWS, np.random.default_rng(_SEED)), settings)
-    slopes = None if slopes_fixed else NoiseCheck.of(len(analysis.steps), counts[:, 0])
+    return _judged(analysis, cluster_counts(_null_of(analysis), _with_named_items(analysis)))
+
+
+def _can_be_checked(analysis: Analysis) -> bool:
+    all_fixed = _slopes_fixed(analysis.settings) and analysis.settings.intercepts.n_clusters is not None
+    return analysis.configural_covariance is not None and bool(analysis.anchors) and not all_fixed
+
+
+def _slopes_fixed(settings: Settings) -> bool:
+    return not settings.has_slope_step or settings.slopes.n_clusters is not None
+
+
+def _with_named_items(analysis: Analysis) -> Settings:
+    settings = analysis.settings
+    return replace(settings, tied_items=settings.tied_among(analysis.data.items)) if settings.tied_items else settings
+
+
+def _null_of(analysis: Analysis) -> NullDif:
+    assert analysis.configural_covariance is not None
+    return draw_null_dif(analysis, analysis.configural_covariance, N_DRAWS, np.random.default_rng(_SEED))
+
+
+def _judged(analysis: Analysis, counts: Indices) -> NoiseCheck:
+    slopes = None if _slopes_fixed(analysis.settings) else NoiseCheck.of(len(analysis.steps), counts[:, 0])
     return NoiseCheck.of(len(analysis.anchors), counts[:, 1], slopes)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import dif_anchor as da
-from dif_anchor.analyses.analyze.noise import NoiseCheck, cluster_counts, draw_null_dif, noise_check
+from dif_anchor.analyses.analyze import noise
+from dif_anchor.analyses.analyze.noise import NoiseCheck, check_together, cluster_counts, draw_null_dif, noise_check
 from dif_anchor.analyses.analyze.summary import noise_sentences
 from dif_anchor.backend import Capabilities
 from dif_anchor.method.calibration import calibrate
@@ -91,6 +92,18 @@ def test_the_sentences_tell_dif_from_noise():
     assert "are more than noise explains" in noise_sentences(clear)
     none = da.analyze(generate(Design(a=0, b=0), seed=1).responses).record
     assert f"The {len(none.anchors)} found are no more than that" in noise_sentences(none)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"intercept_rule": "supplement", "tied_items": ["q01"]}, {"model": "rasch"}, {"model": "grm"}]
+)
+def test_a_sweep_checks_its_pairs_together_as_each_would_be_alone(options):
+    responses = Scenario(options.get("model", "2pl"), n_items=10, persons=500, n_dif=4).draw(np.random.default_rng(1))
+    records = list(da.sweep(responses, [0.05, 0.3], [0.4, 0.1], **options).records.values())
+    alone = [noise_check(replace(record)) for record in records]
+    check_together(records)
+    assert [noise._known[record] for record in records] == alone
+    assert len({check.median for check in alone}) > 1
 
 
 def test_the_percentile_is_exceeded_by_a_twentieth_at_most():
