@@ -95,7 +95,7 @@ def test_the_sentences_tell_dif_from_noise():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"intercept_rule": "supplement", "tied_items": ["q01"]}, {"model": "rasch"}, {"model": "grm"}]
+    "options", [{}, {"intercept_rule": "supplement", "tied_items": ["item01"]}, {"model": "rasch"}, {"model": "grm"}]
 )
 def test_a_sweep_checks_its_pairs_together_as_each_would_be_alone(options):
     responses = Scenario(options.get("model", "2pl"), n_items=10, persons=500, n_dif=4).draw(np.random.default_rng(1))
