@@ -16,6 +16,8 @@ from threadpoolctl import ThreadpoolController
 
 Answer = TypeVar("Answer")
 
+_BUFFER = 256
+
 # The limit belongs to the whole process, so the first thread in sets it and the last one out lifts it.
 _lock = threading.Lock()
 _allowed: list[int] = []
@@ -51,6 +53,8 @@ def numerics() -> Iterator[None]:
     import numpy as np
 
     with one_blas_thread(), np.errstate(all="ignore"):
+        # NumPy copies operands whose rows are shorter than its buffer. `errstate` restores the size.
+        np.setbufsize(_BUFFER)
         yield
 
 

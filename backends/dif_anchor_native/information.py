@@ -6,11 +6,12 @@ parts: of z * x, of the expectation (z, 1) * P(z), and between the two. None nee
 persons, items and nodes at once.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
-from dif_anchor.arrays import Floats
+from dif_anchor.arrays import Floats, Indices
 from dif_anchor.model.logistic import Logistic
-from dif_anchor.model.posterior import Posterior
 from dif_anchor.model.quadrature import Quadrature
 from dif_anchor_native.booklets import Chunk
 
@@ -19,11 +20,20 @@ _POWERS_OF_Z = np.array([[2, 1], [1, 0]])
 
 
 def known_information(model: Logistic, covariances: Floats, powers: Floats) -> Floats:
-    """The information if z were known. `covariances` is coupled lines x nodes, summed over persons."""
-    (lower, upper), n_lines = model.coupled, len(model.owners)
-    known = np.zeros((2, n_lines, 2, n_lines))
-    known[:, lower, :, upper] = known[:, upper, :, lower] = (covariances @ powers.T).take(_POWERS_OF_Z, axis=1)
-    return known.reshape(2 * n_lines, -1)
+    """The information if z were known. `covariances` is any axes x coupled lines x nodes, summed over persons."""
+    axes, size = covariances.shape[:-2], 2 * len(model.owners)
+    known = np.zeros((*axes, size * size))
+    known[..., _places(model)] = (covariances @ powers.T).take(_POWERS_OF_Z, axis=-1)[..., None, :, :, :]
+    return known.reshape(*axes, size, size)
+
+
+@lru_cache(maxsize=256)
+def _places(model: Logistic) -> Indices:
+    """In the flattened information: (as given, mirrored) x coupled lines x (slope, offset) x (slope, offset)."""
+    n_lines, pairs = len(model.owners), np.array(model.coupled)[..., None, None]
+    blocks = np.array([0, n_lines])
+    places: Indices = (pairs + blocks[:, None]) * 2 * n_lines + pairs[::-1] + blocks
+    return places
 
 
 def rough_information(
@@ -47,29 +57,6 @@ def rough_information(
     return information
 
 
-def lost_in_booklet(chunk: Chunk, grid: Quadrature, right: Floats, posterior: Posterior) -> Floats:
-    """All persons answered the same items, so sums over persons can be taken node by node."""
-    joint, moments = posterior.joint, posterior.moments
-    share = chunk.counts / moments[0]
-    if posterior.of_nodes is None:
-        of_nodes, between_nodes = np.ones(len(joint)), weighted_gram(joint, chunk.counts, 1 / moments[0])
-    else:
-        of_nodes, between_nodes = posterior.of_nodes, _gram_of_powers(joint, share / moments[0])
-    expectation = np.concatenate([right * grid.nodes, right])
-    weighted = expectation * of_nodes
-    of_expectation = (expectation * (joint @ share) - weighted @ between_nodes) @ weighted.T
-    cross = chunk.correct @ centred(chunk, grid, joint, moments).T @ weighted.T
-    return assemble(chunk, moments, of_expectation, cross)
-
-
-def _gram_of_powers(powers: Floats, weights: Floats) -> Floats:
-    """The weighted sum of exp(z s) exp(z' s) depends on z + z' alone, so its first row and last column hold it all."""
-    by_sum = np.concatenate([powers @ (powers[0] * weights), powers[1:] @ (powers[-1] * weights)])
-    places = np.arange(len(powers))
-    gram: Floats = by_sum[places[:, None] + places]
-    return gram
-
-
 def centred(chunk: Chunk, grid: Quadrature, joint: Floats, moments: Floats) -> Floats:
     """Posterior weights times each node's distance from the posterior mean, times the counts."""
     share = chunk.counts / moments[0]
@@ -88,12 +75,13 @@ def assemble(chunk: Chunk, moments: Floats, of_expectation: Floats, cross: Float
     return of_expectation
 
 
-def weighted_gram(rows: Floats, counts: Floats, scales: Floats) -> Floats:
+def weighted_gram(rows: Floats, counts: Floats, scales: Floats | float = 1.0) -> Floats:
     """The sum over columns c of count * scale^2 * c c'. At a covariate's knots, some counts are negative."""
-    scaled = rows * (np.sqrt(np.abs(counts)) * scales)
-    negative = counts < 0
-    return _gram(scaled) - 2 * _gram(scaled[:, negative]) if negative.any() else _gram(scaled)
+    if counts.min() < 0:
+        gram: Floats = (rows * (counts * scales**2)[..., None, :]) @ rows.mT
+        return gram
+    return _gram(rows * (np.sqrt(counts) * scales)[..., None, :])
 
 
 def _gram(rows: Floats) -> Floats:
-    return rows @ rows.T
+    return rows @ rows.mT

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from enum import Enum, auto
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,12 +15,13 @@ from dif_anchor.data.screening import FEW_PERSONS
 from dif_anchor.model.families import family_of
 from dif_anchor.model.likelihood import Point
 from dif_anchor.model.logistic import Bonus, Logistic
-from dif_anchor.model.posterior import Posterior, Powers
+from dif_anchor.model.posterior import Posterior, Square
 from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, MAX_REACH, Quadrature, Reach, grid_for
 from dif_anchor_native.booklets import Booklet, Chunk, arrange
+from dif_anchor_native.complete import Stack, stacks_of, sum_over
 from dif_anchor_native.gaps import sum_with_gaps
-from dif_anchor_native.information import known_information, lost_in_booklet, rough_information
-from dif_anchor_native.tables import Sums, Tables
+from dif_anchor_native.information import known_information, rough_information
+from dif_anchor_native.tables import Tables
 
 # Points go through a booklet together until its patterns add up to this, which still fits the processor's cache.
 _PATTERNS_AT_ONCE = 4000
@@ -42,8 +43,10 @@ class ByBooklets(ABC):
         self._reach = Reach()
 
     def reweighted(self, weights: Floats) -> Self:
+        return self._recounted(np.asarray(np.bincount(self.pattern_of, weights), dtype=float))
+
+    def _recounted(self, counts: Floats) -> Self:
         other = copy(self)
-        counts = np.asarray(np.bincount(self.pattern_of, weights), dtype=float)
         other._booklets = [booklet.recounted(counts) for booklet in self._booklets]
         return other
 
@@ -89,40 +92,40 @@ class GroupLikelihood(ByBooklets):
         # For each line's slope and then each line's offset, the parameter that it is.
         self._sources = np.concatenate([self.model.owners, self.n_items + np.arange(len(self.model.owners))])
         self._firsts = np.flatnonzero(np.diff(self.model.owners, prepend=-1))
-        # Booklets x lines: 1 where all of the booklet's persons met the line.
-        self._met_by_all = np.zeros((len(self._booklets), len(self.model.owners)))
-        for row, booklet in zip(self._met_by_all, self._booklets, strict=True):
-            row[booklet.lines] = not booklet.ragged
+        self._ragged = [booklet for booklet in self._booklets if booklet.ragged]
+        self._stacks = stacks_of([each for each in self._booklets if not each.ragged], len(self.model.owners))
+        # The stacks' booklets x lines: 1 where they were met.
+        self._met = np.concatenate([np.empty((0, len(self.model.owners))), *(stack.met for stack in self._stacks)])
         # Far out on a covariate, even a mild trend makes a steep slope. Few persons can afford its fine grid.
         self._impossible_slope = IMPOSSIBLE_SLOPE * (10 if len(scores) < FEW_PERSONS else 1)
 
     def __call__(self, curves: Floats, information: bool) -> Point[Floats]:
+        return self.at_each(curves[None], information)[0]
+
+    def at_each(self, curves: Floats, information: bool) -> list[Point[Floats]]:
+        """At each row of curves: to the last bit what a call gives, for less."""
         return self._at(curves, Curvature.EXACT if information else Curvature.NONE)
 
     def roughly(self, curves: Floats) -> Point[Floats]:
         """The exact value and gradient, with an information that costs little."""
-        return self._at(curves, Curvature.ROUGH)
+        return self._at(curves[None], Curvature.ROUGH)[0]
 
     def gradients(self, curves: Floats, counts: Floats) -> Floats:
         """For each row of curves, the gradient under that row of the patterns' counts; NaN if they are impossible.
 
         The rows share one grid, so they must lie near each other.
         """
-        lines = self._lines(curves)
-        if not np.abs(lines[0]).max() < self._impossible_slope:
-            return np.full(curves.shape, np.nan)
-        gradients = np.empty(curves.shape)
+        gradients = np.full(curves.shape, np.nan)
         size = max(_PATTERNS_AT_ONCE // max(len(booklet.chunks[0].patterns) for booklet in self._booklets), 1)
         for first in range(0, len(curves), size):
             rows = slice(first, first + size)
-            booklets = [booklet.recounted(counts[rows]) for booklet in self._booklets]
-            values, by_lines, _ = self._reach.cover(partial(self._evaluate, booklets, lines[:, rows], Curvature.NONE))
-            gradients[rows] = np.where(np.isfinite(values), self._by_curves(by_lines.T), np.nan).T
+            evaluate = partial(self._recounted(counts[rows])._on_one_grid, self._lines(curves[rows]))
+            gradients[rows] = self._reach.cover(evaluate)
         return gradients
 
     def pattern_scores(self, curves: Floats) -> Floats:
         """Patterns x parameters: the gradient of the log-likelihood of each pattern in `pattern_of`."""
-        tables = self._tables(self._lines(curves), self._reach.extent)
+        tables = self._tables_at(curves)
         n_lines = len(self.model.owners)
         scores = np.zeros((self.pattern_of.max() + 1, 2 * n_lines))
         bonus = self.model.bonus(tables.lines[1, 0])
@@ -137,119 +140,206 @@ class GroupLikelihood(ByBooklets):
                     pull = correct[bonus.lines].T * bonus.slope
                     scores[chunk.patterns[:, None], n_lines + bonus.lines] -= pull
                     scores[chunk.patterns[:, None], n_lines + bonus.lines + 1] += pull
-        return self._by_curves(scores, axis=1)
+        return self._by_curves(scores)
 
     def _posteriors(self, booklet: Booklet, curves: Floats) -> Iterator[Posterior]:
-        return self._tables(self._lines(curves), self._reach.extent).posteriors(booklet)
+        return self._tables_at(curves).posteriors(booklet)
 
     def _lines(self, curves: Floats) -> Floats:
         """(Slopes, offsets) x points x lines, from the curves of one point or a row for each."""
         return curves.take(self._sources, axis=-1).reshape(-1, 2, len(self.model.owners)).swapaxes(0, 1)
 
-    def _by_curves(self, by_lines: Floats, axis: int = 0) -> Floats:
+    def _by_curves(self, by_lines: Floats, axis: int = -1) -> Floats:
         """An item's lines share its slope, so their derivatives by it add up."""
         if len(self.model.owners) == self.n_items:
             return by_lines
         by_slopes, by_offsets = np.split(by_lines, 2, axis)
         return np.concatenate([np.add.reduceat(by_slopes, self._firsts, axis), by_offsets], axis)
 
-    def _at(self, curves: Floats, curvature: Curvature) -> Point[Floats]:
+    def _recounted(self, counts: Floats) -> Self:
+        other = super()._recounted(counts)
+        other._stacks = [stack.recounted(counts) for stack in self._stacks]
+        other._ragged = [booklet for booklet in other._booklets if booklet.ragged]
+        return other
+
+    def on(self, grid: Quadrature) -> Self:
+        other = super().on(grid)
+        other._ragged = [booklet for booklet in other._booklets if booklet.ragged]
+        return other
+
+    def _at(self, curves: Floats, curvature: Curvature) -> list[Point[Floats]]:
+        return self._reach.cover(partial(self._each_on_its_grid, self._lines(curves), curvature))
+
+    def _each_on_its_grid(self, lines: Floats, curvature: Curvature, reach: float) -> tuple[list[Point[Floats]], float]:
+        """Also gives the most expected persons at a grid's ends."""
+        squares, at_ends = self._squares(lines, reach), 0.0
+        points: list[Point[Floats]] = [self._nowhere] * len(squares)
+        for square in dict.fromkeys(filter(None, squares)):
+            rows = [row for row, own in enumerate(squares) if own == square]
+            found = self._evaluate(lines if len(rows) == len(squares) else lines[:, rows], square, curvature)
+            at_ends = max(at_ends, found.at_ends)
+            for at, row in enumerate(rows):
+                information = None if found.informations is None else found.informations[at]
+                points[row] = Point(float(found.values[at]), found.gradients[at], information)
+        return points, at_ends
+
+    def _on_one_grid(self, lines: Floats, reach: float) -> tuple[Floats, float]:
+        if (square := self._squares(_steepest(lines)[:, None], reach)[0]) is None:
+            return self._nowhere.gradient * np.nan, 0.0
+        found = self._evaluate(lines, square, Curvature.NONE, apart=False)
+        return np.where(np.isfinite(found.values)[:, None], found.gradients, np.nan), found.at_ends
+
+    @cached_property
+    def _nowhere(self) -> Point[Floats]:
+        return Point(-np.inf, np.zeros(self.n_items + len(self.model.owners)), None)
+
+    def _squares(self, lines: Floats, reach: float) -> list[Square | None]:
+        """Each point's nodes; None if its slopes are impossible."""
+        sizes = np.abs(lines[0])
+        possible = (sizes.max(axis=1) < self._impossible_slope).tolist()
+        widest = (np.vecdot(self._met, sizes[:, None]).max(axis=1, initial=0) / 2).tolist()
+        grids = self._grids(lines, possible, reach)
+        return [grid and Square.of(grid, own) for grid, own in zip(grids, widest, strict=True)]
+
+    def _grids(self, lines: Floats, wanted: Sequence[bool], reach: float) -> list[Quadrature | None]:
+        if (own := self._booklets[0].grid) is not None:
+            return [own if each else None for each in wanted]
+        sharpness = np.array([self.model.sharpness(own) for own in lines.swapaxes(0, 1)])
+        most = np.vecdot(self._met, sharpness[:, None]).max(axis=1, initial=0)
+        for booklet in self._ragged:
+            most = np.maximum(most, [booklet.most(own[booklet.lines]) for own in sharpness])
+        needs = zip(wanted, most.tolist(), sharpness.max(axis=1).tolist(), strict=True)
+        square = not self._ragged
+        return [grid_for(most / 4, peak**0.5, reach, square=square) if each else None for each, most, peak in needs]
+
+    def _tables_at(self, curves: Floats) -> Tables:
         lines = self._lines(curves)
-        if not np.abs(lines[0]).max() < self._impossible_slope:
-            return Point(-np.inf, np.zeros_like(curves), None)
-        values, gradients, information = self._reach.cover(partial(self._evaluate, self._booklets, lines, curvature))
-        if information is not None:
-            information = self._by_curves(self._by_curves(information), axis=1)
-        return Point(float(values[0]), self._by_curves(gradients[0]), information)
+        (grid,) = self._grids(lines, [True], self._reach.extent)
+        assert grid is not None
+        return self._tables(lines, grid)
 
-    def _tables(self, lines: Floats, reach: float) -> Tables:
-        # Several points need a grid for each line's steepest slope. Their offsets hardly bear on that.
-        sharpness = self.model.sharpness(lines[:, 0] if lines.shape[1] == 1 else _steepest(lines))
-        most = max(booklet.most(sharpness[booklet.lines]) for booklet in self._booklets)
-        grid = self._booklets[0].grid or _grid_for(most, sharpness, reach)
-        logits = grid.powers[1::-1].T @ lines.transpose(2, 0, 1)
+    def _tables(self, lines: Floats, grid: Quadrature) -> Tables:
+        slopes, offsets = lines.mT[..., None]
+        logits = slopes * grid.nodes
+        logits += offsets
         log_wrong, right = self.model.at_nodes(logits.reshape(len(logits), -1))
-        return Tables(grid, lines, log_wrong.reshape(logits.shape), right.reshape(logits.shape))
+        return Tables(grid, lines, log_wrong.reshape(logits.shape).mT, right.reshape(logits.shape).mT)
 
-    def _evaluate(
-        self, booklets: Sequence[Booklet], lines: Floats, curvature: Curvature, reach: float
-    ) -> tuple["_Derivatives", float]:
-        """By all lines' slopes and then all their offsets. Also gives the expected persons at the grid's ends."""
-        tables = self._tables(lines, reach)
-        grid, right = tables.grid, tables.right
-        _, n_points, n_lines = lines.shape
-        values = np.zeros(n_points)
-        observed = np.zeros((n_points, 2, n_lines))
-        everybody = np.empty((len(booklets), *right.shape[1:]))
-        takers = np.zeros(right.shape)
-        parts = []
-        for at, booklet in enumerate(booklets):
-            own = slice(None) if len(booklet.lines) == n_lines else booklet.lines
-            summed = sum_with_gaps if booklet.ragged else sum_over
-            sums = summed(booklet, tables, information=curvature is Curvature.EXACT)
-            values += sums.values
-            observed[:, 0, own] += sums.observed
-            observed[:, 1, own] += booklet.totals
-            everybody[at] = sums.everybody
-            if sums.takers is not None:
-                takers[own] = sums.takers
-            if sums.lost is not None:
-                parts.append((booklet.lines, sums.lost))
-            elif curvature is Curvature.ROUGH:
-                parts.append((booklet.lines, _rough_information(booklet, tables, sums)))
-        takers += (self._met_by_all.T @ everybody.reshape(len(booklets), -1)).reshape(right.shape)
+    def _evaluate(self, lines: Floats, square: Square, curvature: Curvature, *, apart: bool = True) -> "_Derivatives":
+        """Unless `apart`, persons with gaps take all points at once, which moves the last bits."""
+        grid, tables = square.grid, self._tables(lines, square.grid)
+        right = np.ascontiguousarray(tables.right.transpose(2, 0, 1))
+        sums = _GroupSums(tables, right, curvature)
+        for stack in self._stacks:
+            sums.add_stack(stack, square)
+        for booklet in self._ragged:
+            sums.add_ragged(booklet, apart=apart)
         # The gradient by (slope, offset) is the posterior mean of (z, 1) * (answer - P(z)), summed over persons.
-        expected = takers * right
-        gradients = (observed - (grid.powers[1::-1] @ expected).T).reshape(n_points, -1)
-        matrix = _placed(parts, n_lines) if parts else None
-        if matrix is not None and curvature is Curvature.EXACT:
+        expected = sums.takers * right
+        gradients = (sums.observed - (expected @ grid.by_line).mT).reshape(len(right), -1)
+        values, matrices = sums.values, sums.matrices
+        if matrices is not None and curvature is Curvature.EXACT:
             # Louis's identity: the information if z were known, less what is lost by not knowing it.
-            covariances = _covariances(self.model, expected[..., 0], right[..., 0])
-            matrix = known_information(self.model, covariances, grid.powers) - matrix
-        for point in range(n_points):
-            if (bonus := self.model.bonus(lines[1, point])) is not None:
-                values[point] += _add_bonus(bonus, observed[point, 1], gradients[point], matrix)
-        at_ends = np.abs(everybody[:, 0] + everybody[:, -1]).max()
-        return _Derivatives(values, gradients, matrix), float(at_ends)
+            matrices = known_information(self.model, _covariances(self.model, expected, right), grid.powers) - matrices
+        for point, offsets in enumerate(lines[1]):
+            if (bonus := self.model.bonus(offsets)) is not None:
+                matrix = None if matrices is None else matrices[point]
+                values[point] += _add_bonus(bonus, sums.observed[point, 1], gradients[point], matrix)
+        informations = None if matrices is None else self._by_curves(self._by_curves(matrices, axis=-2))
+        return _Derivatives(values, self._by_curves(gradients), informations, sums.at_ends)
 
 
 class _Derivatives(NamedTuple):
-    """Each point's log-likelihood and its gradient. Only a single point can have an information."""
+    """Each point's log-likelihood and its derivatives by the curves."""
 
     values: Floats
     gradients: Floats
-    information: Floats | None
+    informations: Floats | None
+    at_ends: float
+    """The most expected persons at the grid's ends."""
 
 
-def sum_over(booklet: Booklet, tables: Tables, *, information: bool) -> Sums:
-    """For a booklet whose persons all met every line."""
-    grid, n_lines = tables.grid, len(booklet.lines)
-    _, n_nodes, n_points = tables.right.shape
-    values, observed, everybody = np.zeros(n_points), np.zeros((n_points, n_lines)), np.zeros((n_nodes, n_points))
-    total = None
-    own = tables.of(booklet)
-    for chunk in booklet.chunks:
-        powers = Powers.of(own.lines, chunk.correct, own.log_wrong, grid) if booklet.grid is None else None
-        posterior: Posterior | Powers
-        if information:
-            posterior = (powers and powers.whole(grid)) or own.posterior(chunk)
-            lost = lost_in_booklet(chunk, grid, tables.right[booklet.lines, :, 0], posterior)
-            total = lost if total is None else total + lost
+class _GroupSums:
+    """Adds up the booklets. Arrays start with the points, and go by all lines' slopes and then all their offsets."""
+
+    def __init__(self, tables: Tables, right: Floats, curvature: Curvature) -> None:
+        n_points, n_lines, _ = right.shape
+        self._tables, self._right, self._curvature = tables, right, curvature
+        self.values = np.zeros(n_points)
+        self.observed = np.zeros((n_points, 2, n_lines))
+        self.takers = np.zeros(right.shape)
+        # The rough information; or, of the exact one, what is lost by not knowing z.
+        self.matrices: Floats | None = None
+        self.at_ends = 0.0
+
+    def add_stack(self, stack: Stack, square: Square) -> None:
+        slopes, offsets = self._tables.lines
+        exact = self._curvature is Curvature.EXACT
+        sums = sum_over(stack, square, slopes, self._log_wrong, self._right if exact else None)
+        self.values += sums.values + np.vecdot(offsets, stack.totals)
+        self.observed[:, 0] += sums.observed
+        self.observed[:, 1] += stack.totals
+        self.takers += sums.everybody if stack.whole else stack.met.T @ sums.everybody
+        self._note_ends(sums.everybody)
+        for at, booklet in enumerate(stack.booklets):
+            if sums.lost is not None:
+                self._place(booklet, slice(None), _unpadded(sums.lost[:, at], len(booklet.lines)))
+            elif self._curvature is Curvature.ROUGH:
+                self._place_rough(booklet, sums.everybody[0, at], sums.everybody[0, at])
+
+    def add_ragged(self, booklet: Booklet, *, apart: bool) -> None:
+        if apart and len(self.values) > 1:
+            for point in range(len(self.values)):
+                self._add_ragged_at(booklet, slice(point, point + 1), self._tables.at(point))
         else:
-            posterior = powers or own.posterior(chunk)
-        moments = posterior.moments.reshape(len(posterior.moments), n_points, -1)
-        share = chunk.counts / moments[0]
-        values += np.vecdot(chunk.counts, posterior.log_likelihoods.reshape(n_points, -1))
-        observed += (chunk.rights @ (share * moments[1]).T).T
-        everybody += posterior.at_nodes(share)
-    return Sums(values, observed, everybody, None, total)
+            self._add_ragged_at(booklet, slice(None), self._tables)
+
+    def _add_ragged_at(self, booklet: Booklet, points: slice, tables: Tables) -> None:
+        sums = sum_with_gaps(booklet, tables, information=self._curvature is Curvature.EXACT)
+        assert sums.takers is not None
+        own = slice(None) if len(booklet.lines) == self.observed.shape[-1] else booklet.lines
+        self.values[points] += sums.values
+        self.observed[points, 0, own] += sums.observed
+        self.observed[points, 1, own] += booklet.totals
+        self.takers[points, own] += sums.takers.transpose(2, 0, 1)
+        self._note_ends(sums.everybody.T)
+        if sums.lost is not None:
+            self._place(booklet, points, sums.lost[None])
+        elif self._curvature is Curvature.ROUGH:
+            self._place_rough(booklet, sums.everybody[:, 0], sums.takers[..., 0])
+
+    @cached_property
+    def _log_wrong(self) -> Floats:
+        return np.ascontiguousarray(self._tables.log_wrong.transpose(2, 0, 1))
+
+    def _note_ends(self, everybody: Floats) -> None:
+        self.at_ends = max(self.at_ends, float(np.abs(everybody[..., 0] + everybody[..., -1]).max()))
+
+    def _place_rough(self, booklet: Booklet, everybody: Floats, takers: Floats) -> None:
+        right, slopes = self._right[0, booklet.lines], self._tables.lines[0, 0, booklet.lines]
+        covariances = np.maximum(_covariances(booklet.model, takers * right, right), 0)
+        rough = rough_information(booklet.model, covariances, np.maximum(everybody, 0), slopes, self._tables.grid)
+        self._place(booklet, slice(None), rough[None])
+
+    def _place(self, booklet: Booklet, points: slice, matrices: Floats) -> None:
+        n_points, _, n_lines = self.observed.shape
+        shape = n_points, 2 * n_lines, 2 * n_lines
+        if self.matrices is None:
+            self.matrices = matrices if matrices.shape == shape else np.zeros(shape)
+            if self.matrices is matrices:
+                return
+        if len(booklet.lines) == n_lines:
+            self.matrices[points] += matrices
+        else:
+            own = np.concatenate([booklet.lines, n_lines + booklet.lines])
+            self.matrices[points, own[:, None], own] += matrices
 
 
-def _rough_information(booklet: Booklet, tables: Tables, sums: Sums) -> Floats:
-    right, slopes = tables.right[booklet.lines, :, 0], tables.lines[0, 0, booklet.lines]
-    takers = sums.everybody if sums.takers is None else sums.takers
-    covariances = _covariances(booklet.model, takers[..., 0] * right, right)
-    return rough_information(booklet.model, covariances.clip(0), sums.everybody[:, 0].clip(0), slopes, tables.grid)
+def _unpadded(matrices: Floats, n_lines: int) -> Floats:
+    """Over the slopes and offsets of the first lines alone."""
+    padded = matrices.shape[-1] // 2
+    blocks = matrices.reshape(-1, 2, padded, 2, padded)[:, :, :n_lines, :, :n_lines]
+    return blocks.reshape(-1, 2 * n_lines, 2 * n_lines)
 
 
 def _steepest(lines: Floats) -> Floats:
@@ -257,21 +347,10 @@ def _steepest(lines: Floats) -> Floats:
     return np.array([np.abs(lines[0]).max(axis=0), lines[1, 0]])
 
 
-def _placed(parts: Sequence[tuple[Indices, Floats]], n_lines: int) -> Floats:
-    """The sum of matrices, each over the slopes and offsets of some lines."""
-    if len(parts) == 1 and len(parts[0][0]) == n_lines:
-        return parts[0][1]
-    total = np.zeros((2 * n_lines, 2 * n_lines))
-    for lines, matrix in parts:
-        own = np.concatenate([lines, n_lines + lines])
-        total[own[:, None], own] += matrix
-    return total
-
-
 def _covariances(model: Logistic, expected: Floats, right: Floats) -> Floats:
-    """Coupled lines x nodes: the covariance of their answers given z, summed over persons."""
+    """Any axes x coupled lines x nodes: the covariance of their answers given z, summed over persons."""
     lower, upper = model.coupled
-    covariances: Floats = expected[upper] * (1 - right[lower])
+    covariances: Floats = expected.take(upper, axis=-2) * (1 - right.take(lower, axis=-2))
     return covariances
 
 
@@ -290,12 +369,7 @@ def booklet_grid(booklet: Booklet, lines: Floats, reach: float) -> Quadrature:
     if booklet.grid is not None:
         return booklet.grid
     sharpness = booklet.model.sharpness(lines)
-    return _grid_for(booklet.most(sharpness), sharpness, reach)
-
-
-def _grid_for(most: float, sharpness: Floats, reach: float) -> Quadrature:
-    """`most` is the largest sum of sharpness over anybody's lines."""
-    return grid_for(most / 4, sharpness.max() ** 0.5, reach)
+    return grid_for(booklet.most(sharpness) / 4, sharpness.max() ** 0.5, reach)
 
 
 def _pattern_gradients(chunk: Chunk, posterior: Posterior, right: Floats, grid: Quadrature) -> Floats:

@@ -20,6 +20,10 @@ class Tables(NamedTuple):
     right: Floats
     """Both are lines x nodes x points."""
 
+    def at(self, point: int) -> "Tables":
+        own = slice(point, point + 1)
+        return Tables(self.grid, self.lines[:, own], self.log_wrong[..., own].copy(), self.right[..., own].copy())
+
     def of(self, booklet: Booklet) -> "Tables":
         """Over its lines alone. `right` stays whole, as few need it."""
         if len(booklet.lines) == len(self.log_wrong):

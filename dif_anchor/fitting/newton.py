@@ -2,9 +2,9 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -47,6 +47,13 @@ Objective: TypeAlias = Callable[[Floats, bool], Point[Matrix]]
 """Takes the parameters, and whether the information is wanted."""
 
 
+class Query(NamedTuple):
+    """Where a search wants its objective evaluated."""
+
+    location: Floats
+    information: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Maximum(Generic[Matrix]):
     """Where the ascent ended. `information` is None if it was never needed there."""
@@ -66,8 +73,19 @@ def solver(information: Floats | Arrow | None) -> Solver | None:
     return None if information is None else solving(information)
 
 
-def maximize(
-    objective: Objective[Matrix],
+def maximize(objective: Objective[Matrix], start: Floats, **options: Any) -> Maximum[Matrix]:
+    """An `ascent` on its own."""
+    search: Generator[Query, Point[Matrix], Maximum[Matrix]] = ascent(start, **options)
+    try:
+        query = next(search)
+        while True:
+            query = search.send(objective(*query))
+    except StopIteration as end:
+        maximum: Maximum[Matrix] = end.value
+        return maximum
+
+
+def ascent(
     start: Floats,
     *,
     guide: Solver | None = None,
@@ -75,20 +93,21 @@ def maximize(
     information: bool = True,
     hopeless: Callable[[Floats], bool] = lambda _: False,
     patience: int = MAX_STEPS,
-) -> Maximum[Matrix]:
+) -> Generator[Query, Point[Matrix], Maximum[Matrix]]:
     """Climb from `start` until the next step is negligible and the curvature is that of a maximum.
 
+    It yields its queries and is sent their points, so that several searches can share each evaluation.
     `guide` solves with an information matrix close to the final one. While it serves,
     steps need only gradients. `first` is the point at the start, if known.
     `hopeless` ends the search at parameters that are running away, and `patience` after so many Newton steps.
     """
     location = start
     if guide is not None:
-        guided = _follow_guide(objective, start, first or objective(start, False), guide, information)
+        guided = yield from _follow_guide(start, first or (yield Query(start, False)), guide, information)
         if guided.converged:
             return guided
         location = guided.location
-    point = objective(location, True)
+    point = yield Query(location, True)
     last_step = np.zeros_like(start)
     creeping = 0
     for _ in range(patience):
@@ -103,7 +122,7 @@ def maximize(
             return Maximum(*_arrival(location, point, step), solve is not None, point.information)
         # With many groups, two informations at a time would be too much to hold.
         point, solve = point._replace(information=None), None
-        better = _search_line(objective, location, point.value, capped(step, location))
+        better = yield from _search_line(location, point.value, capped(step, location))
         if better is None:
             break
         location, point, halvings = better
@@ -130,8 +149,8 @@ def closer(roughly: Callable[[Floats], Point[Matrix]], start: Floats, n_steps: i
 
 
 def _follow_guide(
-    objective: Objective[Matrix], location: Floats, point: Point[Matrix], guide: Solver, information: bool
-) -> Maximum[Matrix]:
+    location: Floats, point: Point[Matrix], guide: Solver, information: bool
+) -> Generator[Query, Point[Matrix], Maximum[Matrix]]:
     """Take steps on borrowed curvature, corrected by what each step shows, for as long as they close in quickly."""
     secants: list[tuple[Floats, Floats]] = []
     decrements = deque([np.inf], maxlen=2 if len(location) < _MANY_PARAMETERS else _PATIENT_STEPS)
@@ -148,7 +167,7 @@ def _follow_guide(
             # The evaluation that gives the information also confirms the maximum.
             return Maximum(location + step, point.value + decrement / 2, False, None)
         step = share * step
-        trial = objective(location + step, False)
+        trial = yield Query(location + step, False)
         if not math.isfinite(trial.value) and share > _LEAST_SHARE:
             # Out of bounds, as when two boundaries of a graded item cross.
             share /= 2
@@ -220,14 +239,14 @@ def capped(step: Floats, location: Floats) -> Floats:
 
 
 def _search_line(
-    objective: Objective[Matrix], origin: Floats, value: float, step: Floats
-) -> tuple[Floats, Point[Matrix], int] | None:
+    origin: Floats, value: float, step: Floats
+) -> Generator[Query, Point[Matrix], tuple[Floats, Point[Matrix], int] | None]:
     for halvings in range(MAX_HALVINGS):
         location = origin + step / 2**halvings
         # A whole step mostly succeeds. The others are not worth an information until one does.
-        point = objective(location, halvings == 0)
+        point = yield Query(location, halvings == 0)
         if _no_worse(point.value, value):
-            return location, objective(location, True) if halvings else point, halvings
+            return location, (yield Query(location, True)) if halvings else point, halvings
     return None
 
 

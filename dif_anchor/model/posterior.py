@@ -8,6 +8,7 @@ With items as lines (see `logistic`), a person's answers and the node z have the
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -22,8 +23,9 @@ Incidence: TypeAlias = Floats | SparseIncidence
 _UNDERFLOW = 1e-250
 _LOWEST_LOG = -650.0
 _MANY_NODES = 90
-# A float ends at exp(709). A gradient has one such exponential at a time, and the information multiplies four.
-_LARGEST_EXPONENT, _LARGEST_IN_INFORMATION = 600.0, 160.0
+# A float ends at exp(709), and two such exponentials may meet.
+_LARGEST_EXPONENT = 280.0
+_NO_CHANCE = -1e300
 
 
 class Posterior(NamedTuple):
@@ -33,8 +35,6 @@ class Posterior(NamedTuple):
     moments: Floats
     log_scale: Floats | float
     """What was taken off each person's log density."""
-    of_nodes: Floats | None = None
-    """Only `Powers.whole` gives these: a factor for each node, which `joint` lacks and `moments` has."""
 
     @property
     def log_likelihoods(self) -> Floats:
@@ -54,69 +54,111 @@ class Posterior(NamedTuple):
     def at_nodes(self, share: Floats) -> Floats:
         """Nodes x points: the persons' joint densities, summed with the weights `share`, which is points x persons."""
         sums: Floats = np.vecdot(self.joint.reshape(len(self.joint), *share.shape), share)
-        return sums if self.of_nodes is None else sums * self.of_nodes[:, None]
+        return sums
+
+
+class Square(NamedTuple):
+    """Nodes laid out in rows: z is its row's middle plus its column's distance. Uneven ones get one column."""
+
+    grid: Quadrature
+    n_columns: int
+    long: bool
+    """Whether exp(z s) could overflow, so that each person's largest row must be taken off first."""
+
+    @classmethod
+    def of(cls, grid: Quadrature, widest: float) -> Self:
+        """For persons whose centred sums s are at most `widest` in size."""
+        if (spacing := grid.spacing) is None:
+            return cls(grid, 1, True)
+        n_columns = math.ceil(len(grid.nodes) ** 0.5)
+        if widest * spacing * n_columns / 2 > _LARGEST_EXPONENT:
+            n_columns = math.ceil(2 * _LARGEST_EXPONENT / (widest * spacing))
+        return cls(grid, n_columns, widest * grid.reach > _LARGEST_EXPONENT)
+
+    def factors(self, logs: Floats) -> "Factors":
+        """From the log of each node's factor, along the last axis."""
+        rises, powers = _laid_out(self.grid, self.n_columns)
+        padded = np.full((*logs.shape[:-1], *powers.shape[1:]), -np.inf)
+        padded.reshape(*logs.shape[:-1], -1)[..., : logs.shape[-1]] = logs
+        peaks = padded.max(axis=-1 if self.long else (-2, -1), keepdims=True, initial=_NO_CHANCE)
+        padded -= peaks
+        return Factors(self, rises, np.exp(padded, out=padded)[..., None, :, :] * powers, peaks)
+
+
+@lru_cache(maxsize=256)
+def _laid_out(grid: Quadrature, n_columns: int) -> tuple[Floats, Floats]:
+    """The rows' middles and then the columns' distances; and z^0 and z^1 as 2 x rows x columns."""
+    distances = grid.nodes[:n_columns] - grid.nodes[:n_columns].mean()
+    middles = grid.nodes[::n_columns] - distances[0]
+    nodes = middles[:, None] + distances
+    return np.append(middles, distances)[:, None], np.array([np.ones_like(nodes), nodes])
+
+
+class Factors(NamedTuple):
+    """The part of the joint density that is the same for all persons of a booklet."""
+
+    square: Square
+    rises: Floats
+    values: Floats
+    """Any axes x (z^0, z^1) x rows x columns, over exp(`peaks`)."""
+    peaks: Floats
+
+    def part(self, which: slice) -> "Factors":
+        return Factors(self.square, self.rises, self.values[which], self.peaks[which])
 
 
 class Powers(NamedTuple):
-    """The posterior of persons who met every line, on evenly spaced nodes, without any array of nodes x persons.
+    """The posterior of persons who met every line, without any array of nodes x persons.
 
     With s the sum of the slopes that a person got right, the joint density is exp(z s) times a factor for the node
-    and one for the person. Lay the nodes out in a square: z is its row's first node plus its column's distance from
-    that. Then exp(z s) = by_row * by_column, and sums over nodes or over persons are small matrix products.
+    and one for the person. On a `Square`, exp(z s) = by_row * by_column, so that sums over nodes or over persons are
+    small matrix products. All arrays start with the same axes, such as points and booklets, and end with persons.
     """
 
+    factors: Factors
     by_row: Floats
     by_column: Floats
-    """Points x the square's rows x persons, and the same for its columns."""
-    of_nodes: Floats
-    """Points x nodes."""
-    moments: Floats
-    """As in a `Posterior`, but only the first two."""
+    totals: Floats
+    """The joint density's sum over the nodes, over exp(`log_scale`)."""
+    means: Floats
     log_scale: Floats
-    largest_exponent: float
 
     @classmethod
-    def of(cls, lines: Floats, correct: Floats, log_wrong: Floats, grid: Quadrature) -> Self | None:
-        """The arguments are those of `shared_log_joint` for several points. None if the test is too long for floats."""
-        nodes, sums = grid.nodes, lines[0] @ correct
-        lowest, highest = float(sums.min()), float(sums.max())
-        middle = (lowest + highest) / 2
-        largest = (highest - middle) * nodes[-1]
-        logs = log_wrong.sum(axis=0).T + (grid.log_weights + middle * nodes)
-        peaks = logs.max(axis=1, keepdims=True)
-        logs -= peaks
-        if not (largest < _LARGEST_EXPONENT and logs.min() > -_LARGEST_EXPONENT):
-            return None
-        n_columns = math.ceil(len(nodes) ** 0.5)
-        firsts = nodes[::n_columns]
-        powers = np.concatenate([firsts, nodes[:n_columns] - nodes[0]])[:, None] * (sums - middle)[:, None]
+    def of(cls, factors: Factors, sums: Floats) -> Self:
+        """`sums` is any axes x 1 x persons."""
+        *axes, _, n_rows, n_columns = factors.values.shape
+        powers = factors.rises * sums
+        by_row, by_column = powers[..., :n_rows, :], powers[..., n_rows:, :]
+        log_scale = factors.peaks[..., 0]
+        if factors.square.long:
+            by_row += factors.peaks
+            log_scale = by_row.max(axis=-2)
+            by_row -= log_scale[..., None, :]
+            np.maximum(by_row, _LOWEST_LOG, out=by_row)
         np.exp(powers, out=powers)
-        by_row, by_column = powers[:, : len(firsts)], powers[:, len(firsts) :]
-        of_nodes = np.exp(logs)
-        square = np.zeros((len(sums), 2, len(firsts) * n_columns))
-        square[..., : len(nodes)] = of_nodes[:, None] * grid.powers[:2]
-        within_rows = square.reshape(len(sums), -1, n_columns) @ by_column
-        moments = np.einsum("kmrn,krn->mkn", within_rows.reshape(len(sums), 2, len(firsts), -1), by_row)
-        return cls(by_row, by_column, of_nodes, moments.reshape(2, -1), (lines[1] @ correct + peaks).ravel(), largest)
+        within_rows = (factors.values.reshape(*axes, -1, n_columns) @ by_column).reshape(*axes, 2, n_rows, -1)
+        moments = np.einsum("...mrn,...rn->...mn", within_rows, by_row)
+        totals = moments[..., 0, :]
+        return cls(factors, by_row, by_column, totals, moments[..., 1, :] / totals, log_scale)
 
     @property
     def log_likelihoods(self) -> Floats:
-        log_likelihoods: Floats = np.log(self.moments[0]) + self.log_scale
+        """Less the offsets of each person's right answers."""
+        log_likelihoods: Floats = np.log(self.totals) + self.log_scale
         return log_likelihoods
 
-    def at_nodes(self, share: Floats) -> Floats:
-        """As `Posterior.at_nodes`."""
-        square = np.vecdot((self.by_row * share[:, None])[:, :, None], self.by_column[:, None])
-        sums: Floats = square.reshape(len(share), -1)[:, : self.of_nodes.shape[1]] * self.of_nodes
-        return sums.T
+    def at_nodes(self, counts: Floats) -> Floats:
+        """Any axes x nodes: the expected persons."""
+        square = (self.by_row * (counts / self.totals)[..., None, :]) @ self.by_column.mT
+        square *= self.factors.values[..., 0, :, :]
+        return square.reshape(*square.shape[:-2], -1)[..., : len(self.factors.square.grid.nodes)]
 
-    def whole(self, grid: Quadrature) -> Posterior | None:
-        """At a single point, for its information. None if the test is too long for that."""
-        if self.largest_exponent > _LARGEST_IN_INFORMATION:
-            return None
-        square = self.by_row[0, :, None] * self.by_column[0]
-        joint, of_nodes = square.reshape(-1, square.shape[-1])[: len(grid.nodes)], self.of_nodes[0]
-        return Posterior(joint, np.vstack([self.moments, grid.powers[2] * of_nodes @ joint]), self.log_scale, of_nodes)
+    def weights(self) -> Floats:
+        """Any axes x nodes x persons. Each person's add up to 1."""
+        weights = self.factors.values[..., 0, :, :, None] * self.by_column[..., None, :, :]
+        weights *= (self.by_row / self.totals[..., None, :])[..., None, :]
+        by_node = weights.reshape(*weights.shape[:-3], -1, weights.shape[-1])
+        return by_node[..., : len(self.factors.square.grid.nodes), :]
 
 
 def shared_log_joint(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +20,7 @@ IMPOSSIBLE_SLOPE = 60.0
 _SPACINGS_PER_SD = 0.9
 _SLOPE_TIMES_SPACING = 0.9
 _WIDEST_SPACING = 0.5
+_ROUNDING = 1e-13
 
 Answer = TypeVar("Answer")
 
@@ -30,6 +31,21 @@ class Quadrature:
     log_weights: Floats
     powers: Floats
     """Rows z^0, z^1 and z^2."""
+
+    @cached_property
+    def reach(self) -> float:
+        return float(max(-self.nodes[0], self.nodes[-1]))
+
+    @cached_property
+    def spacing(self) -> float | None:
+        """None unless the nodes are evenly spaced."""
+        gaps = np.diff(self.nodes)
+        return float(gaps[0]) if np.ptp(gaps) < _ROUNDING else None
+
+    @cached_property
+    def by_line(self) -> Floats:
+        """Nodes x (z, 1): a logit's derivatives by its line's slope and offset."""
+        return np.ascontiguousarray(self.powers[1::-1].T)
 
 
 @dataclass
@@ -47,10 +63,16 @@ class Reach:
             self.extent += 1
 
 
-def grid_for(information: float, steepest: float, reach: float) -> Quadrature:
-    """A grid on [-reach, reach] for items that give at most this much information about anybody."""
+def grid_for(information: float, steepest: float, reach: float, *, square: bool = False) -> Quadrature:
+    """A grid on [-reach, reach] for items that give at most this much information about anybody.
+
+    A `square` one has enough nodes to fill the last of its rows, so that nearby curves mostly get the same.
+    """
     density = max(_SPACINGS_PER_SD * math.sqrt(1 + information), steepest / _SLOPE_TIMES_SPACING, 1 / _WIDEST_SPACING)
-    return _grid(math.ceil(2 * reach * density) + 1, reach)
+    size = math.ceil(2 * reach * density) + 1
+    if square:
+        size += -size % math.ceil(size**0.5)
+    return _grid(size, reach)
 
 
 @lru_cache(maxsize=256)

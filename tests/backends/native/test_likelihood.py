@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import eigvalsh
 
+from dif_anchor.model.posterior import Square
 from dif_anchor_native import GroupLikelihood
 from tests.support import draw_scores, plain_log_likelihood
 
@@ -84,12 +85,12 @@ def test_the_rough_information_is_within_a_factor_of_two_in_every_direction(layo
     assert np.abs(np.log2(eigvalsh(rough.information, exact.information))).max() < 1
 
 
-@given(st.integers(3, 45), st.floats(0.2, 3), st.floats(-6, 6), st.integers(0, 10_000))
+@given(st.integers(3, 150), st.floats(0.2, 3), st.floats(-6, 6), st.integers(0, 10_000))
 def test_powers_give_what_exponentials_give(n_items, slope, offset, seed):
     scores, curves = example("complete", n_items, 200, seed)
     curves = np.concatenate([slope * curves[:n_items], offset + curves[n_items:]])
     quick = GroupLikelihood(scores)(curves, True)
-    with patch("dif_anchor.model.posterior.Powers.of", return_value=None):
+    with patch.object(Square, "of", lambda grid, _: Square(grid, n_columns=1, long=True)):
         plain = GroupLikelihood(scores)(curves, True)
     assert quick.value == pytest.approx(plain.value, rel=1e-12)
     np.testing.assert_allclose(quick.gradient, plain.gradient, atol=1e-7)
