@@ -1,11 +1,13 @@
 """The native estimator behind the backend contract."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
 from dif_anchor.backend import CONFIGURAL, Capabilities, Constraints, Fit, Fitter
 from dif_anchor.data.responses import Responses
-from dif_anchor.fitting.joint import LinkedFitter, Mapper
+from dif_anchor.fitting.joint import LinkedFitter
+from dif_anchor.fitting.objective import Mapper
 from dif_anchor.model.families import FAMILIES
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
@@ -75,12 +77,19 @@ class _NativeFitter:
         with numerics():
             self._build_on(self._configural.searched_from(starts), exact=self._linked.exact)
 
+    def expect(self, many: Sequence[Constraints], *, covariance: bool) -> None:
+        with numerics():
+            self._linked_for(covariance).expect(many, information=covariance)
+
+    def _linked_for(self, covariance: bool) -> LinkedFitter:
+        if covariance and not self._linked.exact:
+            # The exact information guides every fit with errors, so an anchor gives one result in every call.
+            self._build_on(self._configural, exact=True)
+        return self._linked
+
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
         with numerics():
-            if covariance and not self._linked.exact:
-                # The exact information guides every fit with errors, so an anchor gives one result in every call.
-                self._build_on(self._configural, exact=True)
-            linked = self._linked
+            linked = self._linked_for(covariance)
             if self._survey is None or not covariance:
                 return linked.fit(constraints, covariance=covariance)
             ties, maximum, _ = linked.solve(constraints, information=True)

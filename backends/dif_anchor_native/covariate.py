@@ -17,7 +17,7 @@ from functools import cached_property
 import numpy as np
 
 from dif_anchor.arrays import Floats, Indices, Scores
-from dif_anchor.fitting.joint import Mapper
+from dif_anchor.fitting.objective import Mapper
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Likelihood, Point
 from dif_anchor.model.trend import Trend, terms_at

@@ -10,8 +10,9 @@ import numpy as np
 from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.fitting.checks import runaway
-from dif_anchor.fitting.joint import Mapper, is_large, with_prior
+from dif_anchor.fitting.joint import is_large
 from dif_anchor.fitting.newton import Maximum, Solver, closer, maximize, solver
+from dif_anchor.fitting.objective import Mapper, with_prior
 from dif_anchor.model.constraints import CONFIGURAL
 from dif_anchor.model.families import family_of
 from dif_anchor.model.guessing import Guessing

@@ -8,8 +8,9 @@ import numpy as np
 from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import Responses
 from dif_anchor.fitting.checks import diverged
-from dif_anchor.fitting.joint import LinkedFitter, Mapper
+from dif_anchor.fitting.joint import LinkedFitter
 from dif_anchor.fitting.newton import Maximum
+from dif_anchor.fitting.objective import Mapper
 from dif_anchor.model.families import GENERALIZED_PARTIAL_CREDIT
 from dif_anchor.model.guessing import Guessing
 from dif_anchor.model.layout import Layout

@@ -1,6 +1,6 @@
 """The backend contract: all that an estimator and the two-step method know of each other."""
 
-from dif_anchor.backend.contract import Backend, Capabilities, Fitter, Forerunner, Resumable, SurveyFitter
+from dif_anchor.backend.contract import Backend, Capabilities, Fitter, Forerunner, Foresighted, Resumable, SurveyFitter
 from dif_anchor.backend.registry import get_backend
 from dif_anchor.backend.separate import GroupData, GroupEstimates, SeparateBackend, from_calibrations
 from dif_anchor.model.constraints import CONFIGURAL, Constraints, FixedItem
@@ -17,6 +17,7 @@ __all__ = [
     "Fitter",
     "FixedItem",
     "Forerunner",
+    "Foresighted",
     "GroupData",
     "GroupEstimates",
     "Resumable",

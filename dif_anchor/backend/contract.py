@@ -1,5 +1,6 @@
 """What the core asks of an estimator, and what it gets back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -48,6 +49,15 @@ class Forerunner(Protocol):
 
     def prepare_near(self, responses: Responses) -> Fitter:
         """Like `Backend.prepare` with the same model, for a resample or for other groups with the same reference."""
+        ...
+
+
+@runtime_checkable
+class Foresighted(Protocol):
+    """A `Fitter` that is faster if it knows what is coming. No backend has to be one."""
+
+    def expect(self, many: Sequence[Constraints], *, covariance: bool) -> None:
+        """These fits will probably be asked for soon. That must not change them."""
         ...
 
 

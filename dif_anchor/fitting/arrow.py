@@ -48,11 +48,25 @@ class Shape:
         self.size = size
         # Fixed parameters go to one more slot, which holds 0.
         self.slots = np.where(slots < 0, size, slots)
-        uses = np.bincount(self.slots.ravel(), minlength=size + 1)
-        uses[size] = 0
-        self.shared = (uses > 1).nonzero()[0]
-        self.own: Flags = uses[self.slots] == 1
-        self.own_slots = np.where(self.own, slots, size)
+
+    @cached_property
+    def _uses(self) -> Indices:
+        uses = np.bincount(self.slots.ravel(), minlength=self.size + 1)
+        uses[self.size] = 0
+        return uses
+
+    @cached_property
+    def shared(self) -> Indices:
+        return (self._uses > 1).nonzero()[0]
+
+    @cached_property
+    def own(self) -> Flags:
+        own: Flags = self._uses[self.slots] == 1
+        return own
+
+    @cached_property
+    def own_slots(self) -> Indices:
+        return np.where(self.own, self.slots, self.size)
 
     @cached_property
     def sharing(self) -> tuple[Indices, Indices, Indices]:

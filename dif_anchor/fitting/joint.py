@@ -1,25 +1,26 @@
 """Fitting constraints across groups, given each group's own objective and its separate maximum."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from functools import cached_property, partial
-from operator import call
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from dif_anchor.arrays import Flags, Floats
+from dif_anchor.arrays import Floats
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow
 from dif_anchor.fitting.checks import runaway, vanished
 from dif_anchor.fitting.guide import Guide, Inverted
-from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Objective, Solver, capped, closer, maximize, solver
+from dif_anchor.fitting.lockstep import Lockstep, Search
+from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Objective, Solver, ascent, capped, closer, maximize, solver
+from dif_anchor.fitting.objective import JointObjective, Mapper, apart, stacked
 from dif_anchor.fitting.probing import probed_covariance
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.constraints import CONFIGURAL, Constraints
 from dif_anchor.model.covariance import Covariance, PendingCovariance
 from dif_anchor.model.fit import Fit
-from dif_anchor.model.jacobian import Jacobian
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Point
 from dif_anchor.model.prior import log_prior, prior_at
@@ -37,9 +38,19 @@ _MANY_CURVES = 100
 _FEW_TOUCHED = 0.55
 # An information and its inverse cost about as much as one gradient for every so many curves.
 _CURVES_PER_PROBE = 40
+# So many entries of the samples' informations, over all fits, may be under way together.
+_ENTRIES_AT_ONCE = 200_000
 
-Mapper: TypeAlias = Callable[..., Iterable[Any]]
-"""`map`, or its like on threads."""
+Solution: TypeAlias = tuple[Ties, Maximum[Arrow], Solver | None]
+_Wanted: TypeAlias = tuple[Constraints, bool]
+
+
+class _OfQuadratics(IntEnum):
+    """What a search may ask of the quadratics around the separate maxima. All come before a likelihood's `Query`."""
+
+    NEWTON = -3
+    GAUSS_NEWTON = -2
+    GRADIENT = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,64 +91,82 @@ class LinkedFitter:
             return _pending(self.report(ties, maximum, None), moments, whole)
         return self.report(ties, maximum, _covariance_at(maximum) if covariance else None)
 
-    def solve(self, constraints: Constraints, *, information: bool) -> tuple[Ties, Maximum[Arrow], Solver | None]:
+    def expect(self, many: Iterable[Constraints], *, information: bool) -> None:
+        """These will be solved soon. Small ones then go together, which changes nothing but the time."""
+        if self._lockstep.most > 1:
+            self._lockstep.expect((each, information) for each in many if each != CONFIGURAL and not each.fixed)
+
+    def solve(self, constraints: Constraints, *, information: bool) -> Solution:
         """The maximum over the free parameters, and the guide that the search for it had."""
         if facing_of(constraints, self._curves[:, self.layout.slopes]) < 0:
             return replace(self, facing=-self.facing).solve(constraints, information=information)
-        ties = Ties(constraints, self.layout)
         if (given := self.starts.get(constraints)) is not None:
+            ties = Ties(constraints, self.layout)
             location = ties.nearest(np.nan_to_num(curves_of(given, self.layout)), self.layout.used.astype(float))
             return ties, self.climb(self.objectives, ties, location, None, information), None
-        rough = ties.nearest(self._curves, self._precisions)
         value, converged = self._separately
-        jacobian, pulls = self._pulls(ties, rough)
         if constraints == CONFIGURAL:
-            return ties, Maximum(rough, value, converged, ties.pull_back(jacobian, pulls, self.informations)[1]), None
+            ties = Ties(constraints, self.layout)
+            location = ties.nearest(self._curves, self._precisions)
+            ((_, curvature),) = self._of_quadratics([ties], [location], _OfQuadratics.NEWTON)
+            return ties, Maximum(location, value, converged, curvature), None
         if not converged:
             raise FitError("the groups could not be calibrated separately")
-        guide: Solver | None = self._updated_guide(ties, jacobian)
-        gradient, curvature = ties.pull_back(jacobian, pulls, None if guide else self.informations)
+        return self._lockstep.end_of((constraints, information), self._begin, self._evaluate)
+
+    def _begin(self, wanted: Sequence[_Wanted]) -> Iterator[tuple[Ties, Search[Solution]]]:
+        many = [Ties(constraints, self.layout) for constraints, _ in wanted]
+        curves, precisions = (np.concatenate([rows] * len(many)) for rows in (self._curves, self._precisions))
+        starts = apart(many, Ties.together(many).nearest(curves, precisions), None)
+        for ties, (rough, _), (_, information) in zip(many, starts, wanted, strict=True):
+            yield ties, self._search(ties, rough, information)
+
+    def _evaluate(self, many: Sequence[Ties], locations: Sequence[Floats], kind: int) -> Sequence[object]:
+        if isinstance(kind, _OfQuadratics):
+            return self._of_quadratics(many, locations, kind)
+        return self._objective.of_each(many, locations, bool(kind))
+
+    def _search(self, ties: Ties, rough: Floats, information: bool) -> Search[Solution]:
+        guide: Solver | None = self._updated_guide(ties, rough)
+        gradient, curvature = yield rough, _OfQuadratics.GRADIENT if guide else _OfQuadratics.NEWTON
         guide = guide or solver(curvature)
         if guide is None and is_large(self.layout):
             # Far from the ties, their own bends can spoil the curvature. Gauss and Newton's leaves those out.
-            guide = solver(ties.pull_back(jacobian, 0 * pulls, self.informations)[1])
+            _, curvature = yield rough, _OfQuadratics.GAUSS_NEWTON
+            guide = solver(curvature)
         del curvature
         # Start towards the least distance from the separate maxima. A long step means that the ties are far from
         # true, where that quadratic may mislead.
         start, step = rough, None if guide is None else guide(gradient)
         if not isinstance(guide, Guide) and (step is None or np.abs(step).max() > _NEAR):
-            start, step, guide = self._settled(ties, rough) or (start, step, guide)
+            start, step, guide = (yield from _settled(rough)) or (start, step, guide)
+        hopeless = partial(self._hopeless, ties)
         if step is not None and np.abs(step).max() < _FAR:
-            maximum = self.climb(self.objectives, ties, start + step, guide, information)
+            maximum = yield from ascent(start + step, guide=guide, information=information, hopeless=hopeless)
             if maximum.converged or (start is rough and np.isfinite(maximum.value)):
                 return ties, maximum, guide
         guide = guide if is_large(self.layout) else None
-        return ties, self.climb(self.objectives, ties, rough, guide, information), guide
+        return ties, (yield from ascent(rough, guide=guide, information=information, hopeless=hopeless)), guide
 
-    def _pulls(self, ties: Ties, location: Floats) -> tuple[Jacobian, Floats]:
-        """The ties' Jacobian there, and each sample's gradient if its log-likelihood were a quadratic."""
-        standard, jacobian = ties.standard(location)
-        gaps = (self._curves - standard[:, self.layout.curves]).reshape(len(self.separate), -1, 1)
-        return jacobian, (self.informations @ gaps)[..., 0]
+    def _of_quadratics(
+        self, many: Sequence[Ties], locations: Sequence[Floats], kind: _OfQuadratics
+    ) -> list[tuple[Floats, Arrow | None]]:
+        """Each fit's gradient and curvature if every sample's log-likelihood were a quadratic."""
+        ties, informations = Ties.together(many), self.informations
+        standard, jacobian = ties.standard(np.concatenate(locations))
+        gaps = self._curves - standard[:, self.layout.curves].reshape(len(many), *self._curves.shape)
+        pulls = (informations @ gaps.reshape(len(many), len(informations), -1, 1)).reshape(-1, informations.shape[1])
+        if kind is _OfQuadratics.GRADIENT:
+            return apart(many, *ties.pull_back(jacobian, pulls, None))
+        if len(many) > 1:
+            informations = np.concatenate([informations] * len(many))
+        return apart(many, *ties.pull_back(jacobian, pulls, informations, bends=kind is _OfQuadratics.NEWTON))
 
-    def _settled(self, ties: Ties, location: Floats) -> tuple[Floats, Floats, Solver] | None:
-        """Gauss-Newton steps on those quadratics, until one is short: its start, itself and its solver. Or None."""
-        for _ in range(_SETTLING_STEPS):
-            jacobian, pulls = self._pulls(ties, location)
-            guide = solver(ties.pull_back(jacobian, 0 * pulls, self.informations)[1])
-            if guide is None:
-                break
-            step = guide(ties.pull_back(jacobian, pulls, None)[0])
-            if np.abs(step).max() < _NEAR:
-                return location, step, guide
-            location = location + capped(step, location)
-        return None
-
-    def _updated_guide(self, ties: Ties, jacobian: Jacobian) -> Guide | None:
+    def _updated_guide(self, ties: Ties, location: Floats) -> Guide | None:
         """None where a fresh factorization is cheaper."""
         if not is_large(self.layout) or self.layout.one_sample or ties.touched.mean() > _FEW_TOUCHED:
             return None
-        return None if self._inverted is None else self._inverted.under(ties, jacobian)
+        return None if self._inverted is None else self._inverted.under(ties, ties.standard(location)[1])
 
     def _with_pending_covariance(self, constraints: Constraints) -> Fit | None:
         """None unless probing the means and variances is far cheaper than the whole information."""
@@ -152,7 +181,7 @@ class LinkedFitter:
         whole = partial(replace(self, separate=(), starts={})._covariance, ties, maximum.location)
         free = ties.moment_slots != NOT_FREE
         probed = probed_covariance(
-            lambda location: self._joint(self.objectives, ties, location, False).gradient,
+            lambda location: self._objective(ties, location, False).gradient,
             *maximum.last_gradient,
             guide,
             ties.moment_slots[free],
@@ -165,7 +194,7 @@ class LinkedFitter:
 
     def _covariance(self, ties: Ties, location: Floats) -> Covariance:
         with numerics():
-            return _fit_covariance(ties, location, self._joint(self.objectives, ties, location, True).information)
+            return _fit_covariance(ties, location, self._objective(ties, location, True).information)
 
     def configural_parts(self, roughly: Sequence[Callable[[Floats], Point[Floats]]]) -> list[Maximum[Floats]]:
         """From `separate` as mere starts, the configural maximum as each sample's curves and exact information.
@@ -174,9 +203,9 @@ class LinkedFitter:
         under any ties. `roughly` holds each sample's `Likelihood.roughly`.
         """
         ties = Ties(CONFIGURAL, self.layout)
-        rough_objectives = [partial(_as_objective, each) for each in roughly]
+        rough = JointObjective([partial(_as_objective, each) for each in roughly], self.layout, self.mapper)
         start = ties.nearest(self._curves, self.layout.used.astype(float))
-        start, first = closer(partial(self._joint, rough_objectives, ties, information=True), start, _ROUGH_STEPS)
+        start, first = closer(partial(rough, ties, information=True), start, _ROUGH_STEPS)
         objectives = [_Remembered(objective) for objective in self.objectives]
         maximum = self.climb(objectives, ties, start, solver(first.information), True)
         curves = ties.standard(maximum.location)[0][:, self.layout.curves]
@@ -198,12 +227,12 @@ class LinkedFitter:
         patience: int = MAX_STEPS,
     ) -> Maximum[Arrow]:
         return maximize(
-            partial(self._joint, objectives, ties),
+            partial(JointObjective(objectives, self.layout, self.mapper), ties),
             start,
             guide=guide,
             information=information,
             patience=patience,
-            hopeless=lambda free: self._hopeless(ties.standard(free)[0]),
+            hopeless=partial(self._hopeless, ties),
         )
 
     def report(self, ties: Ties, maximum: Maximum[Arrow], covariance: Covariance | None) -> Fit:
@@ -219,7 +248,8 @@ class LinkedFitter:
         moved = covariance.transformed(fit_jacobian(standard, jacobian))
         return replace(fit, covariance=np.asarray(moved) if self.layout.one_sample else moved)
 
-    def _hopeless(self, standard: Floats) -> bool:
+    def _hopeless(self, ties: Ties, free: Floats) -> bool:
+        standard = ties.standard(free)[0]
         return runaway(standard, self.layout) or bool(vanished(standard[:, self.layout.variance] ** 2).any())
 
     @cached_property
@@ -228,12 +258,18 @@ class LinkedFitter:
         return sum(each.value for each in self.separate), all(each.converged for each in self.separate)
 
     @cached_property
-    def _positions(self) -> list[slice | Flags]:
-        return [slice(None) if used.all() else used for used in self.layout.by_sample]
+    def _objective(self) -> JointObjective:
+        return JointObjective(self.objectives, self.layout, self.mapper)
+
+    @cached_property
+    def _lockstep(self) -> Lockstep[_Wanted, Ties, Solution]:
+        layout = self.layout
+        alone = is_large(layout) or layout.one_sample or prior_at(layout, self._curves) is not None
+        return Lockstep(1 if alone else _ENTRIES_AT_ONCE // (layout.used.size * layout.width))
 
     @cached_property
     def _maxima(self) -> Floats:
-        return self._stacked([maximum.location for maximum in self.separate]).reshape(self.layout.used.shape)
+        return stacked([maximum.location for maximum in self.separate], self.layout).reshape(self.layout.used.shape)
 
     @cached_property
     def _signs(self) -> Floats:
@@ -259,7 +295,7 @@ class LinkedFitter:
         # An unconverged group has no information; any matrix will do to place its estimates.
         own = [np.eye(len(each.location)) if each.information is None else each.information for each in self.separate]
         signs = self._signs.reshape(len(own), 1, -1)
-        informations = self._stacked(own)
+        informations = stacked(own, self.layout)
         informations *= signs
         informations *= signs.mT
         return informations
@@ -268,38 +304,18 @@ class LinkedFitter:
     def _inverted(self) -> Inverted | None:
         return Inverted.of(self.informations, self.layout)
 
-    def _stacked(self, arrays: Sequence[Floats]) -> Floats:
-        """Stack the samples' vectors or matrices, with zeros for unseen items."""
-        rank, used = arrays[0].ndim, self.layout.by_sample
-        if all(len(array) == used.shape[1] for array in arrays):
-            return np.array(arrays)
-        stacked = np.zeros((len(arrays), *[used.shape[1]] * rank))
-        for group, array in enumerate(arrays):
-            stacked[group][np.ix_(*[used[group]] * rank)] = array
-        return stacked
 
-    def _joint(
-        self, objectives: Sequence[Objective[Floats]], ties: Ties, free: Floats, information: bool
-    ) -> Point[Arrow]:
-        """The sum of the objectives and the prior, by the free parameters."""
-        standard, jacobian = ties.standard(free)
-        if standard[:, self.layout.variance].min() <= 0:
-            return Point(-np.inf, free, None)
-        by_sample = standard[:, self.layout.curves].reshape(len(objectives), -1)
-        stacked = self._evaluate(objectives, by_sample, information)
-        value, gradients, informations = with_prior(stacked, by_sample, self.layout)
-        return Point(value, *ties.pull_back(jacobian, gradients, informations))
-
-    def _evaluate(self, objectives: Sequence[Objective[Floats]], by_sample: Floats, information: bool) -> Point[Floats]:
-        """The samples' summed value, and their stacked derivatives."""
-        curves = (own[positions] for own, positions in zip(by_sample, self._positions, strict=True))
-        points: list[Point[Floats]] = list(self.mapper(call, objectives, curves, [information] * len(objectives)))
-        known = [point.information for point in points if point.information is not None]
-        return Point(
-            sum(point.value for point in points),
-            self._stacked([point.gradient for point in points]),
-            self._stacked(known) if len(known) == len(points) else None,
-        )
+def _settled(location: Floats) -> Search[tuple[Floats, Floats, Solver] | None]:
+    """Gauss-Newton steps on the quadratics, until one is short: its start, itself and its solver. Or None."""
+    for _ in range(_SETTLING_STEPS):
+        gradient, curvature = yield location, _OfQuadratics.GAUSS_NEWTON
+        if (guide := solver(curvature)) is None:
+            break
+        step = guide(gradient)
+        if np.abs(step).max() < _NEAR:
+            return location, step, guide
+        location = location + capped(step, location)
+    return None
 
 
 def is_large(layout: Layout) -> bool:
@@ -346,16 +362,3 @@ class _Remembered:
 def _as_objective(evaluate: Callable[[Floats], Point[Floats]], curves: Floats, information: bool) -> Point[Floats]:
     """`evaluate` gives its information whether or not that is asked for."""
     return evaluate(curves)
-
-
-def with_prior(point: Point[Floats], curves: Floats, layout: Layout) -> Point[Floats]:
-    """Add the layout's prior to a point at these curves, which are one sample's or have a row for each."""
-    rows = curves.reshape(layout.used.shape)
-    if (prior := prior_at(layout, rows)) is None:
-        return point
-    centres, precisions = prior
-    gradient = point.gradient - (precisions * (rows - centres)).reshape(curves.shape)
-    information = point.information
-    if information is not None:
-        information = information + precisions.reshape(curves.shape)[..., None] * np.eye(curves.shape[-1])
-    return Point(point.value + log_prior(layout, rows), gradient, information)

@@ -1,9 +1,11 @@
 """Constraints as a map from free parameters onto each group's curves."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
+from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
 
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.fitting.arrow import Arrow, Shape
@@ -35,7 +37,6 @@ class Ties:
         self._slots = parameter_slots(constraints, layout)
         self._free = self._slots != NOT_FREE
         self.size = int(self._slots.max()) + 1
-        self.shape = Shape(self._slots.reshape(len(layout.by_sample), -1), self.size)
 
         # What stands in the places that are not free.
         self._constants = np.zeros(self._slots.shape)
@@ -46,21 +47,44 @@ class Ties:
             fixed = fixed_values(constraints, layout)
             np.copyto(self._constants, fixed, where=np.isfinite(fixed))
 
-        tied = np.repeat(tied_columns(constraints, layout)[None], len(layout.seen), axis=0)
+        tied = np.empty(self._slots.shape)
+        tied[:] = tied_columns(constraints, layout)
         for item, groups in constraints.apart:
             if len(groups) == 1:
-                tied[min(groups), layout.columns_of(item)] = False
-        self._tied_slopes = tied[:, layout.slopes].astype(float)
-        self._shifted = tied[:, layout.intercepts].astype(float)
-        self._linked = np.maximum(self._tied_slopes, self._shifted[:, layout.firsts] + layout.unit_slopes).clip(max=1)
+                tied[min(groups), layout.columns_of(item)] = 0
+        self._tied_slopes = tied[:, layout.slopes]
+        self._shifted = tied[:, layout.intercepts]
+        self._linked = np.maximum(self._tied_slopes, self._shifted[:, layout.firsts] if not layout.unit_slopes else 1)
 
         # The parameters that reach a whole row: the curvature if there is one, then the mean and the SD.
         self._common = slice(layout.further[CURVATURE].start if layout.curved else layout.mean, None)
-        self._diagonal = np.ones(self._slots.shape)
-        self._diagonal[:, layout.intercepts] = -1
-        self._diagonal[:, self._common] = 0
-        self._by_common = np.zeros((*self._slots.shape, 2 + layout.curved))
-        self._by_common[:, self._common] = np.eye(2 + layout.curved)
+        self._diagonal = np.ones(layout.width)
+        self._diagonal[layout.intercepts] = -1
+        self._diagonal[self._common] = 0
+        self._by_common = np.zeros((layout.width, 2 + layout.curved))
+        self._by_common[self._common] = np.eye(2 + layout.curved)
+
+    @classmethod
+    def together(cls, many: Sequence[Self]) -> Self:
+        """Several fits of groups as one: the rows of each in turn, and its free parameters in turn."""
+        if len(many) == 1:
+            return many[0]
+        joined = cls.__new__(cls)
+        joined._layout, joined._common = many[0]._layout, many[0]._common
+        joined._diagonal, joined._by_common = many[0]._diagonal, many[0]._by_common
+        *firsts, joined.size = accumulate((ties.size for ties in many), initial=0)
+        joined._free = np.concatenate([ties._free for ties in many])
+        slots = np.concatenate([ties._slots for ties in many]) + np.repeat(firsts, len(many[0]._slots))[:, None]
+        joined._slots = np.where(joined._free, slots, NOT_FREE)
+        joined._constants = np.concatenate([ties._constants for ties in many])
+        joined._tied_slopes = np.concatenate([ties._tied_slopes for ties in many])
+        joined._shifted = np.concatenate([ties._shifted for ties in many])
+        joined._linked = np.concatenate([ties._linked for ties in many])
+        return joined
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape(self._slots.reshape(1, -1) if self._layout.one_sample else self._slots, self.size)
 
     @cached_property
     def touched(self) -> Flags:
@@ -109,14 +133,19 @@ class Ties:
         return values, Jacobian(layout, diagonal, tuple(by_slope), self._common, by_common)
 
     def pull_back(
-        self, jacobian: Jacobian, gradients: Floats, informations: Floats | None
+        self, jacobian: Jacobian, gradients: Floats, informations: Floats | None, *, bends: bool = True
     ) -> tuple[Floats, Arrow | None]:
-        """The gradient J' g and the information J' I J - sum of g_k * Hessian(curve k), from each sample's g and I."""
+        """The gradient J' g and the information J' I J - sum of g_k * Hessian(curve k), from each sample's g and I.
+
+        Without `bends` the sum is left out, as in Gauss and Newton's method.
+        """
         of_curves = jacobian.of_curves
         gradient = self.shape.total(of_curves.transposed_times(gradients[..., None])[..., 0])
         if informations is None:
             return gradient, None
         matrices = of_curves.around(informations)
+        if not bends:
+            return gradient, Arrow(self.shape, matrices)
         # Each row's own block of its sample's matrix, as a view.
         n_samples, width = len(matrices), self._layout.width
         blocks = np.einsum("srirj->srij", matrices.reshape(n_samples, -1, width, matrices.shape[-1] // width, width))
@@ -177,28 +206,31 @@ class Ties:
 
         That term is `known` for a fixed parameter. m is 0 where the moment is not free, or nothing settles it.
         """
-        free = self._free[:, moment]
-        moments = np.zeros((len(free), 1))
+        # Fits x groups x any, for ties that are `together`.
+        by_fit = -1, len(self._layout.seen), observed.shape[1]
+        free = self._free[:, moment].reshape(by_fit[:2])
         if not free.any():
-            return moments
+            return np.zeros((free.size, 1))
         slots = self._slots[:, columns]
-        normal, right = _normal_equations(slots, observed - known * (slots == NOT_FREE), factors, weights)
-        normal = normal[free][:, free]
-        normal.flat[:: len(normal) + 1] += 1e-12 * (1 + normal.trace())
-        moments[free, 0] = lapack.dgesv(normal, right[free])[2]
-        return moments
+        terms = slots, observed - known * (slots == NOT_FREE), factors, weights
+        normal, right = _normal_equations(*(term.reshape(by_fit) for term in terms))
+        normal *= free[:, None] & free[..., None]
+        diagonal = np.einsum("kgg->kg", normal)
+        diagonal += 1e-12 * (1 + diagonal.sum(axis=1, keepdims=True))
+        return np.linalg.solve(normal, (right * free)[..., None]).reshape(-1, 1)
 
 
 def _normal_equations(slots: Indices, observed: Floats, factors: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Of observed = factor * m[row] + e[slot], with every e eliminated. Without a slot, e is 0."""
+    """Of observed = factor * m[group] + e[slot], with every e eliminated. Without a slot, e is 0.
+
+    The arguments are fits x groups x columns. Only places in one column can share a slot.
+    """
     pulls = weights * factors
-    rows, columns = ((slots != NOT_FREE) & (weights > 0)).nonzero()
-    own = slots[rows, columns]
-    totals = np.bincount(own, weights[rows, columns])
-    sums = np.bincount(own, (weights * observed)[rows, columns])
-    present = totals > 0
-    by_slot = np.zeros((len(slots), int(present.sum())))
-    by_slot[rows, present.cumsum()[own] - 1] = pulls[rows, columns]
-    shares = by_slot / totals[present]
-    normal = np.diag((pulls * factors).sum(axis=1)) - shares @ by_slot.T
-    return normal, (pulls * observed).sum(axis=1) - shares @ sums[present]
+    # Fits x groups x groups x columns.
+    same = (slots[:, :, None] == slots[:, None]) & (slots != NOT_FREE)[:, None]
+    totals = (same * weights[:, None]).sum(axis=2)
+    shared = same * np.divide(pulls, totals, out=np.zeros(totals.shape), where=totals > 0)[:, :, None]
+    normal = -np.vecdot(shared, pulls[:, None])
+    diagonal = np.einsum("kgg->kg", normal)
+    diagonal += np.vecdot(pulls, factors)
+    return normal, np.vecdot(pulls, observed) - np.vecdot(shared, (weights * observed)[:, None]).sum(axis=2)

@@ -8,7 +8,7 @@ import numpy as np
 from dif_anchor.backend import CONFIGURAL
 from dif_anchor.deferred import Deferred
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.method.anchoring import anchor_positions
+from dif_anchor.method.anchoring import anchor_positions, expect_anchors
 from dif_anchor.method.calibration import Calibration, calibrate
 from dif_anchor.method.checks.checking import checks_of
 from dif_anchor.method.clustering import Cluster
@@ -54,10 +54,13 @@ class Analyzer:
         return analysis
 
     def _analyze(self, settings: Settings) -> Analysis:
+        # Step 2's fits can go along with those of the global test.
+        self._two_step.expect(self._two_step.slope_clusters(settings), settings)
         configural, metric, scalar, strict = self._global_models
         tied = anchor_positions(self._calibration, settings.tied_items, "item to tie")
         splits = self._two_step.splits(settings, tied)
         clusters = numbered(splits)
+        expect_anchors(self._calibration, clusters, tie_all_slopes=settings.tie_all_slopes)
         outcomes = [self._compare(cluster, settings) for cluster in tracked(clusters, "clusters")]
 
         omissions = list(self._omissions(splits))

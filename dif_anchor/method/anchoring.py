@@ -14,6 +14,7 @@ from dif_anchor.method.calibration import Calibration, shared_items, tie_items
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.notes import item_notes
 from dif_anchor.method.rescaling import rescaled
+from dif_anchor.model.layout import Layout
 from dif_anchor.reading.names import find_names
 from dif_anchor.text import listing
 
@@ -31,11 +32,21 @@ def anchor_constraints(
 
 def anchored_fit(calibration: Calibration, anchor: Cluster, free: Cells = (), *, tie_all_slopes: bool = False) -> Fit:
     """The fit under `anchor_constraints`. Raises `FitError`."""
-    layout = calibration.layout
-    one_binary_item = len(anchor) == 1 and len(layout.boundaries(anchor[0])) == 1
-    if one_binary_item and not (free or tie_all_slopes or layout.unit_slopes or layout.curved):
-        return rescaled(calibration.fit(CONFIGURAL, errors=True), layout, anchor[0])
+    if _only_rescales(calibration.layout, anchor) and not (free or tie_all_slopes):
+        return rescaled(calibration.fit(CONFIGURAL, errors=True), calibration.layout, anchor[0])
     return calibration.fit(anchor_constraints(calibration, anchor, free, tie_all_slopes=tie_all_slopes), errors=True)
+
+
+def expect_anchors(calibration: Calibration, anchors: Iterable[Cluster], *, tie_all_slopes: bool = False) -> None:
+    """Before their `anchored_fit`s."""
+    fitted = (anchor for anchor in anchors if tie_all_slopes or not _only_rescales(calibration.layout, anchor))
+    constraints = (anchor_constraints(calibration, anchor, tie_all_slopes=tie_all_slopes) for anchor in fitted)
+    calibration.expect(constraints, errors=True)
+
+
+def _only_rescales(layout: Layout, anchor: Cluster) -> bool:
+    """One binary item with a free slope restricts nothing."""
+    return len(anchor) == 1 and len(layout.boundaries(anchor[0])) == 1 and not (layout.unit_slopes or layout.curved)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """One data set on one backend: its configural fit, and every further fit made once and checked."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +9,7 @@ import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.backend import CONFIGURAL, Backend, Constraints, Fit, Fitter, get_backend
-from dif_anchor.backend.contract import Forerunner, Resumable
+from dif_anchor.backend.contract import Forerunner, Foresighted, Resumable
 from dif_anchor.backend.registry import gives_errors, require_constraints, require_support
 from dif_anchor.data.broken_cells import without_cells, without_constant_cells
 from dif_anchor.data.responses import Responses, boundary_levels
@@ -86,6 +86,12 @@ class Calibration:
         if self.layout.unit_slopes:
             return replace(constraints, slopes=frozenset(), free_variances=False)
         return constraints
+
+    def expect(self, many: Iterable[Constraints], *, errors: bool) -> None:
+        """Tell the fitter which fits are about to be asked for, in case it can make them together."""
+        if isinstance(self.fitter, Foresighted):
+            new = [each for each in map(self.applicable, many) if each not in self._fits]
+            self.fitter.expect(new, covariance=errors and self.errors)
 
     def fit(self, constraints: Constraints, *, errors: bool) -> Fit:
         """A checked fit, oriented like the configural one. Raises `FitError`."""

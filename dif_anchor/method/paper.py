@@ -62,7 +62,9 @@ class Outcome:
 def global_models(calibration: Calibration) -> tuple[Estimates, Outcome, Outcome]:
     """The configural model ties nothing, the metric one all slopes, and the scalar one all slopes and intercepts."""
     configural = estimates_of(calibration, calibration.configural, CONFIGURAL)
-    metric, scalar = (_restricted(calibration, ties, configural) for ties in global_constraints(calibration))
+    constraints = global_constraints(calibration)
+    calibration.expect(constraints, errors=True)
+    metric, scalar = (_restricted(calibration, ties, configural) for ties in constraints)
     return configural, metric, scalar
 
 
@@ -126,6 +128,9 @@ class RelativeDif(Protocol):
     def slope_contrasts(self) -> Contrasts:
         """The same, with their covariance."""
 
+    def expect(self, clusters: Iterable[Cluster], *, contrasts: bool) -> None:
+        """These clusters' `shifts` will be asked for next, and perhaps their contrasts."""
+
     def shifts(self, cluster: Cluster, members: Cluster, tied: int | None = None) -> tuple[Floats, Floats]:
         """With the cluster's slopes tied, the members' delta = b_reference - b_focal, and their slopes a.
 
@@ -176,14 +181,20 @@ class TwoStep:
 
     def splits(self, settings: Settings, tied: Collection[int] = ()) -> list[Split]:
         """Both steps. `tied` holds the user's choice of items to tie, at most one per slope cluster."""
-        splits = []
-        for cluster in tracked(self.slope_clusters(settings), "slope clusters"):
+        clusters, splits = self.slope_clusters(settings), []
+        self.expect(clusters, settings)
+        for cluster in tracked(clusters, "slope clusters"):
             own = [item for item in tied if item in cluster]
             if len(own) > 1:
                 names = listing(self.dif.names[item] for item in own)
                 raise DifAnchorError(f"tied_items= names {names}, which share a slope cluster. Keep one of them.")
             splits.append(self.split(cluster, settings, *own))
         return splits
+
+    def expect(self, clusters: Partition, settings: Settings) -> None:
+        """Announce the fits of step 2 within these slope clusters."""
+        fitted = (cluster for cluster in clusters if len(self._members(cluster, settings)) > 1)
+        self.dif.expect(fitted, contrasts=settings.intercepts.significance is not None)
 
     def first_per_cluster(self, settings: Settings, wanted: Sequence[str]) -> list[int]:
         """Where clusters vary, as between resamples: in each, the first of the wanted items that can be tied."""

@@ -4,6 +4,7 @@ A contrast compares a focal group with the reference, so small changes x in a fi
 `own @ x[group] + of_reference @ x[0]`.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
@@ -46,6 +47,9 @@ class FittedDif:
         fit = self.calibration.configural
         own = self._of_slopes[list(self.items)] / fit.slopes[:, self.items, None]
         return self._contrasts(fit, self.log_slope_ratios().T, own, -own[0])
+
+    def expect(self, clusters: Iterable[Cluster], *, contrasts: bool) -> None:
+        self.calibration.expect(map(tie_slopes, clusters), errors=contrasts)
 
     def shifts(self, cluster: Cluster, members: Cluster, tied: int | None = None) -> tuple[Floats, Floats]:
         constraints = tie_slopes(cluster)

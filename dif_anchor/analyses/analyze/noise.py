@@ -151,6 +151,9 @@ class _Draw:
     def slope_contrasts(self) -> Contrasts:
         return Contrasts(self.log_slope_ratios().T, self.null.ratio_covariance, None)
 
+    def expect(self, clusters: Iterable[Cluster], *, contrasts: bool) -> None:
+        """A draw needs no fit."""
+
     def shifts(self, cluster: Cluster, members: Cluster, tied: int | None = None) -> tuple[Floats, Floats]:
         shifts = self.null.shifts_within(self.draw, cluster, members)
         if tied is not None:
