@@ -59,6 +59,7 @@ class _NativeFitter:
 
     def _build_on(self, configural: Apart | Together, *, exact: bool = False) -> None:
         self._configural = configural
+        exact = exact or isinstance(configural, Together) or configural.exact
         maxima = configural.maxima(exact=exact)
         self._linked = LinkedFitter(configural.likelihoods, maxima, self._layout, self._map, self._starts, exact=exact)
         plain = self._responses.design_df is None and not self._layout.family.sandwich

@@ -67,7 +67,7 @@ class Stack:
     @cached_property
     def totals(self) -> Floats:
         """The right answers to each of all lines, perhaps for each point."""
-        return self.spread(sum(layer.correct @ layer.counts[..., None] for layer in self.layers)[..., 0])
+        return self.spread(np.sum([layer.correct @ layer.counts[..., None] for layer in self.layers], axis=0)[..., 0])
 
     @cached_property
     def whole(self) -> bool:

@@ -199,7 +199,7 @@ class GroupLikelihood(ByBooklets):
         possible = (sizes.max(axis=1) < self._impossible_slope).tolist()
         widest = (np.vecdot(self._met, sizes[:, None]).max(axis=1, initial=0) / 2).tolist()
         grids = self._grids(lines, possible, reach)
-        return [grid and Square.of(grid, own) for grid, own in zip(grids, widest, strict=True)]
+        return [Square.of(grid, own) if grid else None for grid, own in zip(grids, widest, strict=True)]
 
     def _grids(self, lines: Floats, wanted: Sequence[bool], reach: float) -> list[Quadrature | None]:
         if (own := self._booklets[0].grid) is not None:

@@ -57,15 +57,15 @@ class _Search:
             self._share = self._expand / self._expand.sum(axis=0)
 
     def near(self, curves: Floats, information: Floats | None) -> Maximum[Floats]:
-        """The maximum, with an information that may be only rough. Without one to start with, it makes its own."""
+        """The maximum with its exact information; but a small model keeps an `information` that it was given."""
         start, first = self._free(curves), None
+        exact = information is None or self.always_exact
         if information is None:
-            # One step comes so near the maximum that the rough information there can guide all later fits.
             start, first = closer(lambda free: self._at(free, self.likelihood.roughly), start, 1)
             information = first.information
         else:
             information = self._reduced(Point(0.0, curves, information)).information
-        maximum = self._climb(start, solver(information), first, exact=self.always_exact)
+        maximum = self._climb(start, solver(information), first, exact=exact)
         return self._expanded(maximum, information if maximum.converged else None)
 
     def highest(self, starts: list[Floats]) -> Maximum[Floats]:
@@ -136,25 +136,24 @@ class Calibrated:
     items: tuple[tuple[str, tuple[int, ...]], ...]
     """The names and categories of the items that the sample saw."""
     search: _Search
-    rough: Maximum[Floats]
-    """Its information serves only to guide steps."""
+    found: Maximum[Floats]
+    borrowed: bool = False
+    """Whether its information is that of similar data, and so serves only to guide steps."""
 
     @cached_property
     def exact(self) -> Maximum[Floats]:
-        if self.search.always_exact or not self.rough.converged:
-            return self.rough
-        return self.search.confirmed(self.rough)
+        return self.search.confirmed(self.found) if self.borrowed and self.found.converged else self.found
 
     def searched_from(self, curves: Floats) -> "Calibrated":
         """With the maximum that these curves lead to, if that is higher."""
-        return replace(self, rough=self.search.higher(self.rough, curves))
+        return replace(self, found=self.search.higher(self.found, curves))
 
 
 def calibrate_sample(responses: Responses, position: int, layout: Layout, earlier: Calibrated | None) -> Calibrated:
     """`earlier` is kept if it is of the same data, and is the start if it is of the same items."""
     sample, seen = responses.samples[position], layout.seen[position]
     items = tuple((responses.items[item], responses.categories[item]) for item in seen.nonzero()[0])
-    if earlier is None or earlier.items != items or not earlier.rough.converged:
+    if earlier is None or earlier.items != items or not earlier.found.converged:
         earlier = None
     elif _same(earlier.sample, sample):
         return earlier
@@ -162,7 +161,8 @@ def calibrate_sample(responses: Responses, position: int, layout: Layout, earlie
     own = layout.within(position)
     search = _Search(likelihood_of(responses, position, own), own)
     if earlier is not None:
-        return Calibrated(sample, items, search, search.near(earlier.exact.location, earlier.exact.information))
+        found = search.near(earlier.exact.location, earlier.exact.information)
+        return Calibrated(sample, items, search, found, borrowed=not search.always_exact)
     starts = shaped_starts(scores, own)
     if own.unit_slopes:
         # They leave no choice of trait.
@@ -223,10 +223,15 @@ class Apart:
     def likelihoods(self) -> list[Likelihood]:
         return [each.search.likelihood for each in self.samples]
 
+    @property
+    def exact(self) -> bool:
+        """Whether the exact informations are at hand."""
+        return not any(each.borrowed for each in self.samples)
+
     def maxima(self, *, exact: bool) -> list[Maximum[Floats]]:
         if exact:
             return list(self.mapper(attrgetter("exact"), self.samples))
-        return [each.rough for each in self.samples]
+        return [each.found for each in self.samples]
 
     def searched_from(self, starts: Sequence[Floats]) -> "Apart":
         return replace(self, samples=[each.searched_from(own) for each, own in zip(self.samples, starts, strict=True)])

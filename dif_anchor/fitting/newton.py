@@ -38,7 +38,7 @@ _BLIND_STEP = 0.001
 _FLAT = 1e-4
 _SADDLE_STEP = 0.2
 
-Matrix = TypeVar("Matrix", Floats, Arrow)
+Matrix = TypeVar("Matrix", bound=Floats | Arrow)
 Solver: TypeAlias = Callable[[Floats], Floats]
 """Turns a gradient into Newton's step, or rows of them into rows of steps."""
 

@@ -212,8 +212,8 @@ class Ties:
         if not free.any():
             return np.zeros((free.size, 1))
         slots = self._slots[:, columns]
-        terms = slots, observed - known * (slots == NOT_FREE), factors, weights
-        normal, right = _normal_equations(*(term.reshape(by_fit) for term in terms))
+        terms = observed - known * (slots == NOT_FREE), factors, weights
+        normal, right = _normal_equations(slots.reshape(by_fit), *(term.reshape(by_fit) for term in terms))
         normal *= free[:, None] & free[..., None]
         diagonal = np.einsum("kgg->kg", normal)
         diagonal += 1e-12 * (1 + diagonal.sum(axis=1, keepdims=True))
