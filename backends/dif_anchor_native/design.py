@@ -14,7 +14,7 @@ from dif_anchor.data.survey import centred_in_strata
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow, Inverse
 from dif_anchor.fitting.checks import vanished
-from dif_anchor.fitting.joint import LinkedFitter, is_large
+from dif_anchor.fitting.joint import LinkedFitter
 from dif_anchor.fitting.newton import Maximum
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.covariance import root
@@ -112,11 +112,7 @@ class SurveyErrors:
     def _replicated(self, ties: Ties, maximum: Maximum[Arrow], guide: Inverse, multiplier: float) -> Fit:
         fit = self.linked.report(ties, maximum, None)
         standard, jacobian = ties.standard(maximum.location)
-        starts = self._first_steps(ties, maximum.location, guide)
-        nearer = starts
-        if is_large(self.linked.layout):
-            nearer = starts + guide(ties.pull_back(jacobian, self._beyond_first_steps, None)[0])
-        refits, failed = self._replicates.refitted(ties, maximum.location, starts, nearer, guide)
+        refits, _, failed = self._replicates.refitted(ties, maximum.location, guide)
         deviations = rows_from_curves(ties.standard(refits)[0], self.linked.layout) - fit.parameters
         note = (
             f"A model had no maximum under {counted(failed, 'replicate weight')}, as when a replicate loses a rare "
@@ -129,28 +125,6 @@ class SurveyErrors:
             assert of_prior is not None
             covariance = covariance.plus(of_prior)
         return replace(fit, covariance=covariance, notes=(note,) if failed else ())
-
-    def _first_steps(self, ties: Ties, location: Floats, guide: Inverse) -> Floats:
-        """Replicates x free parameters: where one Newton step from the full sample's maximum leads."""
-        standard, jacobian = ties.standard(location)
-        changes = np.array(list(self._score_totals(standard))).swapaxes(0, 1)
-        return location + guide(ties.pull_back(jacobian, changes, None)[0])
-
-    @cached_property
-    def _beyond_first_steps(self) -> Floats:
-        """Replicates x samples x curves: the gradient that would carry the configural first steps on to the refits.
-
-        What a first step misses is mostly the same under any ties, above all for rare answers.
-        """
-        ties, maximum, _ = self.linked.solve(CONFIGURAL, information=True)
-        layout = self.linked.layout
-        if maximum.information is None or (guide := maximum.information.inverse) is None:
-            raise FitError("the configural model's information is singular")
-        starts = self._first_steps(ties, maximum.location, guide)
-        refits, _ = self._replicates.refitted(ties, maximum.location, starts, starts, guide)
-        missed = (ties.standard(refits)[0] - ties.standard(starts)[0])[..., layout.curves]
-        by_sample = missed.reshape(-1, *layout.by_sample.shape).transpose(1, 2, 0)
-        return np.moveaxis(self.linked.informations @ by_sample, -1, 0)
 
     def _score_totals(self, standard: Floats) -> Iterator[Floats]:
         """For each sample, the gradient by its curves within each of its units, or its change under each replicate."""
@@ -168,8 +142,7 @@ class SurveyErrors:
 
     @cached_property
     def _replicates(self) -> Replicates:
-        weights = [each.replicate_weights for each in self.responses.samples if each.replicate_weights is not None]
-        return Replicates(self.likelihoods, weights, self.linked)
+        return Replicates(self.responses, self.likelihoods, self.linked)
 
     @cached_property
     def _units(self) -> list[Indices]:
@@ -185,7 +158,7 @@ class SurveyErrors:
         for at, (sample, likelihood) in enumerate(zip(self.responses.samples, self.likelihoods, strict=True)):
             patterns, weights = likelihood.pattern_of, sample.weights_or_ones
             if sample.replicate_weights is not None:
-                matrices.append(self._replicates.counts[at] - np.bincount(patterns, weights))
+                matrices.append(self._replicates.counts[at][:-1] - self._replicates.counts[at][-1])
             else:
                 rows = np.searchsorted(self._units[at], self.responses.sampling_units.of_persons[at])
                 matrices.append(csr_array((weights, (rows, patterns))))

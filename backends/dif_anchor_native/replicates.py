@@ -1,12 +1,16 @@
 """Refitting a model under every replicate weight."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.backend import CONFIGURAL
+from dif_anchor.data.responses import Responses
+from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Inverse
 from dif_anchor.fitting.joint import LinkedFitter, is_large
 from dif_anchor.fitting.ties import Ties
@@ -14,105 +18,231 @@ from dif_anchor.model.likelihood import Likelihood
 from dif_anchor.model.slots import NOT_FREE
 from dif_anchor.progress import tracked
 from dif_anchor_native.likelihood import GroupLikelihood
+from dif_anchor_native.nearby import Answers, Nearby
+from dif_anchor_native.separate import seen_scores
 
 # Without a maximum, a refit drifts on until its gradient dies out. No true one ends this far from its start.
 _ADRIFT = 5.0
 # Nor does a true one take this many steps.
 _REFIT_STEPS = 12
 # What a refit may have left to go, as a share of the parameters' usual deviations under a replicate.
-# A large model's refits start nearer, and end after one step with errors that are right to a few parts in a thousand.
-_SETTLED, _SETTLED_IF_LARGE = 1e-5, 0.003
-_CLOSING_RATE = 0.7
+# Costly refits start nearer, and mostly end after one step with errors that are right to a few parts in a thousand.
+_SETTLED, _SETTLED_IF_COSTLY = 1e-5, 0.0015
+# Replicates times patterns times curves.
+_COSTLY = 3_000_000
 _NO_DEVIATION = 1e-9
+
+
+class Refits(NamedTuple):
+    """Replicates x free parameters. A replicate that has no maximum keeps its first step."""
+
+    locations: Floats
+    first_steps: Floats
+    n_failed: int
+
+
+class _Near(Protocol):
+    """One sample's gradients near a centre, under rows of `Replicates.counts`. They may all be off by the same."""
+
+    def at_centre(self) -> Floats: ...
+
+    def gradients(self, curves: Floats, weightings: Indices) -> Floats:
+        """NaN where the curves are impossible."""
+        ...
+
+
+@dataclass(frozen=True, eq=False)
+class _Exactly:
+    """`_Near`, for any likelihood."""
+
+    likelihood: Likelihood
+    reweighted: Callable[[int], Likelihood]
+    counts: Floats
+    centre: Floats
+
+    def at_centre(self) -> Floats:
+        return self.counts @ self.likelihood.pattern_scores(self.centre)
+
+    def gradients(self, curves: Floats, weightings: Indices) -> Floats:
+        if isinstance(self.likelihood, GroupLikelihood):
+            return self.likelihood.gradients(curves, self.counts[weightings])
+        points = [self.reweighted(at)(own, False) for at, own in zip(weightings, curves, strict=True)]
+        return np.array([point.gradient if np.isfinite(point.value) else point.gradient * np.nan for point in points])
 
 
 @dataclass(frozen=True, eq=False)
 class Replicates:
+    responses: Responses
     likelihoods: Sequence[Likelihood]
-    weights: Sequence[Floats]
-    """For each sample, persons x replicates."""
     linked: LinkedFitter
 
     @cached_property
     def counts(self) -> list[Floats]:
-        """For each sample, replicates x patterns: their persons' summed weights."""
+        """For each sample, its patterns' summed weights: a row for each replicate, and a last for the full sample."""
         return [
-            np.array([np.bincount(likelihood.pattern_of, own) for own in weights.T], dtype=float)
-            for likelihood, weights in zip(self.likelihoods, self.weights, strict=True)
+            np.array([np.bincount(likelihood.pattern_of, own) for own in weights], dtype=float)
+            for likelihood, weights in zip(self.likelihoods, self._weights, strict=True)
         ]
 
-    def refitted(
-        self, ties: Ties, centre: Floats, starts: Floats, nearer: Floats, guide: Inverse
-    ) -> tuple[Floats, int]:
-        """Replicates x free parameters, and the number that have no maximum and so keep their `starts`.
+    def refitted(self, ties: Ties, centre: Floats, guide: Inverse) -> Refits:
+        """`centre` and `guide` are the full sample's maximum and its inverse information."""
+        return self._refitted(ties, centre, guide, self._beyond_first_steps if self._costly else None)
 
-        `centre` and `guide` are the full sample's maximum and its inverse information. `nearer` are better guesses.
-        """
-        refits, settled = self._together(ties, centre, starts, nearer, guide)
+    def _refitted(self, ties: Ties, centre: Floats, guide: Inverse, beyond: Floats | None) -> Refits:
+        layout = self.linked.layout
+        standard, jacobian = ties.standard(centre)
+        by_sample = zip(standard[:, layout.curves].reshape(layout.by_sample.shape), layout.by_sample, strict=True)
+        near = [self._near(sample, curves[used]) for sample, (curves, used) in enumerate(by_sample)]
+        at_centre = self._stacked([each.at_centre() for each in near])
+        # The full sample's gradient is 0 here, so what it shows is the error that all gradients nearby have.
+        *_, error = pulls = ties.pull_back(jacobian, at_centre, None)[0]
+        starts = centre + guide(pulls[:-1] - error)
+        nearer = starts if beyond is None else starts + guide(ties.pull_back(jacobian, beyond, None)[0])
+        refits, settled = nearer.copy(), np.zeros(len(starts), dtype=bool)
+        if layout.prior is None:
+            refits, settled = _together(
+                lambda locations, replicates: self._gradients(ties, near, locations, replicates) - error,
+                guide,
+                partial(_sizes, ties, np.sqrt(((starts - centre) ** 2).mean(axis=0)) + _NO_DEVIATION),
+                starts,
+                nearer,
+                _SETTLED_IF_COSTLY if self._costly else _SETTLED,
+            )
         failed = 0
         for replicate in tracked(np.flatnonzero(~settled).tolist(), "replicates"):
             refit = self._alone(ties, centre, starts[replicate], guide, replicate)
             refits[replicate] = starts[replicate] if refit is None else refit
             failed += refit is None
-        return refits, failed
+        return Refits(refits, starts, failed)
 
-    def _together(
-        self, ties: Ties, centre: Floats, starts: Floats, nearer: Floats, guide: Inverse
-    ) -> tuple[Floats, Flags]:
-        """All replicates' steps on the full sample's information, and which of them these brought to their maximum.
-
-        A start lies within a few percent of the way there, and each step shortens what is left by as much again.
-        """
-        locations, settled = nearer.copy(), np.zeros(len(starts), dtype=bool)
+    def _gradients(self, ties: Ties, near: Sequence[_Near], locations: Floats, replicates: Indices) -> Floats:
+        """By the free parameters, for each of these replicates at its location."""
         layout = self.linked.layout
-        if layout.prior is not None:
-            return locations, settled
-        deviations = np.sqrt(((starts - centre) ** 2).mean(axis=0)) + _NO_DEVIATION
-        moving, last = np.arange(len(starts)), np.ones(len(starts))
-        # How far a first step misses shows by how much any step does.
-        least_rates = _sizes((nearer - starts) / deviations, ties)
-        while len(moving):
-            standard, jacobian = ties.standard(locations[moving])
-            curves = standard[..., layout.curves].reshape(len(moving), *layout.by_sample.shape)
-            gradients = np.zeros(curves.shape)
-            for sample, used in enumerate(layout.by_sample):
-                gradients[:, sample, used] = self._gradients(sample, curves[:, sample, used], moving)
-            steps = guide(ties.pull_back(jacobian, gradients, None)[0])
-            locations[moving] += steps
-            sizes = _sizes(steps / deviations, ties)
-            left = sizes * np.maximum(sizes / last, least_rates[moving])
-            settled[moving] = left < (_SETTLED_IF_LARGE if is_large(layout) else _SETTLED)
-            closing = ~settled[moving] & (sizes < _CLOSING_RATE * last)
-            moving, last = moving[closing], sizes[closing]
-        return locations, settled
-
-    def _gradients(self, sample: int, curves: Floats, replicates: Indices) -> Floats:
-        """One sample's, for each of these replicates at its row of curves; NaN where those are impossible."""
-        if isinstance(likelihood := self.likelihoods[sample], GroupLikelihood):
-            return likelihood.gradients(curves, self.counts[sample][replicates])
-        points = [self._reweighted[sample][at](own, False) for at, own in zip(replicates, curves, strict=True)]
-        return np.array([point.gradient if np.isfinite(point.value) else point.gradient * np.nan for point in points])
+        standard, jacobian = ties.standard(locations)
+        curves = standard[..., layout.curves].reshape(len(locations), *layout.by_sample.shape)
+        gradients = [
+            near[sample].gradients(curves[:, sample, used], replicates) for sample, used in enumerate(layout.by_sample)
+        ]
+        return ties.pull_back(jacobian, self._stacked(gradients), None)[0]
 
     @cached_property
-    def _reweighted(self) -> list[list[Likelihood]]:
-        """Samples x replicates."""
-        pairs = zip(self.likelihoods, self.weights, strict=True)
-        return [[likelihood.reweighted(own) for own in weights.T] for likelihood, weights in pairs]
+    def _costly(self) -> bool:
+        layout = self.linked.layout
+        return is_large(layout) or sum(counts.size for counts in self.counts) * len(layout.items) > _COSTLY
+
+    @cached_property
+    def _beyond_first_steps(self) -> Floats:
+        """Replicates x samples x curves: the gradient that would carry the configural first steps on to the refits.
+
+        What a first step misses is mostly the same under any ties, above all for rare answers.
+        """
+        ties, maximum, _ = self.linked.solve(CONFIGURAL, information=True)
+        layout = self.linked.layout
+        if maximum.information is None or (guide := maximum.information.inverse) is None:
+            raise FitError("the configural model's information is singular")
+        refits = self._refitted(ties, maximum.location, guide, None)
+        missed = (ties.standard(refits.locations)[0] - ties.standard(refits.first_steps)[0])[..., layout.curves]
+        by_sample = missed.reshape(-1, *layout.by_sample.shape).transpose(1, 2, 0)
+        return np.moveaxis(self.linked.informations @ by_sample, -1, 0)
+
+    def _near(self, sample: int, centre: Floats) -> _Near:
+        if (answers := self._answers[sample]) is not None:
+            return Nearby(answers, centre)
+        return _Exactly(self.likelihoods[sample], partial(self._reweighted, sample), self.counts[sample], centre)
+
+    def _reweighted(self, sample: int, replicate: int) -> Likelihood:
+        return self.likelihoods[sample].reweighted(self._weights[sample][replicate])
+
+    def _stacked(self, gradients: Sequence[Floats]) -> Floats:
+        """Rows x samples x curves, with zeros for unseen items."""
+        by_sample = self.linked.layout.by_sample
+        stacked = np.zeros((len(gradients[0]), *by_sample.shape))
+        for sample, (own, used) in enumerate(zip(gradients, by_sample, strict=True)):
+            stacked[:, sample, used] = own
+        return stacked
+
+    @cached_property
+    def _answers(self) -> list[Answers | None]:
+        answers: list[Answers | None] = [None] * len(self.likelihoods)
+        for sample, likelihood in enumerate(self.likelihoods):
+            if self._costly and isinstance(likelihood, GroupLikelihood):
+                persons = np.unique(likelihood.pattern_of, return_index=True)[1]
+                scores = seen_scores(self.responses, sample)[persons]
+                answers[sample] = Answers.of(scores, likelihood.model, self.counts[sample])
+        return answers
+
+    @cached_property
+    def _weights(self) -> list[list[Floats]]:
+        """Samples x rows of `counts`."""
+        samples = self.responses.samples
+        return [
+            [*each.replicate_weights.T, each.weights_or_ones] for each in samples if each.replicate_weights is not None
+        ]
 
     def _alone(self, ties: Ties, centre: Floats, start: Floats, guide: Inverse, replicate: int) -> Floats | None:
         """One replicate's maximum by a safeguarded search; None if it has none."""
-        objectives = [own[replicate] for own in self._reweighted]
+        objectives = [self._reweighted(sample, replicate) for sample in range(len(self.likelihoods))]
         refit = self.linked.climb(objectives, ties, start, guide, False, _REFIT_STEPS)
         if not np.isfinite(refit.value):
             refit = self.linked.climb(objectives, ties, centre, None, False, _REFIT_STEPS)
         return refit.location if refit.converged and np.abs(refit.location - start).max() <= _ADRIFT else None
 
 
-def _sizes(steps: Floats, ties: Ties) -> Floats:
-    """The size of each row of steps: the larger of its longest step in a mean or SD, and its mean of order four.
+def _together(
+    gradients_at: Callable[[Floats, Indices], Floats],
+    guide: Inverse,
+    size_of: Callable[[Floats], Floats],
+    starts: Floats,
+    nearer: Floats,
+    tolerance: float,
+) -> tuple[Floats, Flags]:
+    """Where all replicates' steps lead from `nearer`, and which of them these brought to their maximum.
+
+    A start lies within a few percent of the way there, and each step shortens what is left by as much again.
+    """
+    locations, settled = nearer.copy(), np.zeros(len(starts), dtype=bool)
+    moving, last = np.arange(len(starts)), np.ones(len(starts))
+    # How far a first step misses shows by how much any step does.
+    least_rates = size_of(nearer - starts)
+    history: list[tuple[Floats, Floats]] = []
+    while len(moving) and len(history) < _REFIT_STEPS:
+        gradients = gradients_at(locations[moving], moving)
+        steps = _corrected(guide, history, gradients)
+        locations[moving] += steps
+        sizes = size_of(steps)
+        near_start = np.abs(locations[moving] - starts[moving]).max(axis=1) <= _ADRIFT
+        settled[moving] = near_start & (sizes * np.maximum(sizes / last, least_rates[moving]) < tolerance)
+        going = near_start & ~settled[moving]
+        history = [(step[going], gradient[going]) for step, gradient in (*history, (steps, gradients))]
+        moving, last = moving[going], sizes[going]
+    return locations, settled
+
+
+def _corrected(guide: Inverse, history: Sequence[tuple[Floats, Floats]], gradients: Floats) -> Floats:
+    """Each row's step by the BFGS method, from its earlier steps and the gradients where those began.
+
+    The full sample's information is far off for an item whose rare answer a replicate doubles or drops.
+    """
+    rest, later, corrections = gradients, gradients, []
+    for step, earlier in reversed(history):
+        fall, later = earlier - later, earlier
+        curvatures = np.vecdot(step, fall)[:, None]
+        scaled = step * np.divide(1, curvatures, out=np.zeros_like(curvatures), where=curvatures > 0)
+        share = np.vecdot(scaled, rest)[:, None]
+        rest = rest - share * fall
+        corrections.append((share * step, fall, scaled))
+    steps = guide(rest)
+    for along, fall, scaled in reversed(corrections):
+        steps += along - np.vecdot(fall, steps)[:, None] * scaled
+    return steps
+
+
+def _sizes(ties: Ties, deviations: Floats, steps: Floats) -> Floats:
+    """For each row, in `deviations`: the larger of its longest step in a mean or SD, and its mean of order four.
 
     The fourth power lets a single slow parameter count, such as that of a rare answer.
     """
+    steps = steps / deviations
     of_moments = np.abs(steps[:, ties.moment_slots[ties.moment_slots != NOT_FREE]]).max(axis=1, initial=0)
     sizes: Floats = np.maximum(np.square(np.square(steps)).mean(axis=1) ** 0.25, of_moments)
     return sizes

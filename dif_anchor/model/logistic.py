@@ -25,6 +25,8 @@ from dif_anchor.model.quadrature import Quadrature
 _LOGIT_PER_PROBIT = 1.7
 # Chances are 0 or 1 long before this, and exponentials overflow soon after.
 _MAX_LOGIT = 600.0
+# In single precision they overflow soon after this.
+_MAX_SINGLE_LOGIT = 80.0
 _PROBE = np.linspace(0, 1, 49)
 
 
@@ -70,7 +72,7 @@ class Logistic:
 
     def at_nodes(self, logits: Floats) -> tuple[Floats, Floats]:
         """`log_wrong`, and the chance of getting each line right."""
-        if logits.max(initial=0) > _MAX_LOGIT:
+        if logits.max(initial=0) > _MAX_SINGLE_LOGIT:
             return log_expit(-logits), expit(logits)
         odds = np.exp(logits)
         return -np.log1p(odds), odds / (1 + odds)
@@ -191,7 +193,7 @@ class PartialCredit(Logistic):
 
     def at_nodes(self, logits: Floats) -> tuple[Floats, Floats]:
         # Scores x items x nodes. Loops over the scores are several times faster than `cumsum` along them.
-        log_odds = np.full((self.levels.max() + 1, self._items[-1] + 1, logits.shape[1]), -np.inf)
+        log_odds = np.full((self.levels.max() + 1, self._items[-1] + 1, logits.shape[1]), -np.inf, logits.dtype)
         log_odds[0] = 0
         log_odds[self.levels, self._items] = logits
         for lower, upper in pairwise(log_odds):

@@ -18,7 +18,7 @@ from dif_anchor.model.families import family_of
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import fit_jacobian, rows_from_curves
 from dif_anchor.model.sparse import SparseIncidence
-from dif_anchor.simulation.drawing import answer, as_frame, in_booklets, with_gaps
+from dif_anchor.simulation.drawing import answer, with_gaps
 from dif_anchor.simulation.scenarios import Scenario, items_of
 from dif_anchor_native import GroupLikelihood
 
@@ -159,22 +159,6 @@ def test_one_item_moves_the_covariance_alike_in_part_and_in_whole(schools, plain
     np.testing.assert_allclose(fast.covariances(first, second), plain.covariance.within[:, first, second], atol=1e-10)
     np.testing.assert_allclose(fast.moment_covariance, plain.moment_covariance, atol=1e-12)
     np.testing.assert_allclose(fast.covariance, plain.covariance, atol=1e-12)
-
-
-@pytest.mark.parametrize(("model", "n_items", "tolerance"), [("grm", 6, 2e-4), ("gpcm", 35, 0.01)])
-def test_replicates_refitted_together_match_those_refitted_alone(model, n_items, tolerance, monkeypatch):
-    rng = np.random.default_rng(7)
-    scores = answer(rng, items_of(rng, model, [3] * n_items), rng.normal(size=1500))
-    frame = as_frame(in_booklets(scores, 3, (0, 1)))
-    design = {name: rng.integers(size, size=1500) for name, size in (("group", 2), ("zone", 12), ("half", 2))}
-    responses = da.read_responses(frame.assign(**design, w=1.0), group="group", weights="w", jackknife=("zone", "half"))
-
-    def variances():
-        return calibrate(responses, model, "native").fit(tie_items([0, 1]), errors=True).covariance.variances
-
-    together = variances()
-    monkeypatch.setattr(GroupLikelihood, "gradients", lambda self, curves, counts: np.full(curves.shape, np.nan))
-    np.testing.assert_allclose(np.sqrt(together), np.sqrt(variances()), rtol=tolerance, atol=1e-9)
 
 
 @pytest.mark.parametrize("model", ["grm", "gpcm"])

@@ -1,0 +1,234 @@
+"""One group's gradients at many points near a centre, each under weights of its own, as replicates need them.
+
+At a nearby point a person's posterior is in proportion to that at the centre, times the *tilt*
+
+    exp(z * sum over right lines of the slope's change + sum over met lines of the change in log_wrong(z)).
+
+The tilt is mild, so single precision holds it. Only differences from the gradient at the centre count, and in those
+most of a quadrature's error cancels. So the grid is coarse, and persons get only the nodes at which they may be.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, Self, cast
+
+import numpy as np
+
+from dif_anchor.arrays import Flags, Floats, Indices, Scores
+from dif_anchor.data.responses import NO_RESPONSE
+from dif_anchor.model.logistic import Logistic
+from dif_anchor.model.posterior import integrate
+from dif_anchor.model.quadrature import Reach, grid_for
+
+# The nodes' density, as a share of that in a fit.
+_COARSENESS = 0.75
+# A node at which no pattern of a batch has this much of its posterior is left out.
+_UNLIKELY = 1e-6
+# Single precision slows down on numbers far smaller than this.
+_TINY = 1e-20
+# So many patterns at so many points fit the processor's cache.
+_PATTERNS_AT_ONCE, _POINTS_AT_ONCE = 160, 128
+_FEW_PATTERNS = 32
+
+
+class _Block(NamedTuple):
+    """Patterns that met much the same lines. `correct` and `met` are lines x patterns; `met` is None if all did."""
+
+    patterns: Indices
+    lines: Indices
+    correct: Floats
+    met: Floats | None
+
+    def in_order(self, order: Indices) -> "_Block":
+        met = None if self.met is None else self.met.take(order, axis=1)
+        return _Block(self.patterns[order], self.lines, self.correct.take(order, axis=1), met)
+
+    def summed(self, of_lines: Floats) -> Floats:
+        """From all lines x anything, the sums over each pattern's lines as anything x patterns, or x 1."""
+        own = of_lines[self.lines].T
+        sums: Floats = own.sum(axis=-1, keepdims=True) if self.met is None else own @ self.met
+        return sums
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A group's distinct patterns, in blocks, under several weightings."""
+
+    model: Logistic
+    blocks: list[_Block]
+    counts: Floats
+    """Weightings x patterns."""
+    totals: Floats
+    """Weightings x lines: the right answers."""
+
+    @classmethod
+    def of(cls, scores: Scores, model: Logistic, counts: Floats) -> Self:
+        """`scores` is patterns x items."""
+        answers = model.encode(scores)
+        met = answers != NO_RESPONSE
+        booklets = np.unique(np.packbits(met, axis=1), axis=0, return_inverse=True)[1]
+        # The others are told apart by their first item, which mostly shows the booklet that they left unfinished.
+        keys = np.where(_common(booklets), booklets, len(scores) + (scores != NO_RESPONSE).argmax(axis=1))
+        keys = np.where(_common(keys), keys, -1)
+        blocks = []
+        for key in np.unique(keys):
+            patterns = np.flatnonzero(keys == key)
+            lines = np.flatnonzero(met[patterns].any(axis=0))
+            own = np.ascontiguousarray(answers[patterns][:, lines].T)
+            own_met = _single(own != NO_RESPONSE) if (own == NO_RESPONSE).any() else None
+            blocks.append(_Block(patterns, lines, _single(own == 1), own_met))
+        return cls(model, blocks, counts, counts @ (answers == 1))
+
+
+def _common(keys: Indices) -> Flags:
+    return np.asarray(np.bincount(keys)[keys] >= _FEW_PATTERNS)
+
+
+class _Placed(NamedTuple):
+    """A block in the order of its patterns' traits, with their posteriors at the centre as nodes x patterns."""
+
+    block: _Block
+    posterior: Floats
+    batches: list[tuple[slice, slice]]
+    """Nodes, and the patterns that may be there."""
+
+    @classmethod
+    def of(cls, block: _Block, posterior: Floats, nodes: Floats) -> Self:
+        order = np.argsort(nodes @ posterior)
+        posterior = posterior.take(order, axis=1)
+        kept, batches = np.zeros_like(posterior), []
+        n_batches = -(-len(order) // _PATTERNS_AT_ONCE)
+        for first, last in pairwise(len(order) * cut // n_batches for cut in range(n_batches + 1)):
+            likely = np.flatnonzero(posterior[:, first:last].max(axis=1) > _UNLIKELY)
+            batch = slice(likely[0], likely[-1] + 1), slice(first, last)
+            kept[batch] = np.maximum(posterior[batch], _TINY)
+            batches.append(batch)
+        return cls(block.in_order(order), kept / kept.sum(axis=0), batches)
+
+
+class Nearby:
+    """Curves are a slope per item, and then an offset per line.
+
+    The gradient by (slope, offset) is the posterior mean of (z, 1) * (answer - P(z)), summed over persons.
+    """
+
+    def __init__(self, answers: Answers, centre: Floats) -> None:
+        self._answers = answers
+        self._model = answers.model
+        self._centre = self._lines(centre)
+        sharpness = self._model.sharpness(self._centre)
+        information = max(float(block.summed(sharpness).max()) for block in answers.blocks) / 4
+
+        def posteriors_within(reach: float) -> tuple[tuple[Floats, list[Floats]], float]:
+            grid = grid_for(information * _COARSENESS**2, sharpness.max() ** 0.5 * _COARSENESS, reach)
+            log_wrong = self._model.at_nodes(self._centre.T @ grid.powers[1::-1])[0]
+            posteriors = []
+            for block in answers.blocks:
+                log_joint = np.outer(grid.nodes, self._centre[0, block.lines] @ block.correct)
+                log_joint += block.summed(log_wrong) + grid.log_weights[:, None]
+                posteriors.append(integrate(log_joint, grid).weights)
+            return (grid.powers[1::-1], posteriors), max(float(each[[0, -1]].max()) for each in posteriors)
+
+        powers, posteriors = Reach().cover(posteriors_within)
+        likely = np.max([each.max(axis=1) for each in posteriors], axis=0) > _UNLIKELY
+        # Rows z and 1.
+        self._powers = powers[:, likely]
+        self._log_wrong, self._right = self._model.at_nodes(self._centre.T @ self._powers)
+        pairs = zip(answers.blocks, posteriors, strict=True)
+        self._placed = [_Placed.of(block, posterior[likely], self._powers[0]) for block, posterior in pairs]
+
+    def at_centre(self) -> Floats:
+        """The gradient under each weighting."""
+        counts = self._answers.counts
+        by_lines = np.zeros((2, len(self._right), len(counts)))
+        for block, posterior, _ in self._placed:
+            own = counts[:, block.patterns].T
+            by_lines[0, block.lines] += block.correct * (self._powers[0] @ posterior) @ own
+            expected = self._right[block.lines] * self._powers[:, None]
+            if block.met is None:
+                by_lines[:, block.lines] -= expected @ (posterior @ own)
+            else:
+                by_lines[:, block.lines] -= expected @ posterior * block.met @ own
+        return self._by_curves(by_lines, self._answers.totals, np.tile(self._centre[1], (len(counts), 1)))
+
+    def gradients(self, curves: Floats, weightings: Indices) -> Floats:
+        """For each row of curves, the gradient under that weighting; NaN where the curves are impossible."""
+        parts = np.array_split(np.arange(len(curves)), -(-len(curves) // _POINTS_AT_ONCE))
+        return np.vstack([self._gradients(self._lines(curves[rows]), weightings[rows]) for rows in parts])
+
+    def _gradients(self, lines: Floats, weightings: Indices) -> Floats:
+        _, n_points, n_lines = lines.shape
+        powers = _single(self._powers)
+        logits = _single(lines.T).reshape(-1, 2) @ powers
+        # Tables are lines x points x nodes.
+        tables = self._model.at_nodes(logits.reshape(n_lines, -1))
+        changes, right = (table.reshape(n_lines, n_points, -1) for table in tables)
+        changes -= _single(self._log_wrong[:, None])
+        steeper = _single(lines[0] - self._centre[0])
+        counts = _single(self._answers.counts[weightings])
+        takers = np.zeros_like(right)
+        by_lines = np.zeros((2, n_lines, n_points))
+        for placed in self._placed:
+            own, patterns = placed.block.lines, placed.block.patterns
+            observed, persons = _sums(placed, steeper[:, own], changes[own], counts[:, patterns], powers)
+            by_lines[0, own] += observed
+            takers[own] += persons
+        takers *= right
+        by_lines -= (powers @ takers.reshape(n_lines * n_points, -1).T).reshape(by_lines.shape)
+        return self._by_curves(by_lines, self._answers.totals[weightings], lines[1])
+
+    def _lines(self, curves: Floats) -> Floats:
+        """(Slopes, offsets) x any rows x lines."""
+        owners = self._model.owners
+        return np.array([curves[..., owners], curves[..., -len(owners) :]])
+
+    def _by_curves(self, by_lines: Floats, totals: Floats, offsets: Floats) -> Floats:
+        """Rows of gradients. `by_lines` lacks the terms that depend on the right answers' `totals` alone."""
+        by_offsets = by_lines[1].T + totals
+        for row, own, counts in zip(by_offsets, offsets, totals, strict=True):
+            if (bonus := self._model.bonus(own)) is None:
+                break
+            # Its value is NaN where a graded item's boundaries have crossed.
+            pulls = counts[bonus.lines] * bonus.slope + 0 * bonus.value
+            row[bonus.lines] -= pulls
+            row[bonus.lines + 1] += pulls
+        return np.hstack([self._model.by_item(by_lines[0]).T, by_offsets])
+
+
+def _sums(placed: _Placed, steeper: Floats, changes: Floats, counts: Floats, powers: Floats) -> tuple[Floats, Floats]:
+    """Over a block's patterns at each point, from its lines' changes in slope and in `log_wrong`.
+
+    Lines x points: right answers times the posterior mean of z. Lines (or 1) x points x nodes: the expected takers.
+    """
+    (_, _, correct, met), posterior = placed.block, _single(placed.posterior)
+    n_lines, n_points, n_nodes = changes.shape
+    # The tilt's logarithm is of_nodes @ of_patterns, less what concerns lines that only some met.
+    of_nodes = np.zeros((n_points, n_nodes, 2), dtype=np.float32)
+    of_nodes[..., 0] = powers[0]
+    if met is None:
+        of_nodes[..., 1] = changes.sum(axis=0)
+    of_patterns = np.ones((n_points, 2, correct.shape[1]), dtype=np.float32)
+    of_patterns[:, 0] = steeper @ correct
+    traits = np.empty_like(counts)
+    takers = np.zeros_like(changes[:1] if met is None else changes)
+    for nodes, patterns in placed.batches:
+        joint = of_nodes[:, nodes] @ of_patterns[..., patterns]
+        by_pattern = joint.reshape(-1, joint.shape[-1])
+        if met is not None:
+            by_pattern += changes[..., nodes].reshape(n_lines, -1).T @ met[:, patterns]
+        np.exp(joint, out=joint)
+        joint *= np.ascontiguousarray(posterior[nodes, patterns])
+        moments = powers[:, nodes] @ joint
+        share = counts[:, patterns] / moments[:, 1]
+        traits[:, patterns] = share * moments[:, 0]
+        if met is None:
+            takers[0, :, nodes] += (joint @ share[..., None])[..., 0]
+        else:
+            joint *= share[:, None]
+            takers[..., nodes] += (met[:, patterns] @ by_pattern.T).reshape(n_lines, n_points, -1)
+    return correct @ traits.T, takers
+
+
+def _single(values: Floats | Flags) -> Floats:
+    """In single precision, which all that follows from them keeps."""
+    return cast(Floats, values.astype(np.float32))

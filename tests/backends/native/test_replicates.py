@@ -1,0 +1,61 @@
+"""The shortcuts of refits under replicates, against the plain computation."""
+
+import numpy as np
+import pytest
+
+import dif_anchor as da
+from dif_anchor.method.calibration import calibrate, tie_items
+from dif_anchor.simulation.drawing import answer, as_frame, in_booklets, with_gaps
+from dif_anchor.simulation.scenarios import items_of
+from dif_anchor_native import GroupLikelihood
+from dif_anchor_native.nearby import Answers, Nearby
+
+
+@pytest.mark.parametrize("gaps", ["none", "booklets", "unfinished", "random"])
+@pytest.mark.parametrize(("model", "n_items", "n_categories"), [("2pl", 150, 2), ("gpcm", 12, 3), ("grm", 12, 3)])
+def test_nearby_gradients_differ_from_the_centre_s_as_the_exact_ones_do(model, n_items, n_categories, gaps):
+    rng = np.random.default_rng(3)
+    drawn = answer(rng, items_of(rng, model, [n_categories] * n_items), rng.normal(size=700))
+    if gaps != "none":
+        drawn = with_gaps(rng, drawn, 0.3) if gaps == "random" else in_booklets(drawn, 3, (0, 1))
+    if gaps == "unfinished":
+        drawn[np.arange(n_items) > rng.uniform(0.5, 2, (700, 1)) * n_items] = np.nan
+    scores, owners = np.nan_to_num(drawn, nan=-1).astype(np.int8), np.arange(n_items).repeat(n_categories - 1)
+    likelihood = GroupLikelihood(scores, model, owners)
+    centre = np.append(np.full(n_items, 1.2), np.tile([0.5, -0.5], n_items)[: len(owners)])
+    points = centre + rng.normal(0, 0.05, (3, len(centre)))
+    weights = np.vstack([rng.choice([0.5, 1.5], (3, 700)), np.ones(700)])
+    counts = np.array([np.bincount(likelihood.pattern_of, own) for own in weights])
+    patterns = scores[np.unique(likelihood.pattern_of, return_index=True)[1]]
+    nearby = Nearby(Answers.of(patterns, likelihood.model, counts), centre)
+    *at_centre, plain = nearby.at_centre()
+    for found, where in (at_centre, [centre] * 3), (nearby.gradients(points, np.arange(3)), points):
+        exact = [likelihood.reweighted(weights[at])(where[at], False).gradient for at in range(3)]
+        wanted = exact - likelihood(centre, False).gradient
+        np.testing.assert_allclose(found - plain, wanted, atol=1e-3 * wanted.std())
+
+
+def test_crossed_boundaries_give_no_gradient():
+    scores = np.array([[0, 1], [1, 2], [2, 0]], dtype=np.int8)
+    model, centre = GroupLikelihood(scores, "grm", np.array([0, 0, 1, 1])).model, np.array([1.0, 1, 1, -1, 1, -1])
+    nearby = Nearby(Answers.of(scores, model, np.ones((2, 3))), centre)
+    with np.errstate(invalid="ignore"):
+        gradients = nearby.gradients(np.array([centre, centre * [1, 1, -1, -1, 1, 1]]), np.arange(2))
+    assert np.isfinite(gradients).all(axis=1).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(("model", "n_items", "tolerance"), [("grm", 6, 2e-4), ("gpcm", 35, 0.004)])
+def test_replicates_refitted_together_match_those_refitted_alone(model, n_items, tolerance, monkeypatch):
+    rng = np.random.default_rng(7)
+    scores = answer(rng, items_of(rng, model, [3] * n_items), rng.normal(size=1500))
+    frame = as_frame(in_booklets(scores, 3, (0, 1)))
+    design = {name: rng.integers(size, size=1500) for name, size in (("group", 2), ("zone", 12), ("half", 2))}
+    responses = da.read_responses(frame.assign(**design, w=1.0), group="group", weights="w", jackknife=("zone", "half"))
+
+    def variances():
+        return calibrate(responses, model, "native").fit(tie_items([0, 1]), errors=True).covariance.variances
+
+    together = variances()
+    for each in GroupLikelihood, Nearby:
+        monkeypatch.setattr(each, "gradients", lambda self, curves, _: np.full(curves.shape, np.nan))
+    np.testing.assert_allclose(np.sqrt(together), np.sqrt(variances()), rtol=tolerance, atol=1e-9)
