@@ -106,8 +106,7 @@ class Sample:
     def score_sums(self) -> Indices | Floats:
         """Of each item, unweighted."""
         if self.continuous:
-            sums: Floats = self.scores.sum(axis=0, where=given(self.scores))
-            return sums
+            return np.asarray(self.scores.sum(axis=0, where=given(self.scores)), dtype=float)
         return self._tally @ np.arange(self._tally.shape[1])
 
     @cached_property

@@ -12,7 +12,7 @@ Every array has the partitions along its last axis, the "rows". They stand for c
 so one NumPy call moves an item in all of them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from dif_anchor.arrays import Flags, Floats, Indices
 
 # A cell's terms, along the first axis: the three entries of V^-1, the two of V^-1 y, and 1 if it is not empty.
 PRECISION, PULL, COUNT = slice(0, 3), slice(3, 5), 5
+_DIAGONAL = slice(0, 3, 2)
 _MOST_STARTING_SETS = 49
 _POLISHED_LEVELS = 10
 _MOST_POLISHING_SWEEPS = 10
@@ -38,9 +39,11 @@ class Restaurant:
     def weights(self, sizes: Floats) -> Floats:
         """Slots x rows. The empty slots share the weight of a new set."""
         empty = sizes == 0
-        n_empty = empty.sum(axis=0)
+        n_empty = empty.sum(axis=0, dtype=np.int16)
         opening = (self.concentration + self.discount * (len(sizes) - n_empty)) / n_empty
-        return np.where(empty, opening, sizes - self.discount)
+        weights: Floats = sizes - self.discount
+        weights += empty * (opening + self.discount)
+        return weights
 
     def log_probability(self, sizes: Floats) -> Floats:
         """Of each row's partition, up to a constant."""
@@ -70,11 +73,25 @@ def terms_of(points: Floats, precisions: Floats, present: Flags) -> Floats:
 
 def log_evidence(sums: Floats) -> Floats:
     """Of sets, from the sums of their cells' terms. It is 0 for an empty set."""
-    first, cross, second = sums[0] + 1, sums[1], sums[2] + 1
-    pull_first, pull_second = sums[PULL]
-    determinant = first * second - cross * cross
-    quadratic = (second * pull_first - 2 * cross * pull_second) * pull_first + first * pull_second * pull_second
-    evidence: Floats = (quadratic / determinant - np.log(determinant)) / 2
+    return _evidence_in_place(sums[:COUNT].copy())
+
+
+def _evidence_in_place(sums: Floats) -> Floats:
+    """It overwrites the sums, as most of the sampler's time is spent here.
+
+    With a, c and b the entries of I + P, the second coordinate given the first has the precision b - c^2 / a
+    and the pull h2 - h1 c / a. Each coordinate then adds (pull^2 / precision - ln precision) / 2.
+    """
+    sums[_DIAGONAL] += 1
+    first, cross, second, pull_first, pull_second = sums[:COUNT]
+    slope = cross / first
+    second -= slope * cross
+    pull_second -= slope * pull_first
+    sums[PULL] **= 2
+    sums[PULL] /= sums[_DIAGONAL]
+    evidence: Floats = pull_first + pull_second
+    evidence -= np.log(first * second)
+    evidence /= 2
     return evidence
 
 
@@ -93,6 +110,11 @@ class Partitions:
     terms: Floats
     labels: Indices
     sums: Floats
+    evidence: Floats = field(init=False)
+    """The `log_evidence` of the sums, kept up to date."""
+
+    def __post_init__(self) -> None:
+        self.evidence = log_evidence(self.sums)
 
     @classmethod
     def of(cls, terms: Floats, labels: Indices) -> Self:
@@ -109,20 +131,36 @@ class Partitions:
 
     def score(self, prior: Restaurant) -> Floats:
         """Each row's log posterior, up to a constant."""
-        return np.asarray(log_evidence(self.sums).sum(axis=0) + prior.log_probability(self.sizes), dtype=float)
+        return np.asarray(self.evidence.sum(axis=0) + prior.log_probability(self.sizes), dtype=float)
 
     def take_out(self, item: int) -> None:
-        self.sums[:, self.labels[item], np.arange(self.labels.shape[1])] -= self.terms[:, item]
+        self._add(-self.terms[:, item], self.labels[item])
 
     def put_in(self, item: int, slots: Indices) -> None:
         self.labels[item] = slots
-        self.sums[:, slots, np.arange(len(slots))] += self.terms[:, item]
+        self._add(self.terms[:, item], slots)
+
+    def _add(self, terms: Floats, slots: Indices) -> None:
+        places = slots * len(slots) + np.arange(len(slots))
+        flat = self.sums.reshape(len(terms), -1)
+        flat[:, places] = sums = flat.take(places, axis=1) + terms
+        self.evidence.put(places, _evidence_in_place(sums))
+
+    def keep(self, rows: Indices) -> None:
+        """Go on with these rows, which may repeat."""
+        self.terms = self.terms.take(rows, axis=-1)
+        self.labels = self.labels.take(rows, axis=-1)
+        self.sums = self.sums.take(rows, axis=-1)
+        self.evidence = self.evidence.take(rows, axis=-1)
 
     def gains(self, item: int) -> Floats:
         """Slots x rows: the log evidence that each set would gain by an item that is in none."""
         if self.sizes.all(axis=0).any():
             self.sums = np.concatenate([self.sums, np.zeros_like(self.sums[:, :1])], axis=1)
-        return log_evidence(self.sums[:COUNT] + self.terms[:COUNT, item, None]) - log_evidence(self.sums)
+            self.evidence = np.concatenate([self.evidence, np.zeros_like(self.evidence[:1])])
+        gains = _evidence_in_place(self.sums[:COUNT] + self.terms[:COUNT, item, None])
+        gains -= self.evidence
+        return gains
 
 
 def most_probable(points: Floats, terms: Floats, prior: Restaurant) -> Indices:

@@ -10,8 +10,10 @@ Hundreds of short chains run side by side. They need next to no burn-in, because
 that seats the items one by one under every scatter, and so weighs modes between which a chain would seldom move.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -32,6 +34,7 @@ from dif_anchor.analyses.link.partitions import (
 )
 from dif_anchor.analyses.link.points import Points, median_polish
 from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.progress import tracked
 
 LINK_SD = 0.7
 """The prior SD of a set's location about its group's median."""
@@ -54,6 +57,11 @@ _JUMP_SD = 1.0
 _ALTERNATIONS = 3
 _FITTING_ROUNDS = 20
 _RIDGE = 1e-9
+_CHAINS = 384
+_LONG_TEST = 64
+_HOPELESS_LAG = 12.0
+# `exp` is ten times slower where it underflows.
+_LEAST_LOG = -600.0
 _IDENTITY = np.array([1.0, 0.0, 1.0])
 
 
@@ -65,10 +73,14 @@ class Effort:
     particles: int
 
     @classmethod
-    def of(cls, n_layers: int) -> Self:
-        """Item effects move slowly, so many groups get fewer and longer chains."""
+    def of(cls, n_items: int, n_layers: int) -> Self:
+        """Item effects move slowly, so many groups get fewer and longer chains.
+
+        In a long test the particles descend from a few, so their number bounds the precision, and not the chains'.
+        """
         if n_layers == 1:
-            return cls(chains=384, burn_in=1, kept=12, particles=640)
+            chains = _CHAINS * _LONG_TEST // max(n_items, _LONG_TEST)
+            return cls(chains=max(chains, _CHAINS // 4), burn_in=1, kept=12, particles=640)
         chains = max(12, 240 // n_layers)
         return cls(chains=chains, burn_in=20, kept=max(60, 1200 // chains), particles=max(chains, 16))
 
@@ -155,20 +167,20 @@ class Cells:
 
     @cached_property
     def log_determinants(self) -> Floats:
-        """For each scatter, the sum over the cells of ln det V^-1."""
+        """Items x scatters: the sum over the item's cells of ln det V^-1."""
         first, cross, second = self.precisions
         determinants = second if self.unit_slopes else first * second - cross * cross
-        return np.asarray(np.log(np.where(self.present[:, None], determinants, 1)).sum(axis=(0, 2)), dtype=float)
+        return np.asarray(np.log(np.where(self.present[:, None], determinants, 1)).sum(axis=2), dtype=float)
 
     def terms(self, scatters: Indices, residuals: Floats) -> Floats:
         """For chains with these scatters and these points, 2 x items x chains x layers. A row per chain and layer."""
         terms = terms_of(residuals, self.precisions[:, :, scatters], self.present[:, None])
         return terms.reshape(*terms.shape[:2], -1)
 
-    def log_density(self, scatters: Indices, residuals: Floats, terms: Floats) -> Floats:
-        """For each chain, the part of the log posterior that does not depend on the partition."""
-        squares = (terms[PULL].reshape(2, len(self.present), len(scatters), -1) * residuals).sum(axis=(0, 1, 3))
-        return np.asarray(self.log_priors[scatters] + (self.log_determinants[scatters] - squares) / 2, dtype=float)
+    def log_densities(self, scatters: Indices, residuals: Floats, terms: Floats) -> Floats:
+        """Items x chains: the part of the log likelihood that does not depend on the partition."""
+        squares = (terms[PULL].reshape(2, len(self.present), len(scatters), -1) * residuals).sum(axis=(0, 3))
+        return np.asarray((self.log_determinants[:, scatters] - squares) / 2, dtype=float)
 
     def links(self, sums: Floats) -> tuple[Floats, Floats]:
         """The estimate of sets' links and its covariance, from their sums: ... x layers, in the points' own units.
@@ -247,13 +259,13 @@ def misfit(cells: Cells, items: Flags) -> tuple[float, int]:
 
 def draw(cells: Cells, rng: np.random.Generator) -> Draws:
     """Collapsed Gibbs draws of the partitions, with the item effects and the scatter drawn between the sweeps."""
-    effort = Effort.of(cells.n_layers)
+    effort = Effort.of(*cells.present.shape)
     prior = cells.prior
     labels, scatters = _Filter.run(cells, prior, effort.particles, rng).starts(effort.chains, rng)
     residuals = np.repeat(cells.points[:, :, None], effort.chains, axis=2)
     terms = cells.terms(scatters, residuals)
     kept, concentrations, centred = [], [], []
-    for sweep in range(effort.burn_in + effort.kept):
+    for sweep in tracked(range(effort.burn_in + effort.kept), "sweeps"):
         partitions = Partitions.of(terms, labels)
         residuals[1] -= _sweep(cells, partitions, prior, rng)[..., None]
         labels = partitions.labels
@@ -282,7 +294,8 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
 
 def likeliest_scatter(cells: Cells, prior: Restaurant, rng: np.random.Generator) -> int:
     """Its place among the scatters. Only for one layer, where the filter has no item effects to take as known."""
-    return int(_Filter.run(cells, prior, Effort.of(1).chains, rng).posterior.argmax())
+    filters = _Filter.run(cells, prior, _CHAINS, rng)
+    return int(filters.scatters[filters.posterior.argmax()])
 
 
 def _sweep(cells: Cells, partitions: Partitions, prior: Restaurant, rng: np.random.Generator) -> Floats:
@@ -303,10 +316,12 @@ def _chances(partitions: Partitions, item: int, prior: Restaurant) -> tuple[Floa
     """The cumulative chances of the slots for an item that is in none, and the log of their total before scaling."""
     gains = partitions.gains(item)
     peaks = gains.max(axis=0)
-    chances = np.exp(gains - peaks) * prior.weights(partitions.sizes)
+    gains -= peaks
+    chances = np.exp(np.maximum(gains, _LEAST_LOG, out=gains), out=gains)
+    chances *= prior.weights(partitions.sizes)
     # Row by row, which is several times faster than `cumsum` along a short first axis.
-    for slot in range(1, len(chances)):
-        chances[slot] += chances[slot - 1]
+    for before, row in pairwise(chances):
+        row += before
     return chances, peaks + np.log(chances[-1])
 
 
@@ -334,7 +349,8 @@ def _chances_after_jump(
 
 
 def _choose(cumulative: Floats, rng: np.random.Generator) -> Indices:
-    return np.asarray((cumulative < rng.random(cumulative.shape[1]) * cumulative[-1]).sum(axis=0), dtype=np.intp)
+    passed = cumulative < rng.random(cumulative.shape[1]) * cumulative[-1]
+    return np.asarray(passed.sum(axis=0, dtype=np.int16), dtype=np.intp)
 
 
 def _resampled(weights: Floats, n: int, rng: np.random.Generator) -> Indices:
@@ -353,45 +369,67 @@ class _Filter:
     n_particles: int
     history: list[tuple[int, Indices, Indices]]
     """For each item in the order of seating: each particle's parent, and the slot that it gave the item."""
+    scatters: Indices
+    """Those whose filters ran to the end."""
     posterior: Floats
-    """Of the scatters, up to a factor."""
+    """Of these, up to a factor."""
 
     @classmethod
     def run(cls, cells: Cells, prior: Restaurant, n: int, rng: np.random.Generator) -> Self:
-        every, points = np.arange(len(cells.scatters)), cells.points[:, :, None]
-        terms = cells.terms(every, points)
-        n_filters = terms.shape[2]
-        trusted = terms[:, cells.trusted].sum(axis=1, keepdims=True)
-        evidence = log_evidence(trusted[:, 0])
-        partitions = Partitions(np.empty(0), np.zeros((1, n_filters * n), dtype=np.intp), np.repeat(trusted, n, axis=2))
+        scatters, points = np.arange(len(cells.scatters)), cells.points[:, :, None]
+        terms = cells.terms(scatters, points)
+        densities = cells.log_densities(scatters, points, terms)
+        terms = terms.reshape(*terms.shape[:2], len(scatters), cells.n_layers)
+        trusted = terms[:, cells.trusted].sum(axis=1)
+        # The scatters' log posterior after each item.
+        course = [cells.log_priors + densities[cells.trusted].sum(axis=0) + log_evidence(trusted).sum(axis=1)]
+        sums = np.repeat(trusted.reshape(len(trusted), 1, -1), n, axis=2)
+        partitions = Partitions(np.empty(0), np.zeros((1, sums.shape[2]), dtype=np.intp), sums)
         history = []
-        for item in rng.permutation(np.flatnonzero(~cells.trusted)).tolist():
+        for item in tracked(rng.permutation(np.flatnonzero(~cells.trusted)).tolist(), "items"):
             # Only the item in hand is held for every particle.
-            partitions.terms = np.repeat(terms[:, item : item + 1], n, axis=2)
+            partitions.terms = np.repeat(terms[:, item, scatters], n).reshape(len(terms), 1, -1)
             chances, totals = _chances(partitions, 0, prior)
-            totals = totals.reshape(n_filters, n)
+            totals = totals.reshape(-1, n)
             peaks = totals.max(axis=1)
             weights = np.exp(totals - peaks[:, None])
-            evidence += peaks + np.log(weights.mean(axis=1))
-            parents = _resampled(weights, n, rng).ravel()
-            partitions.sums = partitions.sums.take(parents, axis=2)
+            gains = (peaks + np.log(weights.mean(axis=1))).reshape(len(scatters), -1).sum(axis=1)
+            course.append(np.full(len(cells.scatters), -np.inf))
+            course[-1][scatters] = course[-2][scatters] + densities[item, scatters] + gains
+            going_on = ~_hopeless(course, scatters)
+            scatters, parents = (
+                scatters[going_on],
+                _resampled(weights, n, rng).reshape(len(scatters), -1)[going_on].ravel(),
+            )
+            partitions.keep(parents)
             slots = _choose(chances.take(parents, axis=1), rng)
             partitions.put_in(0, slots)
             history.append((item, parents, slots))
-        log_posterior = evidence.reshape(len(every), -1).sum(axis=1) + cells.log_density(every, points, terms)
-        return cls(cells, n, history, np.exp(log_posterior - log_posterior.max()))
+        return cls(cells, n, history, scatters, np.exp(course[-1] - course[-1].max())[scatters])
 
     def starts(self, n_chains: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
         """The labels and the scatter of each chain."""
         n_items, n_layers = self.cells.present.shape
-        scatters = _resampled(self.posterior[None], n_chains, rng)[0]
-        filters = scatters[:, None] * n_layers + np.arange(n_layers)
+        drawn = _resampled(self.posterior[None], n_chains, rng)[0]
+        filters = drawn[:, None] * n_layers + np.arange(n_layers)
         particles = (filters * self.n_particles + rng.permutation(self.n_particles)[:n_chains, None]).ravel()
         labels = np.zeros((n_items, len(particles)), dtype=np.intp)
         for item, parents, slots in reversed(self.history):
             labels[item] = slots[particles]
             particles = parents[particles]
-        return labels, scatters
+        return labels, self.scatters[drawn]
+
+
+def _hopeless(course: Sequence[Floats], scatters: Indices) -> Flags:
+    """Which scatters lie far behind the best, and have fallen further over the latter half of the items so far.
+
+    One that needs many sets pays for those early and then catches up, so being behind is not enough.
+    """
+    if len(course) <= _LONG_TEST + 1:
+        return np.zeros(len(scatters), dtype=bool)
+    now, halfway = course[-1][scatters], course[len(course) // 2][scatters]
+    best = now.argmax()
+    return np.asarray(now[best] - now > np.maximum(halfway[best] - halfway, 0) + _HOPELESS_LAG)
 
 
 def _next_prior(cells: Cells, partitions: Partitions, rng: np.random.Generator) -> Restaurant:
@@ -413,7 +451,8 @@ def _next_scatters(
     def weighed(places: Indices) -> tuple[Floats, Floats]:
         terms = cells.terms(places, residuals)
         evidence = log_evidence(sums_by_set(terms[:COUNT], labels, int(labels.max()) + 1)).sum(axis=0)
-        return terms, evidence.reshape(len(places), -1).sum(axis=1) + cells.log_density(places, residuals, terms)
+        rest = cells.log_priors[places] + cells.log_densities(places, residuals, terms).sum(axis=0)
+        return terms, evidence.reshape(len(places), -1).sum(axis=1) + rest
 
     (old_terms, old), (new_terms, new) = weighed(scatters), weighed(proposed)
     accepted = new - old > -rng.exponential(size=len(scatters))

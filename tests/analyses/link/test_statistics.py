@@ -109,6 +109,19 @@ def test_jumps_draw_an_item_effect_from_its_posterior_across_both_readings():
     assert stats.kstest(drawn, lambda values: np.interp(values, effects, shares)).pvalue > 0.01
 
 
+@pytest.mark.parametrize(("n_sets", "scatter"), [(1, 0), (1, 0.3), (6, 0)])
+def test_a_long_test_gives_up_only_scatters_without_a_chance(monkeypatch, n_sets, scatter):
+    rng = np.random.default_rng(n_sets)
+    differences = 0.4 * rng.integers(n_sets, size=150) + rng.normal(0, np.hypot(scatter, 0.07), 150)
+    cells = sampler.Cells.of(points_of(rasch(differences, own=0.0025)))
+    pruned = sampler._Filter.run(cells, cells.prior, 100, rng)
+    monkeypatch.setattr(sampler, "_HOPELESS_LAG", np.inf)
+    whole = sampler._Filter.run(cells, cells.prior, 100, rng)
+    assert len(pruned.scatters) < len(whole.scatters) == len(cells.scatters)
+    assert np.delete(whole.posterior, pruned.scatters).sum() < 1e-4
+    assert pruned.scatters[pruned.posterior.argmax()] == whole.posterior.argmax()
+
+
 def test_the_errors_split_into_own_and_shared():
     points = points_of(rasch(np.zeros(7), own=0.02, shared=0.003))
     assert_allclose(points.own[0, :, 1, 1], 0.04)
