@@ -9,33 +9,53 @@ import numpy as np
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.logistic import Logistic
-from dif_anchor.model.posterior import Incidence
 from dif_anchor.model.quadrature import Quadrature
-from dif_anchor.model.sparse import SparseIncidence
+from dif_anchor_native.cells import Answers, Cells
 
 # Chunks keep each pass's working arrays in the processor's cache.
 _CHUNK_PATTERNS = 1500
 _RAGGED_CHUNK_PATTERNS = 4000
 # A booklet with fewer patterns costs more in overhead than its faster arithmetic saves.
 _MIN_BOOKLET_PATTERNS = 100
-# Sparse products win where fewer lines than this are met, in a chunk that is large enough to repay their import.
-_SPARSE_SHARE = 0.2
-_MANY_CELLS = 200_000
+# Lines times patterns.
+_MANY_ANSWERS = 60_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Flags:
+    """A chunk's matrices. They are large, so they wait until needed, and all weightings of a sample share them."""
+
+    by_line: Scores
+    ragged: bool
+
+    @cached_property
+    def correct(self) -> Floats:
+        return np.equal(self.by_line, 1).astype(float)
+
+    @cached_property
+    def answered(self) -> Floats | None:
+        return (self.by_line != NO_RESPONSE).astype(float) if self.ragged else None
 
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """Distinct response patterns, as lines x patterns. `answered` is None if all met every line."""
+    """Distinct response patterns."""
 
-    correct: Floats
-    answered: Floats | None
+    flags: _Flags
     patterns: Indices
     """Their numbers among the group's patterns."""
     counts: Floats
     """The summed weights of the persons who gave each; or a row of them for each of several points."""
-    rights: Incidence
-    met: Incidence | None
-    """`correct` and `answered` in the form that multiplies fastest."""
+
+    @property
+    def correct(self) -> Floats:
+        """Lines x patterns, as 0 and 1."""
+        return self.flags.correct
+
+    @property
+    def answered(self) -> Floats | None:
+        """The same for the lines met. None if the booklet's persons all met every line."""
+        return self.flags.answered
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,21 +65,37 @@ class Booklet:
     lines: Indices
     model: Logistic
     chunks: tuple[Chunk, ...]
+    answers: Answers | None
+    """The chunks' patterns, in turn. None if all met every line."""
     grid: Quadrature | None = None
     """The nodes and weights of a trait that brings its own."""
+
+    @property
+    def ragged(self) -> bool:
+        return self.answers is not None
+
+    @property
+    def cells(self) -> Cells | None:
+        """Only for a ragged booklet that is large enough to repay them."""
+        return self.answers.cells if self.answers is not None and self.answers.by_line.size > _MANY_ANSWERS else None
+
+    @cached_property
+    def counts(self) -> Floats:
+        return np.concatenate([chunk.counts for chunk in self.chunks], axis=-1)
 
     @cached_property
     def totals(self) -> Floats:
         """Right answers to each line."""
+        if self.cells is not None:
+            return self.cells.totals(self.counts)
         return np.asarray(sum(chunk.counts @ chunk.correct.T for chunk in self.chunks), dtype=float)
-
-    @property
-    def ragged(self) -> bool:
-        return self.chunks[0].met is not None
 
     def most(self, of_lines: Floats) -> float:
         """The largest sum over the lines that anybody met."""
-        return float(max(of_lines.sum() if each.met is None else (of_lines @ each.met).max() for each in self.chunks))
+        if self.cells is not None:
+            return self.cells.most(of_lines)
+        sums = (of_lines.sum() if each.answered is None else (of_lines @ each.answered).max() for each in self.chunks)
+        return float(max(sums))
 
     def recounted(self, counts: Floats) -> "Booklet":
         chunks = (replace(chunk, counts=counts[..., chunk.patterns]) for chunk in self.chunks)
@@ -83,7 +119,7 @@ def arrange(scores: Scores, weights: Floats | None, model: Logistic) -> tuple[li
     parts = [np.arange(booklets[b], booklets[b + 1]) for b in np.flatnonzero(large)]
     if not large.all():
         parts.append(np.flatnonzero(np.repeat(~large, sizes)))
-    return [_booklet(answers.T.take(rows[part], axis=1), part, counts, model) for part in parts], pattern_of
+    return [_booklet(scores, answers, rows[part], part, counts, model) for part in parts], pattern_of
 
 
 def _words(flags: np.ndarray) -> np.ndarray:
@@ -98,19 +134,20 @@ def _run_bounds(keys: np.ndarray) -> Indices:
     return np.flatnonzero(np.concatenate([[True], (keys[:, 1:] != keys[:, :-1]).any(axis=0), [True]]))
 
 
-def _booklet(by_line: Scores, patterns: Indices, counts: Floats, model: Logistic) -> Booklet:
-    lines = np.flatnonzero((by_line != NO_RESPONSE).any(axis=1))
+def _booklet(
+    scores: Scores, encoded: Scores, rows: Indices, patterns: Indices, counts: Floats, model: Logistic
+) -> Booklet:
+    """`rows` holds a person for each of its patterns."""
+    by_line = np.ascontiguousarray(encoded.take(rows, axis=0).T)
+    met = (by_line != NO_RESPONSE).any(axis=1)
+    # Persons without any answer still need a line, to have a gap in.
+    lines = np.flatnonzero(met) if met.any() else np.arange(1)
     by_line = by_line[lines]
     ragged = bool((by_line == NO_RESPONSE).any())
     n_chunks = -(-len(patterns) // (_RAGGED_CHUNK_PATTERNS if ragged else _CHUNK_PATTERNS))
     chunks = []
     for first, last in pairwise(len(patterns) * cut // n_chunks for cut in range(n_chunks + 1)):
-        part, own = by_line[:, first:last], patterns[first:last]
-        answered = (part != NO_RESPONSE).astype(float) if ragged else None
-        correct = (part == 1).astype(float)
-        if answered is not None and answered.size > _MANY_CELLS and answered.mean() < _SPARSE_SHARE:
-            met = SparseIncidence.by_items(part != NO_RESPONSE, model.owners[lines])
-            chunks.append(Chunk(correct, answered, own, counts[own], SparseIncidence(part == 1), met))
-        else:
-            chunks.append(Chunk(correct, answered, own, counts[own], correct, answered))
-    return Booklet(lines, type(model)(model.owners[lines]), tuple(chunks))
+        own = patterns[first:last]
+        chunks.append(Chunk(_Flags(by_line[:, first:last], ragged), own, counts[own]))
+    answers = Answers(scores.take(rows, axis=0), by_line, model, lines) if ragged else None
+    return Booklet(lines, type(model)(model.owners[lines]), tuple(chunks), answers)

@@ -1,10 +1,4 @@
-"""A booklet's information.
-
-Most of the work is the part lost by not knowing z: the summed posterior covariances of persons' scores.
-At node z a person's score is (z, 1) * (x - P(z)) on the items answered. Its covariance has three
-parts: of z * x, of the expectation (z, 1) * P(z), and between the two. None needs an array over
-persons, items and nodes at once.
-"""
+"""The information if z were known, and a rough one. What is lost by not knowing z is in `complete` and `lost`."""
 
 from functools import lru_cache
 
@@ -13,7 +7,6 @@ import numpy as np
 from dif_anchor.arrays import Floats, Indices
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.quadrature import Quadrature
-from dif_anchor_native.booklets import Chunk
 
 # Between two slopes, a slope and an offset, and two offsets.
 _POWERS_OF_Z = np.array([[2, 1], [1, 0]])
@@ -57,30 +50,12 @@ def rough_information(
     return information
 
 
-def centred(chunk: Chunk, grid: Quadrature, joint: Floats, moments: Floats) -> Floats:
-    """Posterior weights times each node's distance from the posterior mean, times the counts."""
-    share = chunk.counts / moments[0]
-    centred: Floats = grid.powers[:2].T @ np.array([-share * (moments[1] / moments[0]), share])
-    centred *= joint
-    return centred
-
-
-def assemble(chunk: Chunk, moments: Floats, of_expectation: Floats, cross: Floats) -> Floats:
-    """The sum of the three parts, made in place in `of_expectation`."""
-    mean, square = moments[1:] / moments[0]
-    n_lines = len(cross)
-    of_expectation[:n_lines, :n_lines] += weighted_gram(chunk.correct, chunk.counts, np.abs(square - mean**2) ** 0.5)
-    of_expectation[:n_lines] -= cross
-    of_expectation[:, :n_lines] -= cross.T
-    return of_expectation
-
-
-def weighted_gram(rows: Floats, counts: Floats, scales: Floats | float = 1.0) -> Floats:
-    """The sum over columns c of count * scale^2 * c c'. At a covariate's knots, some counts are negative."""
+def weighted_gram(rows: Floats, counts: Floats) -> Floats:
+    """The sum over columns c of count * c c'. At a covariate's knots, some counts are negative."""
     if counts.min() < 0:
-        gram: Floats = (rows * (counts * scales**2)[..., None, :]) @ rows.mT
+        gram: Floats = (rows * counts[..., None, :]) @ rows.mT
         return gram
-    return _gram(rows * (np.sqrt(counts) * scales)[..., None, :])
+    return _gram(rows * np.sqrt(counts)[..., None, :])
 
 
 def _gram(rows: Floats) -> Floats:

@@ -37,7 +37,7 @@ class Tables(NamedTuple):
 
     def posterior(self, chunk: Chunk) -> Posterior:
         """With the chunk's patterns at each point in turn."""
-        log_joint = partial(shared_log_joint, self.lines, chunk.rights, chunk.met, self.log_wrong, self.grid)
+        log_joint = partial(shared_log_joint, self.lines, chunk.correct, chunk.answered, self.log_wrong, self.grid)
         posterior = integrate(log_joint(), self.grid, from_peak=False)
         return integrate(log_joint(), self.grid) if posterior.underflows else posterior
 

@@ -9,16 +9,12 @@ With items as lines (see `logistic`), a person's answers and the node z have the
 
 import math
 from functools import lru_cache
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.model.quadrature import Quadrature
-from dif_anchor.model.sparse import SparseIncidence
-
-Incidence: TypeAlias = Floats | SparseIncidence
-"""Lines x persons, as 0 and 1."""
 
 _UNDERFLOW = 1e-250
 _LOWEST_LOG = -650.0
@@ -161,9 +157,7 @@ class Powers(NamedTuple):
         return by_node[..., : len(self.factors.square.grid.nodes), :]
 
 
-def shared_log_joint(
-    lines: Floats, correct: Incidence, met: Incidence | None, log_wrong: Floats, grid: Quadrature
-) -> Floats:
+def shared_log_joint(lines: Floats, correct: Floats, met: Floats | None, log_wrong: Floats, grid: Quadrature) -> Floats:
     """Persons share `lines` (slopes, offsets) and `log_wrong` (lines x nodes). `met` is None if all are.
 
     For several points at once, `lines` is 2 x points x lines and `log_wrong` lines x nodes x points. The result then
@@ -183,8 +177,7 @@ def shared_log_joint(
         factors[:, 2:] += log_wrong.sum(axis=0).reshape(n_nodes, n_points)
         return factors @ sums.reshape(len(sums), -1)
     log_joint: Floats = (log_wrong.reshape(n_lines, -1).T @ met).reshape(n_nodes, -1)
-    # A sparse product comes person by person, and adding across orders is slow.
-    log_joint += np.matmul(factors, sums.reshape(len(sums), -1), out=np.empty_like(log_joint))
+    log_joint += factors @ sums.reshape(len(sums), -1)
     return log_joint
 
 

@@ -17,10 +17,7 @@ from dif_anchor.model.covariance import PendingCovariance
 from dif_anchor.model.families import family_of
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import fit_jacobian, rows_from_curves
-from dif_anchor.model.sparse import SparseIncidence
-from dif_anchor.simulation.drawing import answer, with_gaps
-from dif_anchor.simulation.scenarios import Scenario, items_of
-from dif_anchor_native import GroupLikelihood
+from dif_anchor.simulation.scenarios import Scenario
 
 TIES = [
     tie_items([0, 2]),
@@ -159,37 +156,3 @@ def test_one_item_moves_the_covariance_alike_in_part_and_in_whole(schools, plain
     np.testing.assert_allclose(fast.covariances(first, second), plain.covariance.within[:, first, second], atol=1e-10)
     np.testing.assert_allclose(fast.moment_covariance, plain.moment_covariance, atol=1e-12)
     np.testing.assert_allclose(fast.covariance, plain.covariance, atol=1e-12)
-
-
-@pytest.mark.parametrize("model", ["grm", "gpcm"])
-def test_sparse_answers_and_several_points_give_the_plain_gradients(model, monkeypatch):
-    rng = np.random.default_rng(8)
-    drawn = with_gaps(rng, answer(rng, items_of(rng, model, [3] * 20), rng.normal(size=300)), 0.85)
-    scores, owners = np.nan_to_num(drawn, nan=-1).astype(np.int8), np.arange(20).repeat(2)
-    curves = np.append(np.ones(20), np.tile([0.5, -0.5], 20)) + rng.normal(0, 0.02, (4, 60))
-    weights = rng.uniform(size=(4, 300))
-    dense = GroupLikelihood(scores, model, owners)
-    expected = [dense.reweighted(own)(point, True) for point, own in zip(curves, weights, strict=True)]
-    monkeypatch.setattr("dif_anchor_native.booklets._MANY_CELLS", 0)
-    sparse = GroupLikelihood(scores, model, owners)
-    assert not isinstance(sparse._booklets[0].chunks[0].met, np.ndarray)
-    for part, wanted in zip(sparse.reweighted(weights[0])(curves[0], True), expected[0], strict=True):
-        np.testing.assert_allclose(part, wanted, atol=1e-9)
-    counts = np.array([np.bincount(dense.pattern_of, own) for own in weights])
-    for likelihood in dense, sparse:
-        np.testing.assert_allclose(
-            likelihood.gradients(curves, counts), [each.gradient for each in expected], atol=1e-6
-        )
-
-
-@pytest.mark.parametrize("sizes", [[1, 1, 1], [1, 19, 2, 5]])
-def test_a_sparse_incidence_multiplies_like_its_flags(sizes):
-    rng = np.random.default_rng(9)
-    owners = 2 * np.arange(len(sizes)).repeat(sizes)
-    flags = rng.random((len(owners), 40)) < 0.3
-    flags[0] = flags[:, 0] = False
-    sparse = SparseIncidence.by_items(flags, owners)
-    left, right = rng.normal(size=(3, len(owners))), rng.normal(size=(40, 3))
-    for of_lines, of_persons in (left, right), (left[0], right[:, 0]):
-        np.testing.assert_allclose(of_lines @ sparse, of_lines @ flags, atol=1e-12)
-        np.testing.assert_allclose(sparse @ of_persons, flags @ of_persons, atol=1e-12)
