@@ -21,6 +21,29 @@ class LinearMap(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
+class SparseMap:
+    """A `LinearMap` with few entries in each row. Both arrays are groups x rows x that number."""
+
+    columns: Indices
+    entries: Floats
+
+    @classmethod
+    def of(cls, matrices: Floats) -> Self:
+        """From a matrix for each group, or one for all."""
+        stack = matrices.reshape(-1, *matrices.shape[-2:])
+        zero = stack == 0
+        columns = zero.argsort(axis=2, kind="stable")[..., : max((~zero).sum(axis=2).max(), 1)]
+        return cls(columns.copy(), np.take_along_axis(stack, columns, axis=2))
+
+    def __matmul__(self, matrices: Floats) -> Floats:
+        groups = np.arange(len(matrices))[:, None]
+        product: Floats = self.entries[..., :1] * matrices[groups, self.columns[..., 0]]
+        for at in range(1, self.columns.shape[2]):
+            product += self.entries[..., at, None] * matrices[groups, self.columns[..., at]]
+        return product
+
+
+@dataclass(frozen=True, eq=False)
 class Covariance:
     """Between groups g and h it is `left[g] @ right[h].T`, and within a group that plus `blocks[g]`.
 
@@ -178,7 +201,10 @@ class Covariance:
 
     def draw(self, rng: np.random.Generator, n: int) -> Floats:
         """Normal errors of a configural fit, as n x groups x parameters."""
-        own = root(self.blocks) @ rng.standard_normal((*self.blocks.shape[:2], n))
+        # The symmetric root times the draws, without forming that root.
+        variances, axes = np.linalg.eigh(self.blocks)
+        along_axes = axes.mT @ rng.standard_normal((*self.blocks.shape[:2], n))
+        own = axes @ (np.sqrt(variances.clip(0))[..., None] * along_axes)
         return np.moveaxis(own + self.factor @ rng.standard_normal((self.factor.shape[2], n)), -1, 0)
 
     def _times(self, columns: Floats) -> Floats:

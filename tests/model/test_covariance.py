@@ -8,6 +8,7 @@ from scipy.linalg import block_diag
 
 from dif_anchor.backend import Covariance
 from dif_anchor.fitting.arrow import Arrow, Shape
+from dif_anchor.model.covariance import SparseMap
 
 SEEDS, GROUPS, RANKS = st.integers(0, 10_000), st.integers(1, 5), st.integers(0, 6)
 
@@ -67,3 +68,11 @@ def test_elimination_by_blocks_solves_and_inverts(seed, n_samples, n_shared):
     np.testing.assert_allclose(Arrow(shape, matrices).inverse(gradient), expected @ gradient, atol=1e-9)
     np.testing.assert_allclose(Arrow(shape, matrices).inverse.covariance(), picks @ expected @ picks.T, atol=1e-9)
     assert Arrow(shape, -matrices).inverse is None
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (3, 5, 7)])
+@pytest.mark.parametrize("n_columns", [0, 4])
+def test_a_sparse_map_multiplies_like_its_matrices(shape, n_columns):
+    rng = np.random.default_rng(0)
+    matrices, other = rng.normal(size=shape) * (rng.random(shape) < 0.3), rng.normal(size=(3, 7, n_columns))
+    np.testing.assert_allclose(SparseMap.of(matrices) @ other, matrices @ other, atol=1e-14)

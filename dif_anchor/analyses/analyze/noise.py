@@ -18,6 +18,7 @@ from dif_anchor.method.posterior import implied_boundary_weights
 from dif_anchor.method.record import Analysis
 from dif_anchor.method.settings import Criterion, Settings
 from dif_anchor.method.significance import Contrasts
+from dif_anchor.model.covariance import SparseMap
 from dif_anchor.progress import tracked
 from dif_anchor.threads import one_blas_thread
 
@@ -89,7 +90,8 @@ def draw_null_dif(analysis: Analysis, covariance: Covariance, n_draws: int, rng:
     means = np.median((intercepts[0] - intercepts[1:]) / slopes, axis=1)
     layout = data.layout(analysis.settings.model)
     columns = np.eye(layout.width)
-    reduced = covariance.transformed(np.vstack([columns[layout.slopes][items], averages @ columns[layout.intercepts]]))
+    picks = np.vstack([columns[layout.slopes][items], averages @ columns[layout.intercepts]])
+    reduced = covariance.transformed(SparseMap.of(picks))
     # The two rules that divide by the slope also take on its error, in proportion to the true difference.
     maps = _maps(own_slopes, means * (analysis.settings.intercept_rule in ("paper", "difficulty")))
     errors = _errors(reduced, n_draws, rng)

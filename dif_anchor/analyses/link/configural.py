@@ -20,7 +20,7 @@ from dif_anchor.method.packing import Packing
 from dif_anchor.method.posterior import implied_boundary_weights
 from dif_anchor.method.record import Analysis, CellwiseFit, Dataset, Estimates, ModelCheck, Provenance
 from dif_anchor.method.relative_dif import uneven_size
-from dif_anchor.model.covariance import Covariance
+from dif_anchor.model.covariance import Covariance, SparseMap
 from dif_anchor.model.layout import Layout
 from dif_anchor.notes import Note, code_of
 from dif_anchor.reading.names import find_names
@@ -95,7 +95,7 @@ class Configural:
             log_slopes = np.log(np.where(rows[:, layout.slopes] > 0, rows[:, layout.slopes], 1))
         covariance = None
         if self.covariance is not None:
-            whole = self.covariance.transformed(self._jacobians(log_slopes))
+            whole = self.covariance.transformed(SparseMap.of(self._jacobians(log_slopes)))
             covariance = Covariance(whole.blocks[:n_groups], whole.left[:n_groups], whole.right[:n_groups])
         return Calibrations(
             groups=self.data.groups,

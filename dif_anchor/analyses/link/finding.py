@@ -10,7 +10,7 @@ from dif_anchor.analyses.link.record import Findings
 from dif_anchor.arrays import Flags
 from dif_anchor.data.connectivity import connected_groups, parts_in_words
 from dif_anchor.errors import DifAnchorError
-from dif_anchor.threads import one_blas_thread
+from dif_anchor.threads import keep_working_memory, one_blas_thread
 
 
 def find(
@@ -18,6 +18,7 @@ def find(
 ) -> Findings:
     """The sets, and the answer under each assumption. The first group is the reference."""
     _require_one_part(calibrations.present, calibrations.groups)
+    keep_working_memory()
     with one_blas_thread():
         if is_chain(calibrations.present):
             return find_along_chain(calibrations, trust, testlets or {}, seed)
