@@ -1,11 +1,15 @@
 """The paper's heat maps: one outcome over the two thresholds, with a panel per size of DIF."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
+from matplotlib import colormaps
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from dif_anchor.arrays import Floats
 from dif_anchor.presentation.figures.palette import INK
@@ -19,30 +23,34 @@ _TITLES = {
 }
 # Without a floor, a map of pure Monte Carlo noise would look alarming.
 _LEAST_BIAS_SCALE = 0.2
-_PANEL_INCHES = 2.3
+_PANEL_INCHES, _LEAST_PANEL_INCHES, _MOST_INCHES = 2.3, 0.6, 16
+# From one panel to the next, in panels.
+_PITCH = 1.12
 
 
 def heat_map(table: pd.DataFrame, outcome: str, c: float, d_slope: float, d_intercept: float) -> Figure:
-    """The colour scale spans the whole table, so that the figures of one study can be compared."""
+    """The colour scale spans the whole table, so that the figures of one study can be compared.
+
+    All panels lie in one pair of axes, as each further pair would take a tenth of a second.
+    """
     rows = table[(table.c == c) & (table.d_slope == d_slope) & (table.d_intercept == d_intercept)]
-    sizes_a, sizes_b = sorted(set(rows.a)), sorted(set(rows.b), reverse=True)
-    inches = max(2.0 + _PANEL_INCHES * len(sizes_a), 6.4), max(1.5 + _PANEL_INCHES * len(sizes_b), 4.8)
-    figure = NotebookFigure(figsize=inches, layout="constrained")
-    panels = figure.subplots(len(sizes_b), len(sizes_a), sharex=True, sharey=True, squeeze=False)
+    across = _Side(np.unique(rows.a), np.unique(rows.slope_threshold))
+    up = _Side(np.unique(rows.b), np.unique(rows.intercept_threshold))
+    figure = NotebookFigure(figsize=(max(2.4 + across.inches, 6.4), max(1.7 + up.inches, 4.8)), layout="constrained")
+    axes = figure.subplots()
     colours, low, high = _scale(outcome, float(table[outcome].abs().fillna(0).max()))
-    for (row, column), axes in np.ndenumerate(panels):
-        a, b = sizes_a[column], sizes_b[row]
-        grid = rows[(rows.a == a) & (rows.b == b)].pivot(
-            index="intercept_threshold", columns="slope_threshold", values=outcome
-        )
-        edges = _edges(grid.columns.tolist()), _edges(grid.index.tolist())
-        mesh = axes.pcolormesh(*edges, grid.to_numpy(), cmap=colours, vmin=low, vmax=high, rasterized=True)
-        _label_panel(axes, a, b, edges)
-    for axes in panels[-1]:
-        axes.set_xlabel("Slope threshold", fontsize=9)
-    for axes in panels[:, 0]:
-        axes.set_ylabel("Intercept threshold", fontsize=9)
-    figure.colorbar(mesh, ax=panels, shrink=0.8).ax.tick_params(labelsize=8)
+    values = rows.pivot(index=["b", "intercept_threshold"], columns=["a", "slope_threshold"], values=outcome)
+    panels = values.to_numpy().reshape(len(up.sizes), len(up.thresholds), len(across.sizes), -1)
+    style: dict[str, Any] = {"cmap": colormaps[colours].with_extremes(bad="#999999"), "vmin": low, "vmax": high}
+    for row, column in np.ndindex(len(up.sizes), len(across.sizes)):
+        mesh = axes.pcolormesh(across.edges[column], up.edges[row], panels[row, :, column], rasterized=True, **style)
+    axes.plot(*np.meshgrid(across.truths, up.truths), "X", color="black", markeredgecolor="white", markersize=8)
+    across.label(axes.xaxis, axes.secondary_xaxis("top").xaxis, "Slope threshold", "a")
+    up.label(axes.yaxis, axes.secondary_yaxis("right").yaxis, "Intercept threshold", "b")
+    axes.set(xlim=(0, across.edges.max()), ylim=(0, up.edges.max()))
+    for each in (axes, *axes.child_axes):
+        each.spines[:].set_visible(False)
+    figure.colorbar(mesh, ax=axes, shrink=0.8).ax.tick_params(labelsize=8)
     directions = f"slope DIF {_balance(d_slope)}, intercept DIF {_balance(d_intercept)}"
     levels = f"c = {c:g}, d_slope = {d_slope:g}, d_intercept = {d_intercept:g}"
     figure.suptitle(f"{_TITLES[outcome]}\n{directions}", fontsize=11, color=INK)
@@ -50,24 +58,55 @@ def heat_map(table: pd.DataFrame, outcome: str, c: float, d_slope: float, d_inte
     return figure
 
 
+@dataclass(frozen=True, eq=False)
+class _Side:
+    """One direction of the figure: a panel of length 1 for each size of DIF, over the thresholds."""
+
+    sizes: Floats
+    thresholds: Floats
+
+    @property
+    def inches(self) -> float:
+        return max(min(_PANEL_INCHES * len(self.sizes), _MOST_INCHES), _LEAST_PANEL_INCHES * len(self.sizes))
+
+    @cached_property
+    def edges(self) -> Floats:
+        """Panels x the edges of their cells."""
+        return self._places(self._bounds)
+
+    @property
+    def truths(self) -> Floats:
+        """Where each panel's own size of DIF lies; NaN if outside it."""
+        return self._places(np.abs(self.sizes)).diagonal()
+
+    def label(self, axis: Axis, opposite: Axis, title: str, symbol: str) -> None:
+        n_ticks = 2 + round(1.5 * self.inches / len(self.sizes))
+        ticks = np.array(MaxNLocator(n_ticks, steps=[1, 2, 5, 10]).tick_values(*self._bounds[[0, -1]]))
+        ticks = ticks[(self._bounds[0] <= ticks) & (ticks <= self._bounds[-1])]
+        axis.set_ticks(self._places(ticks).ravel(), [f"{tick:g}" for tick in ticks] * len(self.sizes), fontsize=8)
+        axis.set_label_text(title, fontsize=9)
+        names = [f"{symbol} = {size:g}" for size in self.sizes]
+        opposite.set_ticks(self.edges[:, 0] + 0.5, names, fontsize=9, color=INK)
+        opposite.set_tick_params(length=0)
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        """Halfway between the thresholds, and as far beyond the outer ones."""
+        if len(self.thresholds) == 1:
+            return self.thresholds + np.array([-0.01, 0.01])
+        padded = np.pad(self.thresholds, 1, mode="reflect", reflect_type="odd")
+        return np.asarray((padded[1:] + padded[:-1]) / 2, dtype=float)
+
+    def _places(self, values: Floats) -> Floats:
+        """Panels x values."""
+        within = np.interp(values, self._bounds[[0, -1]], [0, 1], left=np.nan, right=np.nan)
+        return np.add.outer(_PITCH * np.arange(len(self.sizes)), within)
+
+
 def _scale(outcome: str, largest: float) -> tuple[str, float, float]:
     if outcome.endswith("bias"):
         return "RdBu_r", -max(largest, _LEAST_BIAS_SCALE), max(largest, _LEAST_BIAS_SCALE)
     return ("viridis", 0, 1) if outcome == "hit_rate" else ("viridis", 1, max(largest, 2))
-
-
-def _edges(centres: Sequence[float]) -> Floats:
-    if len(centres) == 1:
-        return np.array([centres[0] - 0.01, centres[0] + 0.01])
-    padded = np.pad(np.array(centres, dtype=float), 1, mode="reflect", reflect_type="odd")
-    return np.asarray((padded[1:] + padded[:-1]) / 2, dtype=float)
-
-
-def _label_panel(axes: Axes, a: float, b: float, edges: tuple[Floats, Floats]) -> None:
-    axes.set_title(f"a = {a:g}, b = {b:g}", fontsize=9, color=INK)
-    axes.plot(abs(a), abs(b), "X", color="black", markeredgecolor="white", markersize=9)
-    axes.set(xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]], facecolor="#999999")
-    axes.tick_params(labelsize=8)
 
 
 def _balance(direction: float) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from dif_anchor.method.defaults import INTERCEPT_THRESHOLD, SLOPE_THRESHOLD
 from dif_anchor.method.settings import choice
 from dif_anchor.notes import Note
 from dif_anchor.presentation.document import Block, Grid, Heading, Summarised, number
+from dif_anchor.progress import tracked, working_on
 from dif_anchor.simulation.outcomes import OUTCOMES, DataSetOutcomes
 from dif_anchor.simulation.study import Condition, Study
 from dif_anchor.text import counted
@@ -75,22 +77,20 @@ class StudyResult(Summarised):
             directions.append(levels[-1] if level is None else level)
         return heat_map(self._table, choice("outcome", outcome, OUTCOMES), *directions)
 
+    @working_on("Writing")
     def write(self, folder: Path, *, figures: bool = True) -> None:
         """Write `summary.csv`, `problems.csv` and the heat maps."""
         for name, table in {"summary.csv": self._table, "problems.csv": self._problems}.items():
             with replacing(make_folder(folder) / name) as draft:
                 table.to_csv(draft, index=False, float_format="%.10g")
         if figures:
-            from dif_anchor.presentation.figures.style import save_figure
+            from dif_anchor.presentation.figures.style import laid_out, save_figure
 
-            for outcome, c, slope, intercept in product(
-                OUTCOMES, self.study.c, self.study.d_slope, self.study.d_intercept
-            ):
+            maps = list(product(OUTCOMES, self.study.c, self.study.d_slope, self.study.d_intercept))
+            for outcome, c, slope, intercept in tracked(maps, "figures"):
                 name = f"{outcome}_c{c:+g}_slope{slope:+g}_intercept{intercept:+g}.png"
-                save_figure(
-                    self.plot(outcome, c=c, d_slope=slope, d_intercept=intercept),
-                    make_folder(folder / "figures") / name,
-                )
+                figure = laid_out(partial(self.plot, outcome, c=c, d_slope=slope, d_intercept=intercept))
+                save_figure(figure, make_folder(folder / "figures") / name)
 
     def _blocks(self) -> list[Block]:
         study, design = self.study, self.study.design
@@ -131,7 +131,7 @@ def summarise(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row per condition and threshold pair; and a row per condition and problem, with its count."""
     tables, problems = [], []
-    for condition in study.conditions:
+    for condition in tracked(study.conditions, "conditions"):
         seen = Counter[str]()
         tables.append(_condition_table(study, condition, read(condition), seen))
         problems += [(*condition, count, problem) for problem, count in seen.most_common()]

@@ -59,23 +59,31 @@ def run_study(
     backend, folder = get_backend(study.backend), None if out is None else as_path(out)
     require_support(backend, generate(study.design).responses, "2pl")
     size = 1 if backend.capabilities.slow else _BATCH
-    with open_store(study, folder) as store:
-        total = len(study.conditions) * study.replications
-        finished = {condition: _as_bits(store.finished(condition)) for condition in study.conditions}
-        done = sum(bits.bit_count() for bits in finished.values())
-        if done < total:
-            with (
-                muted(not progress),
-                working_on("data sets", total, done) as advance,
-                workers.map(partial(_run_batch, study), _batches(finished, study.replications, size)) as batches,
-            ):
-                for batch in batches:
-                    store.add(batch)
-                    advance(len(batch))
-        result = StudyResult(study, *summarise(study, store.read))
-    if folder is not None:
-        result.write(folder, figures=figures)
+    with muted(not progress):
+        with open_store(study, folder) as store:
+            _fill(store, workers, size)
+            with working_on("Summarising"):
+                result = StudyResult(study, *summarise(study, store.read))
+        if folder is not None:
+            result.write(folder, figures=figures)
     return result
+
+
+def _fill(store: "Store", workers: Workers, size: int) -> None:
+    """Add the data sets that are lacking, in batches of that size."""
+    study = store.study
+    total = len(study.conditions) * study.replications
+    finished = {condition: _as_bits(store.finished(condition)) for condition in study.conditions}
+    done = sum(bits.bit_count() for bits in finished.values())
+    if done == total:
+        return
+    with (
+        working_on("data sets", total, done) as advance,
+        workers.map(partial(_run_batch, study), _batches(finished, study.replications, size)) as batches,
+    ):
+        for batch in batches:
+            store.add(batch)
+            advance(len(batch))
 
 
 def _as_bits(numbers: set[int]) -> int:

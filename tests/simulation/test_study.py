@@ -199,7 +199,7 @@ def test_a_wrong_option_exits_with_2_and_writes_nothing(tmp_path, option):
 
 def test_a_heat_map_shows_its_conditions_table():
     result = run(replace(SMALL, replications=2))
-    drawn = result.plot("mean_bias").axes[1].collections[0].get_array()
+    drawn = result.plot("mean_bias").axes[0].collections[1].get_array()
     np.testing.assert_array_equal(drawn.T.ravel(), result.table.query("a == 0.5")["mean_bias"])
 
 
