@@ -4,14 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
 from dif_anchor.arrays import Floats
 from dif_anchor.errors import BackendUnavailableError, DifAnchorError, FitError
-from dif_anchor.method.anchoring import anchored_fit
+from dif_anchor.method.anchoring import anchored_fit, expect_anchors
 from dif_anchor.method.calibration import Calibration, calibrate
-from dif_anchor.method.clustering import Cluster
+from dif_anchor.method.clustering import Cluster, Partition
 from dif_anchor.method.paper import TwoStep
 from dif_anchor.method.relative_dif import FittedDif
 from dif_anchor.method.settings import Settings, make_settings
@@ -54,6 +55,7 @@ def replicate(study: Study, condition: Condition, number: int) -> DataSetOutcome
     return DataSetOutcomes(condition, number, outcomes, tuple(dict.fromkeys(problems)))
 
 
+@cache
 def _settings(
     slope_thresholds: Sequence[float], intercept_thresholds: Sequence[float], rule: str
 ) -> tuple[list[Settings], list[Settings]]:
@@ -92,16 +94,19 @@ def _focus_outcomes(
         biases = fit.means[1] - design.mean_difference, math.log(fit.variances[1] / design.variance_ratio)
         return len(cluster), claim(cluster)[0] / len(cluster), *biases
 
-    def row(settings: Settings) -> list[tuple[float, ...]]:
-        # A slope cluster without items of set 1 cannot hold the focus cluster, so it needs no step 2.
-        holders = [cluster for cluster in two_step.slope_clusters(settings) if claim(cluster)[0]]
+    def focus_clusters(holders: Partition) -> Sequence[Cluster | None]:
+        """One for each intercept threshold."""
         try:
-            best = [max(rivals, key=claim) for rivals in zip(*map(candidates, holders), strict=True)]
-            if best:
-                return [outcome(cluster) for cluster in best]
+            if holders:
+                return [max(rivals, key=claim) for rivals in zip(*map(candidates, holders), strict=True)]
             problems.append("No item of set 1 could be clustered.")
         except FitError as error:
             problems.append(f"A fit of step 2 failed: {error}.")
-        return [_FAILED] * len(of_step_2)
+        return [None] * len(of_step_2)
 
-    return np.array([row(settings) for settings in of_step_1])
+    # A slope cluster without items of set 1 cannot hold the focus cluster, so it needs no step 2.
+    rows = [tuple(each for each in two_step.slope_clusters(settings) if claim(each)[0]) for settings in of_step_1]
+    two_step.expect(tuple(dict.fromkeys(chain(*rows))), of_step_2[0])
+    grid = list(map(focus_clusters, rows))
+    expect_anchors(calibration, filter(None, dict.fromkeys(chain(*grid))))
+    return np.array([[outcome(cluster) if cluster else _FAILED for cluster in row] for row in grid])
