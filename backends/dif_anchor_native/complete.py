@@ -16,7 +16,7 @@ from dif_anchor_native.booklets import Booklet
 from dif_anchor_native.information import weighted_gram
 
 # So many patterns, over booklets and points, go through together. Their arrays still fit the processor's cache.
-_PATTERNS_AT_ONCE, _WITH_INFORMATION = 4000, 1000
+_PATTERNS_AT_ONCE, _WITH_INFORMATION = 6000, 1000
 # Booklets are padded to the size of their stack's largest, as long as this share of the cells is real.
 _FILLED = 0.7
 

@@ -1,7 +1,7 @@
 """One group's marginal log-likelihood and its first two derivatives, for any items that reduce to lines."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from enum import Enum, auto
@@ -195,28 +195,23 @@ class GroupLikelihood(ByBooklets):
 
     def _squares(self, lines: Floats, reach: float) -> list[Square | None]:
         """Each point's nodes; None if its slopes are impossible."""
-        sizes = np.abs(lines[0])
-        possible = (sizes.max(axis=1) < self._impossible_slope).tolist()
-        widest = (np.vecdot(self._met, sizes[:, None]).max(axis=1, initial=0) / 2).tolist()
-        grids = self._grids(lines, possible, reach)
-        return [Square.of(grid, own) if grid else None for grid, own in zip(grids, widest, strict=True)]
-
-    def _grids(self, lines: Floats, wanted: Sequence[bool], reach: float) -> list[Quadrature | None]:
-        if (own := self._booklets[0].grid) is not None:
-            return [own if each else None for each in wanted]
-        sharpness = np.array([self.model.sharpness(own) for own in lines.swapaxes(0, 1)])
-        most = np.vecdot(self._met, sharpness[:, None]).max(axis=1, initial=0)
-        for booklet in self._ragged:
-            most = np.maximum(most, [booklet.most(own[booklet.lines]) for own in sharpness])
-        needs = zip(wanted, most.tolist(), sharpness.max(axis=1).tolist(), strict=True)
-        square = not self._ragged
-        return [grid_for(most / 4, peak**0.5, reach, square=square) if each else None for each, most, peak in needs]
+        sizes = np.array([np.abs(lines[0]), self.model.sharpness(lines)])
+        # For each point, the largest of any line, and the largest sum over anybody's lines.
+        steepest, sharpest = sizes.max(axis=2).tolist()
+        summed_slopes, most = np.vecdot(self._met, sizes[:, :, None]).max(axis=2, initial=0).tolist()
+        squares: list[Square | None] = [None] * len(steepest)
+        for at, sharpness in enumerate(sizes[1]):
+            if steepest[at] < self._impossible_slope:
+                own = max([most[at], *(booklet.most(sharpness[booklet.lines]) for booklet in self._ragged)])
+                grid = self._booklets[0].grid or grid_for(own / 4, sharpest[at] ** 0.5, reach, square=not self._ragged)
+                squares[at] = Square.of(grid, summed_slopes[at] / 2)
+        return squares
 
     def _tables_at(self, curves: Floats) -> Tables:
         lines = self._lines(curves)
-        (grid,) = self._grids(lines, [True], self._reach.extent)
-        assert grid is not None
-        return self._tables(lines, grid)
+        (square,) = self._squares(lines, self._reach.extent)
+        assert square is not None
+        return self._tables(lines, square.grid)
 
     def _tables(self, lines: Floats, grid: Quadrature) -> Tables:
         slopes, offsets = lines.mT[..., None]

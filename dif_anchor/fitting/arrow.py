@@ -82,9 +82,12 @@ class Shape:
 
     def whole(self, matrices: Floats) -> Floats:
         """The same for a matrix."""
-        cells = self.slots[:, :, None] * (self.size + 1) + self.slots[:, None, :]
-        total = np.bincount(cells.ravel(), matrices.ravel(), (self.size + 1) ** 2)
+        total = np.bincount(self._cells, matrices.ravel(), (self.size + 1) ** 2)
         return np.asarray(total.reshape(self.size + 1, -1)[:-1, :-1], dtype=float)
+
+    @cached_property
+    def _cells(self) -> Indices:
+        return (self.slots[:, :, None] * (self.size + 1) + self.slots[:, None, :]).ravel()
 
     def shared_rows(self, sample: int, matrix: Floats) -> Floats:
         """`shared` x columns, from the sample's parameters x columns."""

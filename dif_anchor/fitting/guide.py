@@ -38,10 +38,16 @@ class Inverted:
     @classmethod
     def of(cls, informations: Floats, layout: Layout) -> Self | None:
         """None unless they are positive definite."""
-        bound = ~layout.used | Ties(CONFIGURAL, layout).touched[layout.curves]
+        bound = ~layout.used
+        if layout.binds_curves:
+            bound |= Ties(CONFIGURAL, layout).touched[layout.curves]
         ridge = bound * (1 + np.abs(informations.diagonal(0, 1, 2)))
-        covariances = [inverse(matrix + np.diag(own)) for matrix, own in zip(informations, ridge, strict=True)]
-        return None if any(each is None for each in covariances) else cls(layout, np.array(covariances), ridge)
+        covariances = np.empty_like(informations)
+        for covariance, matrix, own in zip(covariances, informations, ridge, strict=True):
+            if (inverted := inverse(matrix + np.diag(own) if own.any() else matrix)) is None:
+                return None
+            covariance[:] = inverted
+        return cls(layout, covariances, ridge)
 
     def under(self, ties: Ties, jacobian: Jacobian) -> "Guide | None":
         places = np.flatnonzero(ties.touched)

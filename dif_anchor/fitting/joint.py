@@ -77,10 +77,8 @@ class LinkedFitter:
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
         layout = self.layout
-        if constraints == CONFIGURAL and not (covariance or layout.unit_slopes):
-            standard = np.hstack([self._curves, np.tile([0.0, 1.0], (len(self._curves), 1))])
-            value, converged = self._separately
-            return fit_from_curves(standard, layout, value - log_prior(layout, standard), converged)
+        if constraints == CONFIGURAL and not layout.unit_slopes and not (covariance and layout.binds_curves):
+            return self._side_by_side(covariance)
         may_wait = covariance and constraints != CONFIGURAL and not layout.one_sample
         if may_wait and self.exact and (fit := self._with_pending_covariance(constraints)):
             return fit
@@ -90,6 +88,22 @@ class LinkedFitter:
             whole = partial(_fit_covariance, ties, maximum.location, information)
             return _pending(self.report(ties, maximum, None), moments, whole)
         return self.report(ties, maximum, _covariance_at(maximum) if covariance else None)
+
+    def _side_by_side(self, covariance: bool) -> Fit:
+        """The separate maxima as the configural fit. Its intercepts are minus their offsets."""
+        layout = self.layout
+        standard = np.hstack([self._curves, np.tile([0.0, 1.0], (len(self._curves), 1))])
+        value, converged = self._separately
+        fit = fit_from_curves(standard, layout, value - log_prior(layout, standard), converged)
+        if not (covariance and converged and self._inverted):
+            return fit
+        signs = layout.used.astype(float)
+        signs[:, layout.intercepts] *= -1
+        blocks = np.zeros((*standard.shape, layout.width))
+        of_curves = blocks[:, layout.curves, layout.curves]
+        np.multiply(self._inverted.covariances, signs[:, None], out=of_curves)
+        of_curves *= signs[..., None]
+        return replace(fit, covariance=Covariance.apart(blocks))
 
     def expect(self, many: Iterable[Constraints], *, information: bool) -> None:
         """These will be solved soon. Small ones then go together, which changes nothing but the time."""
@@ -140,13 +154,15 @@ class LinkedFitter:
         start, step = rough, None if guide is None else guide(gradient)
         if not isinstance(guide, Guide) and (step is None or np.abs(step).max() > _NEAR):
             start, step, guide = (yield from _settled(rough)) or (start, step, guide)
-        hopeless = partial(self._hopeless, ties)
+        climbing = partial(ascent, information=information, hopeless=partial(self._hopeless, ties))
+        maximum: Maximum[Arrow]
         if step is not None and np.abs(step).max() < _FAR:
-            maximum = yield from ascent(start + step, guide=guide, information=information, hopeless=hopeless)
+            maximum = yield from climbing(start + step, guide=guide)
             if maximum.converged or (start is rough and np.isfinite(maximum.value)):
                 return ties, maximum, guide
         guide = guide if is_large(self.layout) else None
-        return ties, (yield from ascent(rough, guide=guide, information=information, hopeless=hopeless)), guide
+        maximum = yield from climbing(rough, guide=guide)
+        return ties, maximum, guide
 
     def _of_quadratics(
         self, many: Sequence[Ties], locations: Sequence[Floats], kind: _OfQuadratics
@@ -296,8 +312,9 @@ class LinkedFitter:
         own = [np.eye(len(each.location)) if each.information is None else each.information for each in self.separate]
         signs = self._signs.reshape(len(own), 1, -1)
         informations = stacked(own, self.layout)
-        informations *= signs
-        informations *= signs.mT
+        if signs.min() < 0:
+            informations *= signs
+            informations *= signs.mT
         return informations
 
     @cached_property

@@ -108,7 +108,7 @@ def ascent(
             return guided
         location = guided.location
     point = yield Query(location, True)
-    last_step = np.zeros_like(start)
+    last_step = np.zeros(len(start))
     creeping = 0
     for _ in range(patience):
         if point.information is None or not math.isfinite(point.value):
@@ -122,6 +122,7 @@ def ascent(
             return Maximum(*_arrival(location, point, step), solve is not None, point.information)
         # With many groups, two informations at a time would be too much to hold.
         point, solve = point._replace(information=None), None
+        better: tuple[Floats, Point[Matrix], int] | None
         better = yield from _search_line(location, point.value, capped(step, location))
         if better is None:
             break
@@ -229,11 +230,13 @@ def _arrival(location: Floats, point: Point[Matrix], step: Floats) -> tuple[Floa
 
 def _short(step: Floats, location: Floats) -> bool:
     """On a ridge that rises for ever, steps gain next to nothing but stay long."""
-    return bool((np.abs(step) < _LAST_STEP * (1 + np.abs(location))).all())
+    return bool(step @ step < _LAST_STEP**2 or (np.abs(step) < _LAST_STEP * (1 + np.abs(location))).all())
 
 
 def capped(step: Floats, location: Floats) -> Floats:
     """Shorten a step so that no parameter leaves the region where a quadratic is believable."""
+    if step @ step <= 1:
+        return step
     excess = float((np.abs(step) / (1 + np.abs(location) / 2)).max())
     return step / excess if excess > 1 else step
 

@@ -14,7 +14,16 @@ from dif_anchor.method.checks.checking import checks_of
 from dif_anchor.method.clustering import Cluster
 from dif_anchor.method.comparison import is_weak
 from dif_anchor.method.notes import calibration_notes, item_notes, rule_notes, scattering_notes, weakness_notes
-from dif_anchor.method.paper import Outcome, Split, TwoStep, compare_under, global_models, numbered, strict_model
+from dif_anchor.method.paper import (
+    Outcome,
+    Split,
+    TwoStep,
+    compare_under,
+    global_constraints,
+    global_models,
+    numbered,
+    strict_model,
+)
 from dif_anchor.method.record import Analysis, Anchor, CellwiseFit, Estimates, SlopeCluster
 from dif_anchor.method.recording import dataset_of, estimates_of, provenance_of
 from dif_anchor.method.relative_dif import FittedDif
@@ -54,13 +63,13 @@ class Analyzer:
         return analysis
 
     def _analyze(self, settings: Settings) -> Analysis:
-        # Step 2's fits can go along with those of the global test.
-        self._two_step.expect(self._two_step.slope_clusters(settings), settings)
-        configural, metric, scalar, strict = self._global_models
+        # Announced first and read late, the global models' long searches go along with the others.
+        self._calibration.expect(global_constraints(self._calibration), errors=True)
         tied = anchor_positions(self._calibration, settings.tied_items, "item to tie")
         splits = self._two_step.splits(settings, tied)
         clusters = numbered(splits)
         expect_anchors(self._calibration, clusters, tie_all_slopes=settings.tie_all_slopes)
+        configural, metric, scalar, strict = self._global_models
         outcomes = [self._compare(cluster, settings) for cluster in tracked(clusters, "clusters")]
 
         omissions = list(self._omissions(splits))

@@ -63,6 +63,7 @@ class Calibration:
     revision: int = 0
     """Rises when an earlier fit, perhaps the configural one, gives way to a higher maximum. Start over then."""
     _fits: dict[Constraints, Fit | FitError] = field(default_factory=dict)
+    _expected_with_errors: set[Constraints] = field(default_factory=set)
 
     @property
     def responses(self) -> Responses:
@@ -88,16 +89,26 @@ class Calibration:
         return constraints
 
     def expect(self, many: Iterable[Constraints], *, errors: bool) -> None:
-        """Tell the fitter which fits are about to be asked for, in case it can make them together."""
-        if isinstance(self.fitter, Foresighted):
-            new = [each for each in map(self.applicable, many) if each not in self._fits]
-            self.fitter.expect(new, covariance=errors and self.errors)
+        """Tell the fitter which fits are about to be asked for, in case it can make them together.
+
+        One that is expected with errors gets them whoever asks first, so that it is made only once.
+        """
+        new = [each for each in map(self.applicable, many) if each not in self._fits]
+        new = [each for each in new if each not in self._expected_with_errors]
+        if errors:
+            self._expected_with_errors.update(new)
+        if new and self._foresighted:
+            self._foresighted.expect(new, covariance=errors and self.errors)
+
+    @cached_property
+    def _foresighted(self) -> Foresighted | None:
+        return self.fitter if isinstance(self.fitter, Foresighted) else None
 
     def fit(self, constraints: Constraints, *, errors: bool) -> Fit:
         """A checked fit, oriented like the configural one. Raises `FitError`."""
         constraints = self.applicable(constraints)
         known = self._fits.get(constraints, self.configural if constraints == CONFIGURAL else None)
-        covariance = errors and self.errors
+        covariance = self.errors and (errors or (known is None and constraints in self._expected_with_errors))
         if known is None or (covariance and isinstance(known, Fit) and known.covariance is None):
             require_constraints(self.backend, constraints)
             if covariance and self.layout.used.size * len(self.layout.items) > _SMALL_COVARIANCE:
@@ -125,6 +136,7 @@ class Calibration:
             self.configural = _as_configural(better, self.layout)
             # They all started from the lower peak.
             self._fits.clear()
+            self._expected_with_errors.clear()
         freer = self.applicable(tie_slopes(constraints.slopes))
         known = self._fits.get(freer)
         nested = not (constraints.apart or constraints.fixed)

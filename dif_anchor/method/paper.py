@@ -182,7 +182,8 @@ class TwoStep:
     def splits(self, settings: Settings, tied: Collection[int] = ()) -> list[Split]:
         """Both steps. `tied` holds the user's choice of items to tie, at most one per slope cluster."""
         clusters, splits = self.slope_clusters(settings), []
-        self.expect(clusters, settings)
+        fitted = (cluster for cluster in clusters if len(self._members(cluster, settings)) > 1)
+        self.dif.expect(fitted, contrasts=settings.intercepts.significance is not None)
         for cluster in tracked(clusters, "slope clusters"):
             own = [item for item in tied if item in cluster]
             if len(own) > 1:
@@ -190,11 +191,6 @@ class TwoStep:
                 raise DifAnchorError(f"tied_items= names {names}, which share a slope cluster. Keep one of them.")
             splits.append(self.split(cluster, settings, *own))
         return splits
-
-    def expect(self, clusters: Partition, settings: Settings) -> None:
-        """Announce the fits of step 2 within these slope clusters."""
-        fitted = (cluster for cluster in clusters if len(self._members(cluster, settings)) > 1)
-        self.dif.expect(fitted, contrasts=settings.intercepts.significance is not None)
 
     def first_per_cluster(self, settings: Settings, wanted: Sequence[str]) -> list[int]:
         """Where clusters vary, as between resamples: in each, the first of the wanted items that can be tied."""

@@ -55,6 +55,11 @@ class Layout:
         """Whether the configural model leaves the samples with nothing in common."""
         return self.one_sample or not any(block.shared for block in self.family.further)
 
+    @property
+    def binds_curves(self) -> bool:
+        """Whether even the configural model ties or fixes some curves, or its rows depend on each other."""
+        return self.unit_slopes or self.one_sample or not self.separable or bool(self.fixed)
+
     @cached_property
     def curved(self) -> bool:
         return BENDS in self.further

@@ -122,8 +122,9 @@ class Logistic:
         return self.by_item(self.sharpness(lines)) / 4
 
     def sharpness(self, lines: Floats) -> Floats:
-        """Per line, four times the most information that it gives about anybody."""
-        return np.asarray(lines[0] ** 2, dtype=float)
+        """Per line, four times the most information that it gives about anybody. `lines` is 2 x any axes x lines."""
+        sharpness: Floats = np.square(lines[0])
+        return sharpness
 
     def bonus(self, offsets: Floats) -> Bonus | None:
         return None
@@ -210,13 +211,15 @@ class PartialCredit(Logistic):
 
     def sharpness(self, lines: Floats) -> Floats:
         firsts = np.flatnonzero(self.levels == 1)
-        offsets = lines[1]
+        offsets = lines[1].reshape(-1, len(self.owners)).T
         # A score varies most somewhere between the item's boundaries, however far from z = 0 they lie.
         lowest, highest = (bound.reduceat(offsets, firsts)[self._items] for bound in (np.minimum, np.maximum))
-        _, right = self.at_nodes((offsets - lowest)[:, None] - np.outer(highest - lowest, _PROBE))
+        logits = (offsets - lowest)[..., None] - (highest - lowest)[..., None] * _PROBE
+        right = self.at_nodes(logits.reshape(len(logits), -1))[1]
         mean, square = np.add.reduceat([right, (2 * self.levels[:, None] - 1) * right], firsts, axis=1)
-        sharpness = np.zeros(len(right))
-        sharpness[firsts] = lines[0, firsts] ** 2 * np.maximum(4 * (square - mean**2).max(axis=1), 1)
+        variances = np.zeros(offsets.shape)
+        variances[firsts] = np.maximum(4 * (square - mean**2).reshape(len(firsts), -1, len(_PROBE)).max(axis=2), 1)
+        sharpness: Floats = lines[0] ** 2 * variances.T.reshape(lines[0].shape)
         return sharpness
 
     def as_d(self) -> Floats:

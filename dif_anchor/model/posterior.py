@@ -74,11 +74,11 @@ class Square(NamedTuple):
     def factors(self, logs: Floats) -> "Factors":
         """From the log of each node's factor, along the last axis."""
         rises, powers = _laid_out(self.grid, self.n_columns)
-        padded = np.full((*logs.shape[:-1], *powers.shape[1:]), -np.inf)
-        padded.reshape(*logs.shape[:-1], -1)[..., : logs.shape[-1]] = logs
-        peaks = padded.max(axis=-1 if self.long else (-2, -1), keepdims=True, initial=_NO_CHANCE)
-        padded -= peaks
-        return Factors(self, rises, np.exp(padded, out=padded)[..., None, :, :] * powers, peaks)
+        if missing := powers[0].size - logs.shape[-1]:
+            logs = np.concatenate([logs, np.full((*logs.shape[:-1], missing), -np.inf)], axis=-1)
+        logs = logs.reshape(*logs.shape[:-1], *powers.shape[1:])
+        peaks = logs.max(axis=-1 if self.long else (-2, -1), keepdims=True, initial=_NO_CHANCE)
+        return Factors(self, rises, np.exp(logs - peaks)[..., None, :, :] * powers, peaks)
 
 
 @lru_cache(maxsize=256)
@@ -145,7 +145,8 @@ class Powers(NamedTuple):
 
     def at_nodes(self, counts: Floats) -> Floats:
         """Any axes x nodes: the expected persons."""
-        square = (self.by_row * (counts / self.totals)[..., None, :]) @ self.by_column.mT
+        rows = self.by_row * (counts / self.totals)[..., None, :]
+        square: Floats = np.vecdot(rows[..., None, :], self.by_column[..., None, :, :])
         square *= self.factors.values[..., 0, :, :]
         return square.reshape(*square.shape[:-2], -1)[..., : len(self.factors.square.grid.nodes)]
 
