@@ -9,16 +9,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from dif_anchor.arrays import Floats
 from dif_anchor.files import PathLike, Writer, write_folder
 from dif_anchor.notes import code_of
-from dif_anchor.progress import working_on
+from dif_anchor.progress import tracked, working_on
 
 WORKBOOK = "tables.xlsx"
 _SHEET_ROWS, _SHEET_COLUMNS = 20_000, 16_384
 """A sheet could hold more rows, but each of its cells takes some hundred bytes of memory while it is written."""
-
+_ROWS_AT_ONCE = 200_000
+_DIGITS = 6
 
 # What a spreadsheet would compute on opening a CSV file, quoted or not. A signed number is harmless.
 _FORMULA = re.compile(r"\s*(?![+-]\d+(\.\d+)?\Z)[=+\-@]")
@@ -48,7 +51,7 @@ def nested_table_writers(tables: Mapping[str, pd.DataFrame]) -> dict[str, Writer
         if len(table) < _SHEET_ROWS:
             nested[f"tables/{name}.csv"] = writers[f"{name}.csv"]
         else:
-            nested[f"tables/{name}.csv.gz"] = partial(_write_csv, _flat(table), float_format="%.6g")
+            nested[f"tables/{name}.csv.gz"] = partial(_write_compressed_csv, _flat(table))
     return nested
 
 
@@ -58,32 +61,51 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(headings, axis=1).reset_index(drop=not any(table.index.names), allow_duplicates=True)
 
 
-def _write_csv(table: pd.DataFrame, path: Path, float_format: str | None = None) -> None:
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
     columns = [_for_csv(cells) for _, cells in table.items()]
     guarded = pd.concat(columns, axis=1) if columns else table
-    header = list(map(_inert, table.columns))
+    path.write_bytes(guarded.to_csv(index=False, header=list(map(_inert, table.columns))).encode())
+
+
+def _write_compressed_csv(table: pd.DataFrame, path: Path) -> None:
     # Given a path, gzip would store the draft's name and the time.
-    text = guarded.to_csv(index=False, header=header, float_format=float_format).encode()
-    path.write_bytes(gzip.compress(text, mtime=0) if path.suffix == ".gz" else text)
+    with path.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as compressed:
+        for first in tracked(range(0, len(table), _ROWS_AT_ONCE), "parts of a long table"):
+            part = table.iloc[first : first + _ROWS_AT_ONCE]
+            rounded = {name: _rounded(cells.to_numpy(float)) for name, cells in part.select_dtypes(float).items()}
+            _write_rows(part.assign(**rounded), compressed, header=not first)
+
+
+def _rounded(values: Floats) -> Floats:
+    """To `_DIGITS` significant digits, or to a whole number if that keeps more."""
+    with np.errstate(all="ignore"):
+        scales = 10 ** (_DIGITS - 1 - np.floor(np.log10(np.abs(values)))).clip(0, 300)
+    return np.asarray(np.round(values * scales) / scales, dtype=float)
 
 
 @working_on("Writing")
 def write_long_csv(table: pd.DataFrame, path: Path) -> None:
-    """For a row per person, where pandas would take ten times as long. All text is quoted."""
-    import pyarrow
-    from pyarrow.csv import write_csv
+    """For a row per person."""
+    _write_rows(_flat(table), path, header=True)
 
-    flat = _flat(table)
-    columns = (_for_csv(cells) for _, cells in flat.items())
+
+def _write_rows(table: pd.DataFrame, target: Path | gzip.GzipFile, *, header: bool) -> None:
+    """Where pandas would take ten times as long. All text is quoted."""
+    import pyarrow
+    from pyarrow.csv import WriteOptions, write_csv
+
+    columns = (_for_csv(cells) for _, cells in table.items())
     typed = [cells if pd.api.types.is_numeric_dtype(cells) else cells.astype("string") for cells in columns]
-    write_csv(pyarrow.table(typed, list(map(_inert, flat.columns))), path)
+    write_csv(pyarrow.table(typed, list(map(_inert, table.columns))), target, WriteOptions(include_header=header))
 
 
 def _for_csv(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     if pd.api.types.is_bool_dtype(cells):
         # R reads pandas' own True and False as text.
         return cells.map({True: "TRUE", False: "FALSE"})
-    return cells if pd.api.types.is_numeric_dtype(cells) else cells.map(_inert)
+    if pd.api.types.is_numeric_dtype(cells) or all(_inert(cell) is cell for cell in cells.unique()):
+        return cells
+    return cells.map(_inert)
 
 
 def _inert(cell: Any) -> Any:

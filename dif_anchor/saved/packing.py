@@ -12,8 +12,18 @@ from typing import Any
 import msgspec
 import numpy as np
 
-# A number takes nine bytes, so positions, which xz otherwise counts in fours, tell nothing.
-_COMPRESSION = {"id": lzma.FILTER_LZMA2, "preset": 0, "pb": 0, "lc": 4}
+_COMPRESSION = {
+    "id": lzma.FILTER_LZMA2,
+    "preset": 0,
+    # What repeats is a whole number, so the first match found will do. A deeper search takes four times as long.
+    "mode": lzma.MODE_NORMAL,
+    "mf": lzma.MF_HC4,
+    "depth": 1,
+    "nice_len": 16,
+    # A number takes nine bytes, so positions, which xz otherwise counts in fours, tell nothing.
+    "pb": 0,
+    "lc": 4,
+}
 _MOST_ENTRIES_AT_ONCE = 30_000
 # MessagePack's marks for a map and for a list, whose length follows in four bytes.
 _MAP, _LIST = b"\xdf", b"\xdd"

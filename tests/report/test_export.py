@@ -8,6 +8,7 @@ from dif_anchor.files import write_folder
 from dif_anchor.presentation import export
 from dif_anchor.presentation.export import export_tables
 from dif_anchor.saved import format as saved_format
+from dif_anchor.saved import packing
 
 NAMES = ["=1+1", "{=A1}", "@SUM(1)", "+A1", "-1", "<r>&</r>", "https://example.org", "$x_{", "Zürich, 東京"]
 
@@ -80,12 +81,14 @@ def test_a_large_result_is_written_compactly_and_loads_whole(result, tmp_path, m
     plain = result.to_json()
     monkeypatch.setattr(saved_format, "_MOST_PLAIN_BYTES", 1000)
     monkeypatch.setattr(export, "_SHEET_ROWS", 200)
+    monkeypatch.setattr(export, "_ROWS_AT_ONCE", 150)
+    monkeypatch.setattr(packing, "_MOST_ENTRIES_AT_ONCE", 10)
     result.export(tmp_path)
     monkeypatch.undo()
     assert (tmp_path / "result.json").stat().st_size < len(plain) * 0.6
     assert da.load(tmp_path / "result.json").to_json() == plain
     written = pd.read_csv(tmp_path / "tables" / "parameters.csv.gz")
-    np.testing.assert_allclose(written["slope_se"], result.parameters["slope_se"], rtol=1e-5)
+    pd.testing.assert_frame_equal(written, result.parameters, check_dtype=False, rtol=5e-6, atol=0)
     damaged = (tmp_path / "result.json").read_text().replace('"packed": ["', '"packed": ["00000')
     (tmp_path / "result.json").write_text(damaged)
     with pytest.raises(da.DifAnchorError, match="damaged"):
