@@ -51,7 +51,7 @@ class Anchoring:
     @property
     def slopes_differ(self) -> bool:
         """Whether the items outside the anchor have slopes of their own in each group."""
-        return not (self.layout.unit_slopes or self.tie_all_slopes)
+        return not (family_of(self.model).unit_slopes or self.tie_all_slopes)
 
 
 def _calibrated(responses: Responses, model: str, backend: str | Backend) -> Choice:

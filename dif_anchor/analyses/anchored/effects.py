@@ -9,6 +9,7 @@ from dif_anchor.analyses.anchored.anchoring import Anchoring
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import Covariance
 from dif_anchor.method.comparison import LEVEL, adjusted, p_values
+from dif_anchor.model.covariance import SparseMap
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.quadrature import grid_for
 from dif_anchor.notes import Note
@@ -208,12 +209,16 @@ def _compare(
 
 
 def _errors(jacobian: Floats, covariance: Floats) -> Floats:
-    """The delta method, along the last axis."""
-    return np.asarray(np.sqrt(np.abs((jacobian @ covariance * jacobian).sum(axis=-1))), dtype=float)
+    """The delta method, along the last axis. An item's measures move with only a few of the parameters."""
+    sparse = SparseMap.of(np.atleast_2d(jacobian))
+    within = covariance[sparse.columns[..., None], sparse.columns[..., None, :]]
+    variances = np.einsum("...i,...ij,...j->...", sparse.entries, within, sparse.entries)
+    return np.asarray(np.sqrt(np.abs(variances)), dtype=float).reshape(jacobian.shape[:-1])
 
 
 def _wald(pair: Floats, covariance: Floats, columns: Indices) -> float:
     """The test that these parameters are the same in both groups."""
-    cells, contrasts = np.concatenate([columns, columns + pair.shape[1]]), np.kron([-1, 1], np.eye(len(columns)))
-    of_gaps = contrasts @ covariance[np.ix_(cells, cells)] @ contrasts.T
+    focal = columns + pair.shape[1]
+    with_gaps = covariance[focal] - covariance[columns]
+    of_gaps = with_gaps[:, focal] - with_gaps[:, columns]
     return Covariance.apart(of_gaps[None]).distance(np.diff(pair[:, columns], axis=0))

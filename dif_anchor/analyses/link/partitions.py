@@ -60,15 +60,18 @@ def inverse(matrices: Floats) -> Floats:
 
 def times(matrices: Floats, vectors: Floats) -> Floats:
     """Such matrices times vectors, whose two entries also lie along the first axis."""
-    first, cross, second = matrices
-    return np.stack([first * vectors[0] + cross * vectors[1], cross * vectors[0] + second * vectors[1]])
+    product: Floats = matrices[:2] * vectors[0]
+    product += matrices[1:] * vectors[1]
+    return product
 
 
 def terms_of(points: Floats, precisions: Floats, present: Flags) -> Floats:
     """Terms x items x rows. An empty cell must have a precision of 0."""
-    pulls = times(precisions, points)
-    shape = pulls.shape[1:]
-    return np.concatenate([np.broadcast_to(precisions, (3, *shape)), pulls, np.broadcast_to(present, (1, *shape))])
+    terms = np.empty((COUNT + 1, *np.broadcast_shapes(points.shape[1:], precisions.shape[1:])))
+    terms[PRECISION] = precisions
+    terms[PULL] = times(precisions, points)
+    terms[COUNT] = present
+    return terms
 
 
 def log_evidence(sums: Floats) -> Floats:

@@ -14,9 +14,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from dif_anchor.analyses.link.partitions import (
@@ -205,7 +206,7 @@ def _shape_of(residuals: Floats, points: Points) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    labels: Indices
+    labels: NDArray[np.int16]
     """Items x draws x layers."""
     sums: Floats
     """Terms x slots x draws x layers."""
@@ -216,7 +217,7 @@ class Draws:
     residuals: Floats
     """The points less the mean of the item effects drawn."""
 
-    def sums_of(self, slots: Indices) -> Floats:
+    def sums_of(self, slots: NDArray[np.integer[Any]]) -> Floats:
         """Terms x draws x layers, of one set in each draw and layer."""
         return np.take_along_axis(self.sums, slots[None, None], axis=1)[:, 0]
 
@@ -270,7 +271,7 @@ def draw(cells: Cells, rng: np.random.Generator) -> Draws:
         residuals[1] -= _sweep(cells, partitions, prior, rng)[..., None]
         labels = partitions.labels
         if sweep >= effort.burn_in:
-            kept.append((labels, partitions.sums, scatters))
+            kept.append((labels.astype(np.int16), partitions.sums, scatters))
             concentrations.append(np.asarray(prior.concentration))
             centred.append(residuals.mean(axis=2))
         if cells.many:
@@ -454,9 +455,11 @@ def _next_scatters(
         rest = cells.log_priors[places] + cells.log_densities(places, residuals, terms).sum(axis=0)
         return terms, evidence.reshape(len(places), -1).sum(axis=1) + rest
 
-    (old_terms, old), (new_terms, new) = weighed(scatters), weighed(proposed)
-    accepted = new - old > -rng.exponential(size=len(scatters))
-    return np.where(accepted, proposed, scatters), np.where(np.repeat(accepted, cells.n_layers), new_terms, old_terms)
+    (terms, old), (new_terms, new) = weighed(scatters), weighed(proposed)
+    moved = (new - old > -rng.exponential(size=len(scatters))) & (proposed != scatters)
+    rows = np.flatnonzero(np.repeat(moved, cells.n_layers))
+    terms[..., rows] = new_terms[..., rows]
+    return np.where(moved, proposed, scatters), terms
 
 
 def _without_item_effects(
