@@ -93,10 +93,10 @@ class _NativeFitter:
             linked = self._linked_for(covariance)
             if self._survey is None or not covariance:
                 return linked.fit(constraints, covariance=covariance)
-            ties, maximum, _ = linked.solve(constraints, information=True)
-            return self._survey.report(ties, maximum) if maximum.converged else linked.report(ties, maximum, None)
+            return self._survey.fit(constraints)
 
     def design_effects(self, constraints: Constraints) -> tuple[float, float]:
-        assert self._survey is not None
         with numerics():
+            self._linked_for(True)
+            assert self._survey is not None
             return self._survey.design_effects(constraints)

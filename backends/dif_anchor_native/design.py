@@ -1,51 +1,57 @@
-"""Design-based covariances: the sandwich over sampling units, refits under replicates, and design effects."""
+"""Fits with design-based covariances, by the sandwich or by refits under replicates; and design effects."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.arrays import Floats
 from dif_anchor.backend import CONFIGURAL, Constraints, Covariance, Fit
 from dif_anchor.data.responses import Responses
-from dif_anchor.data.survey import centred_in_strata
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow, Inverse
 from dif_anchor.fitting.checks import vanished
-from dif_anchor.fitting.joint import LinkedFitter
+from dif_anchor.fitting.joint import LinkedFitter, with_pending
 from dif_anchor.fitting.newton import Maximum
+from dif_anchor.fitting.objective import JointObjective
+from dif_anchor.fitting.probing import moment_rows
 from dif_anchor.fitting.ties import Ties
-from dif_anchor.model.covariance import root
 from dif_anchor.model.likelihood import Likelihood
-from dif_anchor.model.prior import prior_at
-from dif_anchor.model.scaling import rows_from_curves
-from dif_anchor.model.slots import parameter_slots
+from dif_anchor.model.scaling import fit_jacobian, rows_from_curves
 from dif_anchor.text import counted
+from dif_anchor.threads import numerics
 from dif_anchor_native.replicates import Replicates
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from dif_anchor_native.sandwich import Meat, UnitScores
 
 
 @dataclass(frozen=True, eq=False)
 class SurveyErrors:
+    """`linked` must have the exact informations."""
+
     responses: Responses
     likelihoods: Sequence[Likelihood]
     linked: LinkedFitter
+    _locations: dict[Constraints, Floats] = field(default_factory=dict)
 
-    def report(self, ties: Ties, maximum: Maximum[Arrow]) -> Fit:
-        """The fit at a maximum, with its design-based covariance."""
-        inverse = None if maximum.information is None else maximum.information.inverse
-        if inverse is None or vanished(ties.standard(maximum.location)[0][:, self.linked.layout.variance] ** 2).any():
-            return self.linked.report(ties, maximum, None)
-        # With guessing, a refit creeps along flat ridges. The sandwich over the replicates is its first Newton step.
-        if self.responses.replication is not None and self.linked.layout.separable:
-            return self._replicated(ties, maximum, inverse, self.responses.replication.multiplier)
-        standard, jacobian = ties.standard(maximum.location)
-        meat = self._meat(standard).transformed(jacobian.of_curves.mT)
-        return self.linked.report(ties, maximum, inverse.covariance().around(meat))
+    def fit(self, constraints: Constraints) -> Fit:
+        linked = self.linked
+        probing = not self._refits and linked.probes(constraints)
+        ties, maximum, guide = linked.solve(constraints, information=not probing)
+        self._locations[constraints] = maximum.location
+        standard = ties.standard(maximum.location)[0]
+        if not maximum.converged or vanished(standard[:, linked.layout.variance] ** 2).any():
+            return linked.report(ties, maximum, None)
+        information = maximum.information
+        if probing:
+            if (rows := moment_rows(self._objective, ties, maximum, guide)) is not None:
+                return self._pending(ties, maximum, rows)
+            information = information or self._objective(ties, maximum.location, True).information
+        if information is None or (inverse := information.inverse) is None:
+            return linked.report(ties, maximum, None)
+        if self._refits:
+            return self._replicated(ties, maximum, inverse)
+        return linked.report(ties, maximum, self._scores.meat(standard).between(ties, maximum.location, inverse))
 
     def design_effects(self, constraints: Constraints) -> tuple[float, float]:
         """The sum of a model's design effects against the configural one, and the sum of their squares.
@@ -53,122 +59,76 @@ class SurveyErrors:
         They are the eigenvalues of (C0 - C1) B. B is the gradient's covariance under the design, and C0 and C1 are
         the curves' covariances in the two models if the sample were a simple random one (Rao & Scott, 1984).
         """
-        informations, free, meat = self._configural
-        ties, maximum, _ = self.linked.solve(constraints, information=False)
-        tied = _plain_covariance(ties, maximum.location, informations)
+        if constraints not in self._locations:
+            self.fit(constraints)
+        free, meat = self._configural
+        tied = self._plain_covariance(Ties(constraints, self.linked.layout), self._locations[constraints])
         return free.plus(tied, -1).product_traces(meat)
 
     @cached_property
-    def _configural(self) -> tuple[Floats, Covariance, Covariance]:
-        """At the configural maximum, by each sample's curves: the information, C0 and B."""
+    def _configural(self) -> tuple[Covariance, Covariance]:
+        """At the configural maximum, by each sample's curves: C0 and B."""
         ties, maximum, _ = self.linked.solve(CONFIGURAL, information=False)
-        standard = ties.standard(maximum.location)[0]
-        width = self.linked.layout.by_sample.shape[1]
-        informations = np.zeros((len(self.likelihoods), width, width))
-        for sample, (likelihood, curves, used) in enumerate(self._with_curves(standard)):
-            informations[sample][np.ix_(used, used)] = likelihood(curves, True).information
-        if (prior := prior_at(self.linked.layout, standard[:, self.linked.layout.curves])) is not None:
-            informations += prior[1].reshape(-1, width, 1) * np.eye(width)
-        return informations, _plain_covariance(ties, maximum.location, informations), self._meat(standard)
+        meat = self._scores.meat(ties.standard(maximum.location)[0])
+        return self._plain_covariance(ties, maximum.location), meat.covariance()
 
-    def _meat(self, standard: Floats) -> Covariance:
-        """The covariance of the gradient by each sample's curves."""
-        of_persons = self._meat_of_persons(standard)
-        of_prior = self._meat_of_prior(standard)
-        return of_persons if of_prior is None else of_persons.plus(of_prior)
+    def _plain_covariance(self, ties: Ties, location: Floats) -> Covariance:
+        """J (J' H J)^-1 J': the curves' covariance under some ties, for their Jacobian J and the configural H."""
+        jacobian = ties.standard(location)[1].of_curves
+        inverse = Arrow(ties.shape, jacobian.around(self.linked.informations)).inverse
+        if inverse is None:
+            raise FitError("its information matrix is singular")
+        return inverse.covariance().transformed(jacobian)
 
-    def _meat_of_prior(self, standard: Floats) -> Covariance | None:
-        """A prior counts as one more observation. Else a parameter that the answers leave open would seem certain."""
-        layout = self.linked.layout
-        prior = prior_at(layout, standard[:, layout.curves])
-        if prior is None or not prior[1].any():
-            return None
-        precisions = prior[1]
-        slots = parameter_slots(CONFIGURAL, layout)[:, layout.curves]
-        # One observation for each parameter, which the groups that share it divide among them.
-        shares = (slots == np.unique(slots[precisions > 0])[:, None, None]) * precisions
-        gradients = shares / np.sqrt(shares.sum(axis=(1, 2), keepdims=True))
-        return Covariance.summed(gradients.reshape(-1, *layout.by_sample.shape))
-
-    def _meat_of_persons(self, standard: Floats) -> Covariance:
-        """The sum over strata of m / (m - 1) * sum (u - mean u)(u - mean u)', for the m units' gradients u."""
-        totals = self._score_totals(standard)
-        if (replication := self.responses.replication) is not None:
-            return Covariance.summed(np.stack(list(totals), axis=1) * np.sqrt(replication.multiplier))
-        strata = self.responses.sampling_units.strata
-        if sum(map(len, self._units)) == len(strata):
-            # No unit is in two samples, so no stratum is.
-            deviations = (centred_in_strata(own, strata[units]) for own, units in zip(totals, self._units, strict=True))
-            return Covariance.apart(np.array([own.T @ own for own in deviations]))
-        shape = self.linked.layout.by_sample.shape
-        together = np.zeros((len(strata), *shape))
-        for sample, (units, own) in enumerate(zip(self._units, totals, strict=True)):
-            together[units, sample] = own
-        flat = centred_in_strata(together.reshape(len(strata), -1), strata)
-        if len(flat) > flat.shape[1]:
-            flat = root(flat.T @ flat)
-        return Covariance.summed(flat.reshape(-1, *shape))
-
-    def _replicated(self, ties: Ties, maximum: Maximum[Arrow], guide: Inverse, multiplier: float) -> Fit:
-        fit = self.linked.report(ties, maximum, None)
+    def _pending(self, ties: Ties, maximum: Maximum[Arrow], rows: Floats) -> Fit:
+        """The moments' sandwich needs only their `rows` of the inverse information."""
         standard, jacobian = ties.standard(maximum.location)
-        refits, _, failed = self._replicates.refitted(ties, maximum.location, guide)
+        directions = jacobian.of_curves @ np.pad(rows.T, ((0, 1), (0, 0)))[ties.shape.slots]
+        moments = self._scores.covariance_along(standard, directions)
+        whole = partial(_whole_sandwich, self._objective, self._scores, ties, maximum.location)
+        return with_pending(self.linked.report(ties, maximum, None), moments, whole)
+
+    def _replicated(self, ties: Ties, maximum: Maximum[Arrow], inverse: Inverse) -> Fit:
+        assert self.responses.replication is not None
+        fit = self.linked.report(ties, maximum, None)
+        refits, _, failed = self._replicates.refitted(ties, maximum.location, inverse)
         deviations = rows_from_curves(ties.standard(refits)[0], self.linked.layout) - fit.parameters
         note = (
             f"A model had no maximum under {counted(failed, 'replicate weight')}, as when a replicate loses a rare "
             "answer. There its errors use one Newton step from the full sample's estimates in place of a refit."
         )
-        covariance = Covariance.summed(np.nan_to_num(deviations) * np.sqrt(multiplier))
-        if (meat := self._meat_of_prior(standard)) is not None:
-            meat = meat.transformed(jacobian.of_curves.mT)
-            of_prior = self.linked.report(ties, maximum, guide.covariance().around(meat)).factored_covariance
-            assert of_prior is not None
-            covariance = covariance.plus(of_prior)
+        covariance = Covariance.summed(np.nan_to_num(deviations) * np.sqrt(self.responses.replication.multiplier))
+        if len(of_prior := self._scores.rows_of_prior(ties.standard(maximum.location)[0])):
+            sandwich = Meat((), of_prior).between(ties, maximum.location, inverse)
+            added = self.linked.report(ties, maximum, sandwich).factored_covariance
+            assert added is not None
+            covariance = covariance.plus(added)
         return replace(fit, covariance=covariance, notes=(note,) if failed else ())
 
-    def _score_totals(self, standard: Floats) -> Iterator[Floats]:
-        """For each sample, the gradient by its curves within each of its units, or its change under each replicate."""
-        for (likelihood, curves, used), weights in zip(self._with_curves(standard), self._weights, strict=True):
-            totals = np.zeros((weights.shape[0], len(used)))
-            totals[:, used] = weights @ likelihood.pattern_scores(curves)
-            yield totals
+    @property
+    def _refits(self) -> bool:
+        """With guessing, a refit creeps along flat ridges. The sandwich over the replicates is its first step."""
+        return self.responses.replication is not None and self.linked.layout.separable
 
-    def _with_curves(self, standard: Floats) -> Iterator[tuple[Likelihood, Floats, Flags]]:
-        """Each sample's likelihood, the curves of the items that it saw, and which those are."""
-        layout = self.linked.layout
-        by_sample = standard[:, layout.curves].reshape(layout.by_sample.shape)
-        for likelihood, curves, used in zip(self.likelihoods, by_sample, layout.by_sample, strict=True):
-            yield likelihood, curves[used], used
+    @cached_property
+    def _objective(self) -> JointObjective:
+        return JointObjective(self.likelihoods, self.linked.layout, self.linked.mapper)
+
+    @cached_property
+    def _scores(self) -> UnitScores:
+        return UnitScores(self.responses, self.likelihoods, self.linked.layout)
 
     @cached_property
     def _replicates(self) -> Replicates:
         return Replicates(self.responses, self.likelihoods, self.linked)
 
-    @cached_property
-    def _units(self) -> list[Indices]:
-        return [np.unique(own) for own in self.responses.sampling_units.of_persons]
 
-    @cached_property
-    def _weights(self) -> "list[Floats | csr_array]":
-        """For each sample, units x patterns: their persons' summed weights; or replicates x patterns: the change."""
-        # Imported here because sparse matrices add to every command's start.
-        from scipy.sparse import csr_array
-
-        matrices: list[Floats | csr_array] = []
-        for at, (sample, likelihood) in enumerate(zip(self.responses.samples, self.likelihoods, strict=True)):
-            patterns, weights = likelihood.pattern_of, sample.weights_or_ones
-            if sample.replicate_weights is not None:
-                matrices.append(self._replicates.counts[at][:-1] - self._replicates.counts[at][-1])
-            else:
-                rows = np.searchsorted(self._units[at], self.responses.sampling_units.of_persons[at])
-                matrices.append(csr_array((weights, (rows, patterns))))
-        return matrices
-
-
-def _plain_covariance(ties: Ties, free: Floats, informations: Floats) -> Covariance:
-    """J (J' H J)^-1 J': the curves' covariance under some ties, for their Jacobian J and the information H."""
-    jacobian = ties.standard(free)[1].of_curves
-    inverse = Arrow(ties.shape, jacobian.mT @ (jacobian.mT @ informations).mT).inverse
-    if inverse is None:
-        raise FitError("its information matrix is singular")
-    return inverse.covariance().transformed(jacobian)
+def _whole_sandwich(objective: JointObjective, scores: UnitScores, ties: Ties, location: Floats) -> Covariance:
+    """Of the fit's parameters; NaN if the information turns out to be singular."""
+    with numerics():
+        standard, jacobian = ties.standard(location)
+        information = objective(ties, location, True).information
+        if information is None or information.inverse is None:
+            return Covariance.apart(np.full((*standard.shape, standard.shape[1]), np.nan))
+        sandwich = scores.meat(standard).between(ties, location, information.inverse)
+        return sandwich.transformed(fit_jacobian(standard, jacobian))

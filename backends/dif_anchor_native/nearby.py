@@ -1,4 +1,4 @@
-"""One group's gradients at many points near a centre, each under weights of its own, as replicates need them.
+"""One group's derivatives to the few digits that a design's errors need, above all at many points near a centre.
 
 At a nearby point a person's posterior is in proportion to that at the centre, times the *tilt*
 
@@ -8,6 +8,7 @@ The tilt is mild, so single precision holds it. Only differences from the gradie
 most of a quadrature's error cancels. So the grid is coarse, and persons get only the nodes at which they may be.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, Self, cast
@@ -15,10 +16,13 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices, Scores
-from dif_anchor.data.responses import NO_RESPONSE
+from dif_anchor.data.responses import NO_RESPONSE, Responses
+from dif_anchor.model.likelihood import Likelihood
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.posterior import integrate
 from dif_anchor.model.quadrature import Reach, grid_for
+from dif_anchor_native.likelihood import GroupLikelihood
+from dif_anchor_native.separate import seen_scores
 
 # The nodes' density, as a share of that in a fit.
 _COARSENESS = 0.75
@@ -51,18 +55,14 @@ class _Block(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
-    """A group's distinct patterns, in blocks, under several weightings."""
+class Blocks:
+    """A group's distinct patterns, in blocks. Curves are a slope per item, and then an offset per line."""
 
     model: Logistic
     blocks: list[_Block]
-    counts: Floats
-    """Weightings x patterns."""
-    totals: Floats
-    """Weightings x lines: the right answers."""
 
     @classmethod
-    def of(cls, scores: Scores, model: Logistic, counts: Floats) -> Self:
+    def of(cls, scores: Scores, model: Logistic) -> Self:
         """`scores` is patterns x items."""
         answers = model.encode(scores)
         met = answers != NO_RESPONSE
@@ -77,7 +77,64 @@ class Answers:
             own = np.ascontiguousarray(answers[patterns][:, lines].T)
             own_met = _single(own != NO_RESPONSE) if (own == NO_RESPONSE).any() else None
             blocks.append(_Block(patterns, lines, _single(own == 1), own_met))
-        return cls(model, blocks, counts, counts @ (answers == 1))
+        return cls(model, blocks)
+
+    def totals(self, counts: Floats) -> Floats:
+        """The right answers to each line, for each row of the patterns' counts."""
+        totals = np.zeros((len(counts), len(self.model.owners)))
+        for block in self.blocks:
+            totals[:, block.lines] += counts[:, block.patterns] @ block.correct.T
+        return totals
+
+    def lines(self, curves: Floats) -> Floats:
+        """(Slopes, offsets) x any rows x lines."""
+        owners = self.model.owners
+        return np.array([curves[..., owners], curves[..., -len(owners) :]])
+
+    def posteriors(self, lines: Floats) -> tuple[Floats, list[Floats]]:
+        """The rows z and 1 over the nodes at which anybody may be, and each block's nodes x patterns."""
+        sharpness = self.model.sharpness(lines)
+        information = max(float(block.summed(sharpness).max()) for block in self.blocks) / 4
+
+        def within(reach: float) -> tuple[tuple[Floats, list[Floats]], float]:
+            grid = grid_for(information * _COARSENESS**2, sharpness.max() ** 0.5 * _COARSENESS, reach)
+            log_wrong = self.model.at_nodes(lines.T @ grid.powers[1::-1])[0]
+            posteriors = []
+            for block in self.blocks:
+                log_joint = np.outer(grid.nodes, lines[0, block.lines] @ block.correct)
+                log_joint += block.summed(log_wrong) + grid.log_weights[:, None]
+                posteriors.append(integrate(log_joint, grid).weights)
+            return (grid.powers[1::-1], posteriors), max(float(each[[0, -1]].max()) for each in posteriors)
+
+        powers, posteriors = Reach().cover(within)
+        likely = np.max([each.max(axis=1) for each in posteriors], axis=0) > _UNLIKELY
+        return powers[:, likely], [each[likely] for each in posteriors]
+
+
+def blocks_of(responses: Responses, likelihoods: Sequence[Likelihood]) -> list[Blocks | None]:
+    """For each sample, in the order of its likelihood's patterns; None unless that is a `GroupLikelihood`."""
+    answers: list[Blocks | None] = [None] * len(likelihoods)
+    for sample, likelihood in enumerate(likelihoods):
+        if isinstance(likelihood, GroupLikelihood):
+            persons = np.unique(likelihood.pattern_of, return_index=True)[1]
+            answers[sample] = Blocks.of(seen_scores(responses, sample)[persons], likelihood.model)
+    return answers
+
+
+def scores_along(answers: Blocks, curves: Floats, directions: Floats) -> Floats:
+    """Patterns x directions: how fast each pattern's log-likelihood rises along each row of `directions`."""
+    lines, moves = answers.lines(curves), answers.lines(directions)
+    powers, posteriors = answers.posteriors(lines)
+    # Lines x directions x nodes: how fast -log_wrong rises.
+    expected = answers.model.at_nodes(lines.T @ powers)[1][:, None] * (moves.T @ powers)
+    if (bonus := answers.model.bonus(lines[1])) is not None:
+        moves[1][:, bonus.lines] += np.diff(moves[1])[:, bonus.lines] * bonus.slope
+    scores = np.empty((sum(len(block.patterns) for block in answers.blocks), len(directions)))
+    for block, posterior in zip(answers.blocks, posteriors, strict=True):
+        of_slopes, of_offsets = moves[..., block.lines] @ block.correct
+        of_met = block.summed(expected.reshape(len(expected), -1)).reshape(len(directions), len(posterior), -1)
+        scores[block.patterns] = (of_slopes * (powers[0] @ posterior) + of_offsets - (of_met * posterior).sum(axis=1)).T
+    return scores
 
 
 def _common(keys: Indices) -> Flags:
@@ -107,39 +164,24 @@ class _Placed(NamedTuple):
 
 
 class Nearby:
-    """Curves are a slope per item, and then an offset per line.
+    """The gradient by (slope, offset) is the posterior mean of (z, 1) * (answer - P(z)), summed over persons.
 
-    The gradient by (slope, offset) is the posterior mean of (z, 1) * (answer - P(z)), summed over persons.
+    `counts` has a row of the patterns' counts for each *weighting*, and `totals` is `answers.totals(counts)`.
     """
 
-    def __init__(self, answers: Answers, centre: Floats) -> None:
+    def __init__(self, answers: Blocks, counts: Floats, totals: Floats, centre: Floats) -> None:
         self._answers = answers
         self._model = answers.model
-        self._centre = self._lines(centre)
-        sharpness = self._model.sharpness(self._centre)
-        information = max(float(block.summed(sharpness).max()) for block in answers.blocks) / 4
-
-        def posteriors_within(reach: float) -> tuple[tuple[Floats, list[Floats]], float]:
-            grid = grid_for(information * _COARSENESS**2, sharpness.max() ** 0.5 * _COARSENESS, reach)
-            log_wrong = self._model.at_nodes(self._centre.T @ grid.powers[1::-1])[0]
-            posteriors = []
-            for block in answers.blocks:
-                log_joint = np.outer(grid.nodes, self._centre[0, block.lines] @ block.correct)
-                log_joint += block.summed(log_wrong) + grid.log_weights[:, None]
-                posteriors.append(integrate(log_joint, grid).weights)
-            return (grid.powers[1::-1], posteriors), max(float(each[[0, -1]].max()) for each in posteriors)
-
-        powers, posteriors = Reach().cover(posteriors_within)
-        likely = np.max([each.max(axis=1) for each in posteriors], axis=0) > _UNLIKELY
-        # Rows z and 1.
-        self._powers = powers[:, likely]
+        self._counts = counts
+        self._totals = totals
+        self._centre = answers.lines(centre)
+        self._powers, posteriors = answers.posteriors(self._centre)
         self._log_wrong, self._right = self._model.at_nodes(self._centre.T @ self._powers)
-        pairs = zip(answers.blocks, posteriors, strict=True)
-        self._placed = [_Placed.of(block, posterior[likely], self._powers[0]) for block, posterior in pairs]
+        self._placed = [_Placed.of(*pair, self._powers[0]) for pair in zip(answers.blocks, posteriors, strict=True)]
 
     def at_centre(self) -> Floats:
         """The gradient under each weighting."""
-        counts = self._answers.counts
+        counts = self._counts
         by_lines = np.zeros((2, len(self._right), len(counts)))
         for block, posterior, _ in self._placed:
             own = counts[:, block.patterns].T
@@ -149,12 +191,12 @@ class Nearby:
                 by_lines[:, block.lines] -= expected @ (posterior @ own)
             else:
                 by_lines[:, block.lines] -= expected @ posterior * block.met @ own
-        return self._by_curves(by_lines, self._answers.totals, np.tile(self._centre[1], (len(counts), 1)))
+        return self._by_curves(by_lines, self._totals, np.tile(self._centre[1], (len(counts), 1)))
 
     def gradients(self, curves: Floats, weightings: Indices) -> Floats:
         """For each row of curves, the gradient under that weighting; NaN where the curves are impossible."""
         parts = np.array_split(np.arange(len(curves)), -(-len(curves) // _POINTS_AT_ONCE))
-        return np.vstack([self._gradients(self._lines(curves[rows]), weightings[rows]) for rows in parts])
+        return np.vstack([self._gradients(self._answers.lines(curves[rows]), weightings[rows]) for rows in parts])
 
     def _gradients(self, lines: Floats, weightings: Indices) -> Floats:
         _, n_points, n_lines = lines.shape
@@ -165,7 +207,7 @@ class Nearby:
         changes, right = (table.reshape(n_lines, n_points, -1) for table in tables)
         changes -= _single(self._log_wrong[:, None])
         steeper = _single(lines[0] - self._centre[0])
-        counts = _single(self._answers.counts[weightings])
+        counts = _single(self._counts[weightings])
         takers = np.zeros_like(right)
         by_lines = np.zeros((2, n_lines, n_points))
         for placed in self._placed:
@@ -175,12 +217,7 @@ class Nearby:
             takers[own] += persons
         takers *= right
         by_lines -= (powers @ takers.reshape(n_lines * n_points, -1).T).reshape(by_lines.shape)
-        return self._by_curves(by_lines, self._answers.totals[weightings], lines[1])
-
-    def _lines(self, curves: Floats) -> Floats:
-        """(Slopes, offsets) x any rows x lines."""
-        owners = self._model.owners
-        return np.array([curves[..., owners], curves[..., -len(owners) :]])
+        return self._by_curves(by_lines, self._totals[weightings], lines[1])
 
     def _by_curves(self, by_lines: Floats, totals: Floats, offsets: Floats) -> Floats:
         """Rows of gradients. `by_lines` lacks the terms that depend on the right answers' `totals` alone."""

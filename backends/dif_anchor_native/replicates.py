@@ -9,7 +9,7 @@ import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import CONFIGURAL
-from dif_anchor.data.responses import Responses
+from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Inverse
 from dif_anchor.fitting.joint import LinkedFitter, is_large
@@ -18,8 +18,7 @@ from dif_anchor.model.likelihood import Likelihood
 from dif_anchor.model.slots import NOT_FREE
 from dif_anchor.progress import tracked
 from dif_anchor_native.likelihood import GroupLikelihood
-from dif_anchor_native.nearby import Answers, Nearby
-from dif_anchor_native.separate import seen_scores
+from dif_anchor_native.nearby import Blocks, Nearby, blocks_of
 
 # Without a maximum, a refit drifts on until its gradient dies out. No true one ends this far from its start.
 _ADRIFT = 5.0
@@ -42,7 +41,7 @@ class Refits(NamedTuple):
 
 
 class _Near(Protocol):
-    """One sample's gradients near a centre, under rows of `Replicates.counts`. They may all be off by the same."""
+    """One sample's gradients near a centre, under rows of `pattern_counts`. They may all be off by the same."""
 
     def at_centre(self) -> Floats: ...
 
@@ -75,14 +74,6 @@ class Replicates:
     responses: Responses
     likelihoods: Sequence[Likelihood]
     linked: LinkedFitter
-
-    @cached_property
-    def counts(self) -> list[Floats]:
-        """For each sample, its patterns' summed weights: a row for each replicate, and a last for the full sample."""
-        return [
-            np.array([np.bincount(likelihood.pattern_of, own) for own in weights], dtype=float)
-            for likelihood, weights in zip(self.likelihoods, self._weights, strict=True)
-        ]
 
     def refitted(self, ties: Ties, centre: Floats, guide: Inverse) -> Refits:
         """`centre` and `guide` are the full sample's maximum and its inverse information."""
@@ -128,7 +119,7 @@ class Replicates:
     @cached_property
     def _costly(self) -> bool:
         layout = self.linked.layout
-        return is_large(layout) or sum(counts.size for counts in self.counts) * len(layout.items) > _COSTLY
+        return is_large(layout) or sum(counts.size for counts in self._counts) * len(layout.items) > _COSTLY
 
     @cached_property
     def _beyond_first_steps(self) -> Floats:
@@ -147,11 +138,11 @@ class Replicates:
 
     def _near(self, sample: int, centre: Floats) -> _Near:
         if (answers := self._answers[sample]) is not None:
-            return Nearby(answers, centre)
-        return _Exactly(self.likelihoods[sample], partial(self._reweighted, sample), self.counts[sample], centre)
+            return Nearby(*answers, centre)
+        return _Exactly(self.likelihoods[sample], partial(self._reweighted, sample), self._counts[sample], centre)
 
     def _reweighted(self, sample: int, replicate: int) -> Likelihood:
-        return self.likelihoods[sample].reweighted(self._weights[sample][replicate])
+        return self.likelihoods[sample].reweighted(_weightings(self.responses.samples[sample])[replicate])
 
     def _stacked(self, gradients: Sequence[Floats]) -> Floats:
         """Rows x samples x curves, with zeros for unseen items."""
@@ -162,22 +153,16 @@ class Replicates:
         return stacked
 
     @cached_property
-    def _answers(self) -> list[Answers | None]:
-        answers: list[Answers | None] = [None] * len(self.likelihoods)
-        for sample, likelihood in enumerate(self.likelihoods):
-            if self._costly and isinstance(likelihood, GroupLikelihood):
-                persons = np.unique(likelihood.pattern_of, return_index=True)[1]
-                scores = seen_scores(self.responses, sample)[persons]
-                answers[sample] = Answers.of(scores, likelihood.model, self.counts[sample])
-        return answers
+    def _answers(self) -> list[tuple[Blocks, Floats, Floats] | None]:
+        """For each sample, what `Nearby` needs of it, if that can serve."""
+        if not self._costly:
+            return [None] * len(self.likelihoods)
+        pairs = zip(blocks_of(self.responses, self.likelihoods), self._counts, strict=True)
+        return [None if own is None else (own, counts, own.totals(counts)) for own, counts in pairs]
 
     @cached_property
-    def _weights(self) -> list[list[Floats]]:
-        """Samples x rows of `counts`."""
-        samples = self.responses.samples
-        return [
-            [*each.replicate_weights.T, each.weights_or_ones] for each in samples if each.replicate_weights is not None
-        ]
+    def _counts(self) -> list[Floats]:
+        return pattern_counts(self.responses, self.likelihoods)
 
     def _alone(self, ties: Ties, centre: Floats, start: Floats, guide: Inverse, replicate: int) -> Floats | None:
         """One replicate's maximum by a safeguarded search; None if it has none."""
@@ -186,6 +171,19 @@ class Replicates:
         if not np.isfinite(refit.value):
             refit = self.linked.climb(objectives, ties, centre, None, False, _REFIT_STEPS)
         return refit.location if refit.converged and np.abs(refit.location - start).max() <= _ADRIFT else None
+
+
+def pattern_counts(responses: Responses, likelihoods: Sequence[Likelihood]) -> list[Floats]:
+    """For each sample, its patterns' summed weights: a row for each replicate, and a last for the full sample."""
+    return [
+        np.array([np.bincount(likelihood.pattern_of, own) for own in _weightings(sample)], dtype=float)
+        for likelihood, sample in zip(likelihoods, responses.samples, strict=True)
+    ]
+
+
+def _weightings(sample: Sample) -> list[Floats]:
+    assert sample.replicate_weights is not None
+    return [*sample.replicate_weights.T, sample.weights_or_ones]
 
 
 def _together(

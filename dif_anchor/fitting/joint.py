@@ -16,7 +16,7 @@ from dif_anchor.fitting.guide import Guide, Inverted
 from dif_anchor.fitting.lockstep import Lockstep, Search
 from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Objective, Solver, ascent, capped, closer, maximize, solver
 from dif_anchor.fitting.objective import JointObjective, Mapper, apart, stacked
-from dif_anchor.fitting.probing import probed_covariance
+from dif_anchor.fitting.probing import moment_rows, moment_units
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.constraints import CONFIGURAL, Constraints
 from dif_anchor.model.covariance import Covariance, PendingCovariance
@@ -25,7 +25,6 @@ from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Point
 from dif_anchor.model.prior import log_prior, prior_at
 from dif_anchor.model.scaling import curves_of, directions, facing_of, fit_from_curves, fit_jacobian
-from dif_anchor.model.slots import NOT_FREE
 from dif_anchor.threads import numerics
 
 _NO_SLOPE = 1e-3
@@ -80,13 +79,13 @@ class LinkedFitter:
         if constraints == CONFIGURAL and not layout.unit_slopes and not (covariance and layout.binds_curves):
             return self._side_by_side(covariance)
         may_wait = covariance and constraints != CONFIGURAL and not layout.one_sample
-        if may_wait and self.exact and (fit := self._with_pending_covariance(constraints)):
+        if covariance and self.probes(constraints) and (fit := self._with_pending_covariance(constraints)):
             return fit
         ties, maximum, _ = self.solve(constraints, information=covariance)
         if may_wait and maximum.converged and (information := maximum.information) and information.is_small:
             moments = information.covariance_of(slice(layout.mean, None))
             whole = partial(_fit_covariance, ties, maximum.location, information)
-            return _pending(self.report(ties, maximum, None), moments, whole)
+            return with_pending(self.report(ties, maximum, None), moments, whole)
         return self.report(ties, maximum, _covariance_at(maximum) if covariance else None)
 
     def _side_by_side(self, covariance: bool) -> Fit:
@@ -184,29 +183,21 @@ class LinkedFitter:
             return None
         return None if self._inverted is None else self._inverted.under(ties, ties.standard(location)[1])
 
-    def _with_pending_covariance(self, constraints: Constraints) -> Fit | None:
-        """None unless probing the means and variances is far cheaper than the whole information."""
+    def probes(self, constraints: Constraints) -> bool:
+        """Whether probing the means and variances is far cheaper than the whole information."""
         layout = self.layout
-        n_moments = 2 * (len(layout.seen) - 1)
-        if not is_large(layout) or n_moments * _CURVES_PER_PROBE > len(layout.items):
-            return None
+        cheap = is_large(layout) and 2 * (len(layout.seen) - 1) * _CURVES_PER_PROBE <= len(layout.items)
+        return cheap and self.exact and constraints != CONFIGURAL and not layout.one_sample
+
+    def _with_pending_covariance(self, constraints: Constraints) -> Fit | None:
         ties, maximum, guide = self.solve(constraints, information=False)
         if maximum.last_gradient is None or guide is None:
             return self.report(ties, maximum, _covariance_at(maximum))
+        if (rows := moment_rows(self._objective, ties, maximum, guide)) is None:
+            return None
         # It outlives the analysis, so it leaves out the matrices.
         whole = partial(replace(self, separate=(), starts={})._covariance, ties, maximum.location)
-        free = ties.moment_slots != NOT_FREE
-        probed = probed_covariance(
-            lambda location: self._objective(ties, location, False).gradient,
-            *maximum.last_gradient,
-            guide,
-            ties.moment_slots[free],
-        )
-        if probed is None:
-            return None
-        moments = np.zeros((free.size, free.size))
-        moments[np.ix_(free.ravel(), free.ravel())] = probed
-        return _pending(self.report(ties, maximum, None), moments, whole)
+        return with_pending(self.report(ties, maximum, None), rows @ moment_units(ties).T, whole)
 
     def _covariance(self, ties: Ties, location: Floats) -> Covariance:
         with numerics():
@@ -340,7 +331,7 @@ def is_large(layout: Layout) -> bool:
     return len(layout.items) >= _MANY_CURVES
 
 
-def _pending(fit: Fit, moments: Floats, whole: Callable[[], Covariance]) -> Fit:
+def with_pending(fit: Fit, moments: Floats, whole: Callable[[], Covariance]) -> Fit:
     """`moments` is the covariance of each group's mean and SD in turn. A variance moves by twice its SD."""
     derivatives = np.ones(len(moments))
     derivatives[1::2] = 2 * np.sqrt(fit.variances)

@@ -1,4 +1,4 @@
-"""A few columns of the inverse information, from gradients alone.
+"""A few rows of the inverse information, from gradients alone.
 
 The information times a direction is the fall in the gradient along it. Block conjugate gradients need only such
 products, and with a good guide one round is mostly enough.
@@ -9,8 +9,11 @@ from collections.abc import Callable
 import numpy as np
 
 from dif_anchor.arrays import Floats, Indices
-from dif_anchor.fitting.arrow import inverse
-from dif_anchor.fitting.newton import Solver
+from dif_anchor.fitting.arrow import Arrow, inverse
+from dif_anchor.fitting.newton import Maximum, Solver
+from dif_anchor.fitting.objective import JointObjective
+from dif_anchor.fitting.ties import Ties
+from dif_anchor.model.slots import NOT_FREE
 
 # In standard errors: short enough for the curvature to be constant, and long enough for rounding not to matter.
 _STEP = 1e-4
@@ -19,22 +22,39 @@ _GUESSED_SHARE = 5e-3
 _MOST_ROUNDS = 5
 
 
-def probed_covariance(
+def moment_units(ties: Ties) -> Floats:
+    """The unit vector of each group's mean and SD in turn, among the free parameters; zeros for a fixed one."""
+    return np.asarray(ties.moment_slots.reshape(-1, 1) == np.arange(ties.size), dtype=float)
+
+
+def moment_rows(objective: JointObjective, ties: Ties, maximum: Maximum[Arrow], guide: Solver | None) -> Floats | None:
+    """`moment_units` times the inverse information; None unless the search's guide led all the way, and serves."""
+    if maximum.last_gradient is None or guide is None:
+        return None
+    slots = ties.moment_slots.ravel()
+    free = slots != NOT_FREE
+    probed = probed_rows(lambda at: objective(ties, at, False).gradient, *maximum.last_gradient, guide, slots[free])
+    return None if probed is None else np.eye(len(slots))[:, free] @ probed
+
+
+def probed_rows(
     gradient_at: Callable[[Floats], Floats], location: Floats, gradient: Floats, guide: Solver, slots: Indices
 ) -> Floats | None:
-    """The inverse information at those parameters; None if the guide is too poor. `gradient` is that at `location`.
+    """The inverse information's rows at `slots`; None if the guide is too poor. `gradient` is that at `location`.
 
     With E their unit vectors and D all directions tried, X = E D' (D H D')^-1 D solves X H = E within D's span. What
     X E' then lacks is R H^-1 R' for the residual R = E - X H, and there the guide stands in for H^-1.
+    That is far more accurate than the rows X + R H^-1 with the guide in them, which are therefore scaled to agree.
     """
     wanted = residuals = (slots[:, None] == np.arange(len(location))).astype(float)
     directions = falls = np.empty((0, len(location)))
-    known = np.zeros((len(slots), len(slots)))
+    rows = np.zeros_like(wanted)
     for _ in range(_MOST_ROUNDS + 1):
-        steps = guide(residuals)
+        known, steps = rows[:, slots], guide(residuals)
         guessed = steps @ residuals.T
         if (guessed.diagonal() <= _GUESSED_SHARE * known.diagonal()).all():
-            return np.asarray(known + (guessed + guessed.T) / 2, dtype=float)
+            rows += steps
+            return np.asarray((known + (guessed + guessed.T) / 2) @ np.linalg.solve(rows[:, slots], rows), dtype=float)
         steps *= _STEP / np.sqrt(guessed.diagonal())[:, None]
         directions = np.vstack([directions, steps])
         falls = np.vstack([falls, [gradient - gradient_at(location + step) for step in steps]])
@@ -42,6 +62,6 @@ def probed_covariance(
         if (inverted := inverse((curvatures + curvatures.T) / 2)) is None:
             break
         weights = directions[:, slots].T @ inverted
-        known = weights @ directions[:, slots]
+        rows = weights @ directions
         residuals = wanted - weights @ falls
     return None

@@ -9,7 +9,7 @@ import pytest
 import dif_anchor as da
 from dif_anchor.backend import Constraints
 from dif_anchor.fitting.guide import Inverted
-from dif_anchor.fitting.probing import probed_covariance
+from dif_anchor.fitting.probing import probed_rows
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.method.anchoring import anchored_fit
 from dif_anchor.method.calibration import calibrate, tie_items, tie_slopes
@@ -88,10 +88,11 @@ def test_probing_finds_the_inverse_or_gives_up():
     rng = np.random.default_rng(3)
     roots, slots, origin = rng.normal(size=(60, 1200)), np.array([4, 50]), np.zeros(60)
     information = roots @ roots.T
-    found = probed_covariance(lambda at: -information @ at, origin, origin, lambda gradient: gradient / 1200, slots)
-    expected = np.linalg.inv(information)[np.ix_(slots, slots)]
-    np.testing.assert_allclose(found, expected, atol=1e-3 * expected.max())
-    assert probed_covariance(lambda at: information @ at, origin, origin, lambda gradient: gradient, slots) is None
+    found = probed_rows(lambda at: -information @ at, origin, origin, lambda gradient: gradient / 1200, slots)
+    expected = np.linalg.inv(information)[slots]
+    np.testing.assert_allclose(found[:, slots], expected[:, slots], atol=1e-3 * expected.max())
+    np.testing.assert_allclose(found, expected, atol=1e-2 * expected.max())
+    assert probed_rows(lambda at: information @ at, origin, origin, lambda gradient: gradient, slots) is None
 
 
 @pytest.fixture
@@ -120,6 +121,8 @@ def assert_alike(found, expected, names):
         Scenario("rasch", n_items=52, persons=300, n_dif=12, missing=0.2),
         Scenario("grm", n_items=26, persons=300, n_dif=6),
         Scenario(n_items=80, persons=300, n_groups=3, n_dif=12),
+        Scenario(n_items=52, persons=400, n_dif=12, schools=True),
+        Scenario("grm", n_items=26, persons=400, n_dif=6, missing=0.2, schools=True),
     ],
 )
 def test_a_long_test_gives_the_answers_of_plain_fits(scenario, plainly):

@@ -8,7 +8,7 @@ from dif_anchor.method.calibration import calibrate, tie_items
 from dif_anchor.simulation.drawing import answer, as_frame, in_booklets, with_gaps
 from dif_anchor.simulation.scenarios import items_of
 from dif_anchor_native import GroupLikelihood
-from dif_anchor_native.nearby import Answers, Nearby
+from dif_anchor_native.nearby import Blocks, Nearby, scores_along
 
 
 @pytest.mark.parametrize("gaps", ["none", "booklets", "unfinished", "random"])
@@ -27,7 +27,10 @@ def test_nearby_gradients_differ_from_the_centre_s_as_the_exact_ones_do(model, n
     weights = np.vstack([rng.choice([0.5, 1.5], (3, 700)), np.ones(700)])
     counts = np.array([np.bincount(likelihood.pattern_of, own) for own in weights])
     patterns = scores[np.unique(likelihood.pattern_of, return_index=True)[1]]
-    nearby = Nearby(Answers.of(patterns, likelihood.model, counts), centre)
+    answers = Blocks.of(patterns, likelihood.model)
+    along = likelihood.pattern_scores(centre) @ (points - centre).T
+    np.testing.assert_allclose(scores_along(answers, centre, points - centre), along, atol=1e-3 * along.std())
+    nearby = Nearby(answers, counts, answers.totals(counts), centre)
     *at_centre, plain = nearby.at_centre()
     for found, where in (at_centre, [centre] * 3), (nearby.gradients(points, np.arange(3)), points):
         exact = [likelihood.reweighted(weights[at])(where[at], False).gradient for at in range(3)]
@@ -38,7 +41,8 @@ def test_nearby_gradients_differ_from_the_centre_s_as_the_exact_ones_do(model, n
 def test_crossed_boundaries_give_no_gradient():
     scores = np.array([[0, 1], [1, 2], [2, 0]], dtype=np.int8)
     model, centre = GroupLikelihood(scores, "grm", np.array([0, 0, 1, 1])).model, np.array([1.0, 1, 1, -1, 1, -1])
-    nearby = Nearby(Answers.of(scores, model, np.ones((2, 3))), centre)
+    answers, counts = Blocks.of(scores, model), np.ones((2, 3))
+    nearby = Nearby(answers, counts, answers.totals(counts), centre)
     with np.errstate(invalid="ignore"):
         gradients = nearby.gradients(np.array([centre, centre * [1, 1, -1, -1, 1, 1]]), np.arange(2))
     assert np.isfinite(gradients).all(axis=1).tolist() == [True, False]

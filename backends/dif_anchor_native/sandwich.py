@@ -1,0 +1,143 @@
+"""The sandwich H^-1 B H^-1, whose meat B is the covariance of the gradient under the sample design."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dif_anchor.arrays import Flags, Floats, Indices
+from dif_anchor.backend import CONFIGURAL, Covariance
+from dif_anchor.data.responses import Responses
+from dif_anchor.data.survey import centred_in_strata
+from dif_anchor.fitting.arrow import Inverse
+from dif_anchor.fitting.ties import Ties
+from dif_anchor.model.covariance import root
+from dif_anchor.model.layout import Layout
+from dif_anchor.model.likelihood import Likelihood
+from dif_anchor.model.prior import prior_at
+from dif_anchor.model.slots import parameter_slots
+from dif_anchor_native.nearby import Blocks, blocks_of, scores_along
+from dif_anchor_native.replicates import pattern_counts
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class Meat:
+    """The summed outer products of rows of gradients."""
+
+    apart: Sequence[Floats]
+    """Empty, or for each sample its own rows."""
+    together: Floats
+    """Rows x samples x columns."""
+
+    def covariance(self) -> Covariance:
+        if not self.apart:
+            return Covariance.summed(self.together)
+        factor = np.ascontiguousarray(np.moveaxis(self.together, 0, -1))
+        return Covariance(np.array([own.T @ own for own in self.apart]), factor, factor)
+
+    def of_sums(self) -> Floats:
+        """The covariance of the columns' sums over the samples."""
+        rows: Floats = np.vstack([*self.apart, self.together.sum(axis=1)])
+        return rows.T @ rows
+
+    def between(self, ties: Ties, location: Floats, inverse: Inverse) -> Covariance:
+        """The sandwich, of each sample's parameters. The columns must be the curves."""
+        jacobian, rows = ties.standard(location)[1], [self.together]
+        n_samples, width = self.together.shape[1:]
+        # Independent samples keep their blocks, and so do many units, whose rows would take more room.
+        if self.apart and (not len(ties.shape.shared) or sum(map(len, self.apart)) > width):
+            return inverse.covariance().around(self.covariance().transformed(jacobian.of_curves.mT))
+        for sample, own in enumerate(self.apart):
+            rows.append(own[:, None] * np.eye(n_samples)[sample, :, None])
+        steps = inverse(ties.pull_back(jacobian, np.concatenate(rows), None)[0])
+        return Covariance.summed(np.pad(steps, ((0, 0), (0, 1)))[:, ties.shape.slots])
+
+
+@dataclass(frozen=True, eq=False)
+class UnitScores:
+    """The gradients within sampling units, or their changes under replicates, at any standard rows."""
+
+    responses: Responses
+    likelihoods: Sequence[Likelihood]
+    layout: Layout
+
+    def meat(self, standard: Floats) -> Meat:
+        """By each sample's curves."""
+        totals = []
+        for sample, (curves, used) in enumerate(self._seen(standard)):
+            totals.append(np.zeros((self._weights[sample].shape[0], len(used))))
+            totals[sample][:, used] = self._weights[sample] @ self.likelihoods[sample].pattern_scores(curves)
+        return self._meat_of(totals, self.rows_of_prior(standard))
+
+    def covariance_along(self, standard: Floats, directions: Floats) -> Floats:
+        """D' B D, for a few directions D as samples x curves x directions."""
+        totals = []
+        for sample, (curves, used) in enumerate(self._seen(standard)):
+            if (answers := self._answers[sample]) is None:
+                scores = self.likelihoods[sample].pattern_scores(curves) @ directions[sample, used]
+            else:
+                scores = scores_along(answers, curves, directions[sample, used].T)
+            totals.append(self._weights[sample] @ scores)
+        of_prior = self.rows_of_prior(standard).swapaxes(0, 1) @ directions
+        return self._meat_of(totals, of_prior.swapaxes(0, 1)).of_sums()
+
+    def rows_of_prior(self, standard: Floats) -> Floats:
+        """A prior counts as one more observation. Else a parameter that the answers leave open would seem certain."""
+        layout = self.layout
+        if (prior := prior_at(layout, standard[:, layout.curves])) is None:
+            return np.zeros((0, *layout.by_sample.shape))
+        precisions = prior[1]
+        slots = parameter_slots(CONFIGURAL, layout)[:, layout.curves]
+        # One observation for each parameter, which the groups that share it divide among them.
+        shares = (slots == np.unique(slots[precisions > 0])[:, None, None]) * precisions
+        gradients: Floats = shares / np.sqrt(shares.sum(axis=(1, 2), keepdims=True))
+        return gradients.reshape(len(gradients), *layout.by_sample.shape)
+
+    def _meat_of(self, totals: Sequence[Floats], of_prior: Floats) -> Meat:
+        """The sum over strata of m / (m - 1) * sum (u - mean u)(u - mean u)', for the m units' totals u."""
+        if (replication := self.responses.replication) is not None:
+            return Meat((), np.concatenate([np.stack(totals, axis=1) * np.sqrt(replication.multiplier), of_prior]))
+        strata = self.responses.sampling_units.strata
+        if sum(map(len, self._units)) == len(strata):
+            # No unit is in two samples, so no stratum is.
+            pairs = zip(totals, self._units, strict=True)
+            return Meat([centred_in_strata(own, strata[units]) for own, units in pairs], of_prior)
+        together = np.zeros((len(strata), *of_prior.shape[1:]))
+        for sample, (units, own) in enumerate(zip(self._units, totals, strict=True)):
+            together[units, sample] = own
+        flat = centred_in_strata(together.reshape(len(strata), -1), strata)
+        if len(flat) > flat.shape[1]:
+            flat = root(flat.T @ flat)
+        return Meat((), np.concatenate([flat.reshape(-1, *together.shape[1:]), of_prior]))
+
+    def _seen(self, standard: Floats) -> Iterator[tuple[Floats, Flags]]:
+        """Each sample's curves of the items that it saw, and which those are."""
+        by_sample = standard[:, self.layout.curves].reshape(self.layout.by_sample.shape)
+        return ((curves[used], used) for curves, used in zip(by_sample, self.layout.by_sample, strict=True))
+
+    @cached_property
+    def _answers(self) -> list[Blocks | None]:
+        return blocks_of(self.responses, self.likelihoods)
+
+    @cached_property
+    def _units(self) -> list[Indices]:
+        return [np.unique(own) for own in self.responses.sampling_units.of_persons]
+
+    @cached_property
+    def _weights(self) -> "Sequence[Floats | csr_array]":
+        """For each sample, units x patterns: their persons' summed weights; or replicates x patterns: the change."""
+        if self.responses.replication is not None:
+            return [counts[:-1] - counts[-1] for counts in pattern_counts(self.responses, self.likelihoods)]
+        # Imported here because sparse matrices add to every command's start.
+        from scipy.sparse import csr_array
+
+        matrices = []
+        for at, (sample, likelihood) in enumerate(zip(self.responses.samples, self.likelihoods, strict=True)):
+            rows = np.searchsorted(self._units[at], self.responses.sampling_units.of_persons[at])
+            matrices.append(csr_array((sample.weights_or_ones, (rows, likelihood.pattern_of))))
+        return matrices
