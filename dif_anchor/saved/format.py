@@ -19,7 +19,16 @@ from dif_anchor.saved.upgrade import from_format_1
 
 FORMAT = "dif-anchor result"
 FORMAT_VERSION = 2
-_SIGNS_OF_DAMAGE = ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, lzma.LZMAError
+_SIGNS_OF_DAMAGE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    EOFError,
+    lzma.LZMAError,
+)
 _BULKY = ("fits", "configural_covariance", "contents")
 _MOST_PLAIN_BYTES = 4_000_000
 

@@ -5,12 +5,15 @@ That takes a third of the room of JSON, and loses no digit. It is written piece 
 
 import base64
 import lzma
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import accumulate
 from typing import Any
 
 import msgspec
 import numpy as np
+
+from dif_anchor.progress import tracked
+from dif_anchor.saved.schema import SavedEstimates
 
 _COMPRESSION = {
     "id": lzma.FILTER_LZMA2,
@@ -25,6 +28,7 @@ _COMPRESSION = {
     "lc": 4,
 }
 _MOST_ENTRIES_AT_ONCE = 30_000
+_BY_ITEM = "slopes", "intercepts", "item_covariances", "d", "d_errors"
 # MessagePack's marks for a map and for a list, whose length follows in four bytes.
 _MAP, _LIST = b"\xdf", b"\xdd"
 
@@ -42,8 +46,27 @@ def packed(value: Any) -> Iterator[str]:
     yield base64.b85encode(compressor.flush()).decode()
 
 
-def unpacked(pieces: Iterable[str]) -> Any:
-    return msgspec.msgpack.decode(lzma.decompress(b"".join(map(base64.b85decode, pieces))))
+def unpacked(pieces: Collection[str]) -> dict[str, Any]:
+    """An analysis's fits are checked against the schema one by one, and keep their bulk as arrays."""
+    decompressor, message = lzma.LZMADecompressor(), bytearray()
+    for piece in tracked(pieces, "pieces"):
+        message += decompressor.decompress(base64.b85decode(piece))
+    if not decompressor.eof:
+        raise ValueError("its packed part ends early")
+    parts = msgspec.msgpack.decode(message, type=dict[str, msgspec.Raw])
+    fits = parts.pop("fits", None)
+    document = {key: msgspec.msgpack.decode(part) for key, part in parts.items()}
+    if fits is not None:
+        by_name = msgspec.msgpack.decode(fits, type=dict[str, msgspec.Raw])
+        document["fits"] = {name: _fit(fit) for name, fit in by_name.items()}
+    return document
+
+
+def _fit(message: msgspec.Raw) -> SavedEstimates | None:
+    fit: SavedEstimates | None = msgspec.msgpack.decode(message, type=SavedEstimates | None)
+    for name in _BY_ITEM if fit else ():
+        setattr(fit, name, np.array(getattr(fit, name), dtype=float))
+    return fit
 
 
 def _message_pack(value: Any) -> Iterator[bytes]:
