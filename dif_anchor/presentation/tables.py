@@ -18,25 +18,25 @@ from dif_anchor.presentation.shapes import curvature_columns
 def frame_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """Column by column, which pandas does faster than row by row."""
     columns = ([row[name] for row in rows] for name in rows[0])
-    arrays = (cells if isinstance(cells[0], str) else np.array(cells) for cells in columns)
+    arrays = (_texts(*cells).array.copy() if isinstance(cells[0], str) else np.array(cells) for cells in columns)
     frame = pd.DataFrame(dict(enumerate(arrays)), pd.RangeIndex(len(rows)), copy=False)
-    frame.columns = _heading(*rows[0]).copy(deep=True)
+    frame.columns = _texts(*rows[0]).copy(deep=True)
     return frame
 
 
 @lru_cache(maxsize=64)
-def _heading(*names: str) -> "pd.Index[str]":
-    """Making it costs a third of a small table."""
-    return pd.Index(names)
+def _texts(*texts: str) -> "pd.Index[str]":
+    """Headings and labels recur from table to table, and converting them takes half the time of a small one."""
+    return pd.Index(texts)
 
 
 def comparison_rows(data: Dataset, anchor: Anchor) -> list[dict[str, Any]]:
-    weak = is_weak(anchor.estimates)
+    estimates = anchor.estimates
+    before = {"reference": data.groups[0], "n_items": len(anchor.items)}
+    curvature = curvature_columns(estimates.curve if estimates else None) if data.curved else {}
+    after = {"weak": is_weak(estimates), **curvature}
     return [
-        {"group": label, "reference": data.groups[0], "n_items": len(anchor.items)}
-        | comparison(anchor.estimates, group)
-        | {"weak": weak}
-        | (curvature_columns(anchor.estimates.curve if anchor.estimates else None) if data.curved else {})
+        {"group": label, **before, **comparison(estimates, group), **after}
         for group, label in enumerate(data.groups[1:], 1)
     ]
 
