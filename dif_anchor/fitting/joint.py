@@ -13,13 +13,14 @@ from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow
 from dif_anchor.fitting.checks import runaway, vanished
 from dif_anchor.fitting.guide import Guide, Inverted
+from dif_anchor.fitting.item_errors import ProbedEntries
 from dif_anchor.fitting.lockstep import Lockstep, Search
 from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Objective, Solver, ascent, capped, closer, maximize, solver
 from dif_anchor.fitting.objective import JointObjective, Mapper, apart, stacked
 from dif_anchor.fitting.probing import moment_rows, moment_units
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.constraints import CONFIGURAL, Constraints
-from dif_anchor.model.covariance import Covariance, PendingCovariance
+from dif_anchor.model.covariance import Covariance, Entries, PendingCovariance
 from dif_anchor.model.fit import Fit
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Point
@@ -86,7 +87,10 @@ class LinkedFitter:
             moments = information.covariance_of(slice(layout.mean, None))
             whole = partial(_fit_covariance, ties, maximum.location, information)
             return with_pending(self.report(ties, maximum, None), moments, whole)
-        return self.report(ties, maximum, _covariance_at(maximum) if covariance else None)
+        own = _covariance_at(maximum) if covariance else None
+        if own and may_wait and is_large(layout):
+            return replace(self.report(ties, maximum, None), covariance=_moved_in_part(own, ties, maximum.location))
+        return self.report(ties, maximum, own)
 
     def _side_by_side(self, covariance: bool) -> Fit:
         """The separate maxima as the configural fit. Its intercepts are minus their offsets."""
@@ -197,7 +201,10 @@ class LinkedFitter:
             return None
         # It outlives the analysis, so it leaves out the matrices.
         whole = partial(replace(self, separate=(), starts={})._covariance, ties, maximum.location)
-        return with_pending(self.report(ties, maximum, None), rows @ moment_units(ties).T, whole)
+        entries = None
+        if ProbedEntries.may_pay(ties, len(self.layout.items)) and self._inverted:
+            entries = ProbedEntries(self._objective, maximum.location, ties, self._inverted, whole)
+        return with_pending(self.report(ties, maximum, None), rows @ moment_units(ties).T, whole, entries)
 
     def _covariance(self, ties: Ties, location: Floats) -> Covariance:
         with numerics():
@@ -331,12 +338,24 @@ def is_large(layout: Layout) -> bool:
     return len(layout.items) >= _MANY_CURVES
 
 
-def with_pending(fit: Fit, moments: Floats, whole: Callable[[], Covariance]) -> Fit:
+def with_pending(fit: Fit, moments: Floats, whole: Callable[[], Covariance], entries: Entries | None = None) -> Fit:
     """`moments` is the covariance of each group's mean and SD in turn. A variance moves by twice its SD."""
     derivatives = np.ones(len(moments))
     derivatives[1::2] = 2 * np.sqrt(fit.variances)
     at_hand = Covariance.of(moments * derivatives * derivatives[:, None], len(fit.variances))
-    return replace(fit, covariance=PendingCovariance(at_hand, whole))
+    return replace(fit, covariance=PendingCovariance(at_hand, whole, entries))
+
+
+def _moved_in_part(covariance: Covariance, ties: Ties, location: Floats) -> PendingCovariance:
+    """From each sample's parameters to the fit's. Moving all of it would double the memory that many groups take."""
+    standard, jacobian = ties.standard(location)
+    to_fit, moments = fit_jacobian(standard, jacobian), slice(jacobian.layout.mean, None)
+    return PendingCovariance(
+        covariance.restricted(moments).transformed(to_fit.by_common[:, moments]),
+        partial(covariance.transformed, to_fit),
+        lambda first, second: to_fit.sandwich_entries(covariance.within, first, second),
+        bulky=True,
+    )
 
 
 def _fit_covariance(ties: Ties, location: Floats, information: Arrow | None) -> Covariance:

@@ -16,7 +16,7 @@ from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.slots import NOT_FREE
 
 # In standard errors: short enough for the curvature to be constant, and long enough for rounding not to matter.
-_STEP = 1e-4
+PROBE_LENGTH = 1e-4
 # The share of a variance that may rest on the guide alone. The error is a small part of that.
 _GUESSED_SHARE = 5e-3
 _MOST_ROUNDS = 5
@@ -55,7 +55,7 @@ def probed_rows(
         if (guessed.diagonal() <= _GUESSED_SHARE * known.diagonal()).all():
             rows += steps
             return np.asarray((known + (guessed + guessed.T) / 2) @ np.linalg.solve(rows[:, slots], rows), dtype=float)
-        steps *= _STEP / np.sqrt(guessed.diagonal())[:, None]
+        steps *= PROBE_LENGTH / np.sqrt(guessed.diagonal())[:, None]
         directions = np.vstack([directions, steps])
         falls = np.vstack([falls, [gradient - gradient_at(location + step) for step in steps]])
         curvatures = directions @ falls.T

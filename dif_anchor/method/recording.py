@@ -88,7 +88,7 @@ def estimates_in(layout: Layout, fit: Fit, n_parameters: int, design_df: int | N
     if (summed := layout.family.items(layout.owners).as_d()) is not None:
         d = np.where(np.isnan(d), np.nan, np.nan_to_num(d) @ summed.T)
     errors_of_items = partial(_item_errors, fit, layout)
-    pending = isinstance(fit.covariance, PendingCovariance)
+    pending = isinstance(fit.covariance, PendingCovariance) and not fit.covariance.bulky
     return Estimates(
         slopes=fit.slopes.astype(float),
         intercepts=fit.intercepts.astype(float),

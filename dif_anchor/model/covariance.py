@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from dif_anchor.arrays import Floats, Indices
 
 _SINGULAR = 1e-12
 _ROUNDING = 1e-9
+
+Entries: TypeAlias = Callable[[Indices, Indices], Floats]
 
 
 class LinearMap(Protocol):
@@ -82,7 +84,9 @@ class Covariance:
     @cached_property
     def within(self) -> Floats:
         """Groups x parameters x parameters."""
-        return self.blocks + self.left @ self.right.mT
+        within = self.left @ self.right.mT
+        within += self.blocks
+        return within
 
     def entries(self, first: Indices, second: Indices) -> Floats:
         """`within[:, first, second]`, without forming the rest."""
@@ -217,8 +221,10 @@ class PendingCovariance:
 
     moments: Covariance
     whole: Callable[[], Covariance]
-    entries: Callable[[Indices, Indices], Floats] | None = None
+    entries: Entries | None = None
     """`Covariance.entries`, if there is a shorter way to those than through the whole."""
+    bulky: bool = False
+    """Whether it holds large matrices of its own, so that a result should take its entries now and let it go."""
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.asarray(self.whole())

@@ -1,6 +1,7 @@
 """Every shortcut for large data, against the plain computation."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 import dif_anchor as da
 from dif_anchor.backend import Constraints
+from dif_anchor.fitting import item_errors
 from dif_anchor.fitting.guide import Inverted
 from dif_anchor.fitting.probing import probed_rows
 from dif_anchor.fitting.ties import Ties
@@ -121,6 +123,7 @@ def assert_alike(found, expected, names):
         Scenario("rasch", n_items=52, persons=300, n_dif=12, missing=0.2),
         Scenario("grm", n_items=26, persons=300, n_dif=6),
         Scenario(n_items=80, persons=300, n_groups=3, n_dif=12),
+        Scenario(n_items=50, persons=300, n_groups=5, n_dif=12),
         Scenario(n_items=52, persons=400, n_dif=12, schools=True),
         Scenario("grm", n_items=26, persons=400, n_dif=6, missing=0.2, schools=True),
     ],
@@ -135,6 +138,29 @@ def test_a_long_test_gives_the_answers_of_plain_fits(scenario, plainly):
     assert fast.clusters == plain.clusters
     assert_alike(fast.estimates, plain.estimates, ["mean_difference", "variance_ratio"])
     assert_alike(fast.parameters, plain.parameters, ["slope", "intercept", "d", "difficulty"])
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        Scenario(n_items=100, persons=2000, n_groups=3, n_dif=12),
+        Scenario("rasch", n_items=100, persons=2000, n_dif=12, missing=0.2),
+        Scenario("gpcm", n_items=60, persons=2000, n_dif=6),
+    ],
+)
+def test_probed_item_errors_are_the_exact_ones_or_give_way_to_them(scenario, monkeypatch):
+    monkeypatch.setattr(item_errors, "_FEWEST_CURVES", 0)
+    monkeypatch.setattr(item_errors, "_CURVES_PER_PROBE", 1)
+    calibration = calibrate(scenario.draw(np.random.default_rng(7)), scenario.model, "native")
+    pending = calibration.fit(tie_items([6, 7]), errors=True).covariance
+    columns = np.flatnonzero(pending.whole().variances[0, :-2] > 0)
+    sds = np.sqrt(pending.whole().variances)
+    for others in (columns, np.roll(columns, calibration.layout.n_items)):
+        exact = pending.whole().entries(columns, others)
+        gaps = (pending.entries(columns, others) - exact) / (sds[:, columns] * sds[:, others])
+        assert 1e-9 < np.abs(gaps).max() < 2e-3
+    monkeypatch.setattr(item_errors, "_TOLERANCE", 0)
+    np.testing.assert_array_equal(replace(pending.entries)(columns, others), exact)
 
 
 def test_errors_that_wait_are_pickled_and_saved_without_any_person(tmp_path):
