@@ -60,10 +60,13 @@ class _NativeFitter:
     def _build_on(self, configural: Apart | Together, *, exact: bool = False) -> None:
         self._configural = configural
         exact = exact or isinstance(configural, Together) or configural.exact
-        maxima = configural.maxima(exact=exact)
-        self._linked = LinkedFitter(configural.likelihoods, maxima, self._layout, self._map, self._starts, exact=exact)
+        likelihoods, maxima = configural.likelihoods, configural.maxima(exact=exact)
+        roughly = [likelihood.roughly for likelihood in likelihoods]
+        self._linked = LinkedFitter(
+            likelihoods, maxima, self._layout, self._map, self._starts, exact=exact, roughly=roughly
+        )
         plain = self._responses.design_df is None and not self._layout.family.sandwich
-        self._survey = None if plain else SurveyErrors(self._responses, configural.likelihoods, self._linked)
+        self._survey = None if plain else SurveyErrors(self._responses, likelihoods, self._linked)
 
     def prepare_near(self, responses: Responses) -> Fitter:
         return _NativeFitter(responses, self._layout.family.name, self._configural)

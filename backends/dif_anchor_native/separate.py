@@ -36,7 +36,7 @@ _NO_SLOPE = 0.02
 
 def _expansion(layout: Layout) -> Floats:
     """Curves x free parameters. Unit slopes are all the row's SD, and a curved trend's bends are the same in both."""
-    slots = parameter_slots(CONFIGURAL, layout)
+    slots = parameter_slots(CONFIGURAL, layout).copy()
     if layout.unit_slopes:
         slots[:, layout.slopes] = slots[:, layout.variance, None]
     return np.asarray(slots[:, layout.curves].reshape(-1, 1) == np.arange(slots.max() + 1), dtype=float)

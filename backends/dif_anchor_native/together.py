@@ -37,8 +37,8 @@ class Together:
     def searched_from(self, starts: Sequence[Floats]) -> "Together":
         """With the maximum that these curves, one array per sample, lead to, if that is the first or a higher one."""
         rough: list[Maximum[Floats]] = [Maximum(start, 0.0, False, None) for start in starts]
-        linked = LinkedFitter(self.likelihoods, rough, self.layout, self.mapper)
-        parts = linked.configural_parts([likelihood.roughly for likelihood in self.likelihoods])
+        roughly = [likelihood.roughly for likelihood in self.likelihoods]
+        parts = LinkedFitter(self.likelihoods, rough, self.layout, self.mapper, roughly=roughly).configural_parts()
         if self.parts and not (parts[0].converged and _value(parts) > _value(self.parts) + SAME_PEAK):
             return self
         return replace(self, parts=parts)

@@ -87,7 +87,8 @@ class Shape:
 
     @cached_property
     def _cells(self) -> Indices:
-        return (self.slots[:, :, None] * (self.size + 1) + self.slots[:, None, :]).ravel()
+        cells: Indices = self.slots[:, :, None] * (self.size + 1) + self.slots[:, None, :]
+        return cells.ravel()
 
     def shared_rows(self, sample: int, matrix: Floats) -> Floats:
         """`shared` x columns, from the sample's parameters x columns."""

@@ -36,6 +36,7 @@ _SETTLING_STEPS = 3
 _MANY_CURVES = 100
 # Ties that touch at most this share of the columns get a `Guide` from the informations inverted once.
 _FEW_TOUCHED = 0.55
+_MANY_GROUPS, _MANY_TOUCHED = 5, 0.3
 # An information and its inverse cost about as much as one gradient for every so many curves.
 _CURVES_PER_PROBE = 40
 # So many entries of the samples' informations, over all fits, may be under way together.
@@ -45,12 +46,13 @@ Solution: TypeAlias = tuple[Ties, Maximum[Arrow], Solver | None]
 _Wanted: TypeAlias = tuple[Constraints, bool]
 
 
-class _OfQuadratics(IntEnum):
-    """What a search may ask of the quadratics around the separate maxima. All come before a likelihood's `Query`."""
+class _Cheaply(IntEnum):
+    """What a search may ask for before its `Query`s: of the quadratics around the separate maxima, or `ROUGH`."""
 
-    NEWTON = -3
-    GAUSS_NEWTON = -2
-    GRADIENT = -1
+    NEWTON = -4
+    GAUSS_NEWTON = -3
+    GRADIENT = -2
+    ROUGH = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,8 @@ class LinkedFitter:
     """-1 to start from the mirror image of the separate maxima, in which most slopes are negative."""
     exact: bool = False
     """Whether the separate maxima have their exact information, and not one that is only fit to guide steps."""
+    roughly: Sequence[Callable[[Floats], Point[Floats]]] = ()
+    """Each sample's `Likelihood.roughly`, if it has one."""
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
         layout = self.layout
@@ -125,7 +129,7 @@ class LinkedFitter:
         if constraints == CONFIGURAL:
             ties = Ties(constraints, self.layout)
             location = ties.nearest(self._curves, self._precisions)
-            ((_, curvature),) = self._of_quadratics([ties], [location], _OfQuadratics.NEWTON)
+            ((_, curvature),) = self._of_quadratics([ties], [location], _Cheaply.NEWTON)
             return ties, Maximum(location, value, converged, curvature), None
         if not converged:
             raise FitError("the groups could not be calibrated separately")
@@ -139,17 +143,29 @@ class LinkedFitter:
             yield ties, self._search(ties, rough, information)
 
     def _evaluate(self, many: Sequence[Ties], locations: Sequence[Floats], kind: int) -> Sequence[object]:
-        if isinstance(kind, _OfQuadratics):
+        if kind is _Cheaply.ROUGH:
+            return self._rough.of_each(many, locations, True)
+        if isinstance(kind, _Cheaply):
             return self._of_quadratics(many, locations, kind)
         return self._objective.of_each(many, locations, bool(kind))
 
     def _search(self, ties: Ties, rough: Floats, information: bool) -> Search[Solution]:
-        guide: Solver | None = self._updated_guide(ties, rough)
-        gradient, curvature = yield rough, _OfQuadratics.GRADIENT if guide else _OfQuadratics.NEWTON
+        climbing = partial(ascent, information=information, hopeless=partial(self._hopeless, ties))
+        maximum: Maximum[Arrow]
+        guide: Solver | None
+        if information and self._strains_many_groups(ties):
+            first = yield rough, _Cheaply.ROUGH
+            if (guide := solver(first.information)) is not None:
+                first = first._replace(information=None)
+                maximum = yield from climbing(rough, guide=guide, first=first)
+                if maximum.converged:
+                    return ties, maximum, guide
+        guide = self._updated_guide(ties, rough)
+        gradient, curvature = yield rough, _Cheaply.GRADIENT if guide else _Cheaply.NEWTON
         guide = guide or solver(curvature)
         if guide is None and is_large(self.layout):
             # Far from the ties, their own bends can spoil the curvature. Gauss and Newton's leaves those out.
-            _, curvature = yield rough, _OfQuadratics.GAUSS_NEWTON
+            _, curvature = yield rough, _Cheaply.GAUSS_NEWTON
             guide = solver(curvature)
         del curvature
         # Start towards the least distance from the separate maxima. A long step means that the ties are far from
@@ -157,8 +173,6 @@ class LinkedFitter:
         start, step = rough, None if guide is None else guide(gradient)
         if not isinstance(guide, Guide) and (step is None or np.abs(step).max() > _NEAR):
             start, step, guide = (yield from _settled(rough)) or (start, step, guide)
-        climbing = partial(ascent, information=information, hopeless=partial(self._hopeless, ties))
-        maximum: Maximum[Arrow]
         if step is not None and np.abs(step).max() < _FAR:
             maximum = yield from climbing(start + step, guide=guide)
             if maximum.converged or (start is rough and np.isfinite(maximum.value)):
@@ -167,19 +181,24 @@ class LinkedFitter:
         maximum = yield from climbing(rough, guide=guide)
         return ties, maximum, guide
 
+    def _strains_many_groups(self, ties: Ties) -> bool:
+        """Some group is then so far from its own maximum that the rough information at the start is a better guide."""
+        many = len(self.roughly) >= _MANY_GROUPS and prior_at(self.layout, self._curves) is None
+        return many and bool(ties.touched.mean() > _MANY_TOUCHED)
+
     def _of_quadratics(
-        self, many: Sequence[Ties], locations: Sequence[Floats], kind: _OfQuadratics
+        self, many: Sequence[Ties], locations: Sequence[Floats], kind: _Cheaply
     ) -> list[tuple[Floats, Arrow | None]]:
         """Each fit's gradient and curvature if every sample's log-likelihood were a quadratic."""
         ties, informations = Ties.together(many), self.informations
         standard, jacobian = ties.standard(np.concatenate(locations))
         gaps = self._curves - standard[:, self.layout.curves].reshape(len(many), *self._curves.shape)
         pulls = (informations @ gaps.reshape(len(many), len(informations), -1, 1)).reshape(-1, informations.shape[1])
-        if kind is _OfQuadratics.GRADIENT:
+        if kind is _Cheaply.GRADIENT:
             return apart(many, *ties.pull_back(jacobian, pulls, None))
         if len(many) > 1:
             informations = np.concatenate([informations] * len(many))
-        return apart(many, *ties.pull_back(jacobian, pulls, informations, bends=kind is _OfQuadratics.NEWTON))
+        return apart(many, *ties.pull_back(jacobian, pulls, informations, bends=kind is _Cheaply.NEWTON))
 
     def _updated_guide(self, ties: Ties, location: Floats) -> Guide | None:
         """None where a fresh factorization is cheaper."""
@@ -210,16 +229,15 @@ class LinkedFitter:
         with numerics():
             return _fit_covariance(ties, location, self._objective(ties, location, True).information)
 
-    def configural_parts(self, roughly: Sequence[Callable[[Floats], Point[Floats]]]) -> list[Maximum[Floats]]:
+    def configural_parts(self) -> list[Maximum[Floats]]:
         """From `separate` as mere starts, the configural maximum as each sample's curves and exact information.
 
         The parts can stand in for separate maxima. Their gradients by the shared parameters are not 0, but cancel
-        under any ties. `roughly` holds each sample's `Likelihood.roughly`.
+        under any ties.
         """
         ties = Ties(CONFIGURAL, self.layout)
-        rough = JointObjective([partial(_as_objective, each) for each in roughly], self.layout, self.mapper)
         start = ties.nearest(self._curves, self.layout.used.astype(float))
-        start, first = closer(partial(rough, ties, information=True), start, _ROUGH_STEPS)
+        start, first = closer(partial(self._rough, ties, information=True), start, _ROUGH_STEPS)
         objectives = [_Remembered(objective) for objective in self.objectives]
         maximum = self.climb(objectives, ties, start, solver(first.information), True)
         curves = ties.standard(maximum.location)[0][:, self.layout.curves]
@@ -276,6 +294,10 @@ class LinkedFitter:
         return JointObjective(self.objectives, self.layout, self.mapper)
 
     @cached_property
+    def _rough(self) -> JointObjective:
+        return JointObjective([partial(_as_objective, each) for each in self.roughly], self.layout, self.mapper)
+
+    @cached_property
     def _lockstep(self) -> Lockstep[_Wanted, Ties, Solution]:
         layout = self.layout
         alone = is_large(layout) or layout.one_sample or prior_at(layout, self._curves) is not None
@@ -323,7 +345,7 @@ class LinkedFitter:
 def _settled(location: Floats) -> Search[tuple[Floats, Floats, Solver] | None]:
     """Gauss-Newton steps on the quadratics, until one is short: its start, itself and its solver. Or None."""
     for _ in range(_SETTLING_STEPS):
-        gradient, curvature = yield location, _OfQuadratics.GAUSS_NEWTON
+        gradient, curvature = yield location, _Cheaply.GAUSS_NEWTON
         if (guide := solver(curvature)) is None:
             break
         step = guide(gradient)

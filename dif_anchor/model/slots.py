@@ -1,5 +1,7 @@
 """Constraints on one layout: which parameters are free, which are the same, and whether that settles the scale."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices
@@ -40,6 +42,7 @@ def fixed_values(constraints: Constraints, layout: Layout) -> Floats:
     return values
 
 
+@lru_cache(maxsize=32)
 def parameter_slots(constraints: Constraints, layout: Layout) -> Indices:
     """Rows x columns: the number of the free parameter that stands there, or `NOT_FREE`."""
     free = np.zeros((len(layout.seen), layout.width), dtype=bool)
@@ -68,7 +71,9 @@ def parameter_slots(constraints: Constraints, layout: Layout) -> Indices:
     order = np.where(names < layout.width, 2 * names, 2 * (names - layout.width) + 1)
     taken = np.zeros(2 * free.size, dtype=np.intp)
     taken[order[free]] = 1
-    return np.where(free, taken.cumsum()[order] - 1, NOT_FREE)
+    slots = np.where(free, taken.cumsum()[order] - 1, NOT_FREE)
+    slots.setflags(write=False)
+    return slots
 
 
 def count_parameters(constraints: Constraints, layout: Layout) -> int:
