@@ -65,14 +65,22 @@ class Shape:
         return own
 
     @cached_property
-    def own_slots(self) -> Indices:
-        return np.where(self.own, self.slots, self.size)
+    def own_places(self) -> list[Indices]:
+        return [flags.nonzero()[0] for flags in self.own]
 
     @cached_property
-    def sharing(self) -> tuple[Indices, Indices, Indices]:
-        """For each place that holds a shared parameter: its sample, its position there, and which of `shared` it is."""
-        samples, places = (~self.own & (self.slots < self.size)).nonzero()
-        return samples, places, np.searchsorted(self.shared, self.slots[samples, places])
+    def own_slots(self) -> Indices:
+        """Samples x their own parameters, padded with the slot of fixed ones."""
+        padded = np.full((len(self.slots), max(map(len, self.own_places))), self.size)
+        for row, slots, places in zip(padded, self.slots, self.own_places, strict=True):
+            row[: len(places)] = slots[places]
+        return padded
+
+    @cached_property
+    def sharing(self) -> list[tuple[Indices, Indices]]:
+        """For each sample, its places that hold a shared parameter, and which of `shared` those are."""
+        places = (flags.nonzero()[0] for flags in ~self.own & (self.slots < self.size))
+        return [(own, self.shared.searchsorted(slots[own])) for own, slots in zip(places, self.slots, strict=True)]
 
     def total(self, by_sample: Floats) -> Floats:
         """A gradient by the free parameters, from those by each sample's. Axes before those two are kept."""
@@ -92,8 +100,7 @@ class Shape:
 
     def shared_rows(self, sample: int, matrix: Floats) -> Floats:
         """`shared` x columns, from the sample's parameters x columns."""
-        samples, places, shared = self.sharing
-        places, shared = places[samples == sample], shared[samples == sample]
+        places, shared = self.sharing[sample]
         rows = np.zeros((len(self.shared), matrix.shape[-1]))
         if len(self.slots) > 1:
             rows[shared] = matrix[places]
@@ -105,7 +112,10 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class Inverse:
-    """`following` is how each sample's parameters follow the shared ones, and `corner` the covariance of those."""
+    """`following` is how each sample's own parameters follow the shared ones, and `corner` the covariance of those.
+
+    `blocks` and `following` go by `Shape.own_slots`.
+    """
 
     shape: Shape
     blocks: Floats
@@ -119,11 +129,22 @@ class Inverse:
         steps[:-1] = gradients
         own = steps[shape.own_slots]
         shared = self.corner @ (gradients[shape.shared] + (self.following.mT @ own).sum(axis=0))
-        steps[shape.slots] = self.blocks @ own + self.following @ shared
+        steps[shape.own_slots] = self.blocks @ own + self.following @ shared
+        steps[shape.shared] = shared
         return steps[:-1].T.reshape(gradient.shape)
 
     def covariance(self) -> Covariance:
-        return Covariance(self.blocks, self.following @ self.corner, self.following)
+        """Of all of each sample's parameters."""
+        n_samples, width = self.shape.slots.shape
+        blocks = np.zeros((n_samples, width, width))
+        left, right = (np.zeros((n_samples, width, len(self.corner))) for _ in range(2))
+        for sample, (own, (places, shared)) in enumerate(zip(self.shape.own_places, self.shape.sharing, strict=True)):
+            blocks[sample][own[:, None], own] = self.blocks[sample, : len(own), : len(own)]
+            right[sample, own] = following = self.following[sample, : len(own)]
+            right[sample, places, shared] = 1
+            left[sample, own] = following @ self.corner
+            left[sample, places] = self.corner[shared]
+        return Covariance(blocks, left, right)
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,19 +182,18 @@ class Arrow:
         """
         shape = self.shape
         complement = np.zeros((len(shape.shared), len(shape.shared)))
-        blocks, following = np.zeros(self.matrices.shape), np.zeros((*shape.slots.shape, len(shape.shared)))
-        samples, places, shared = shape.sharing
-        following[samples, places, shared] = 1
-        for sample, flags in enumerate(shape.own):
+        n_samples, most = shape.own_slots.shape
+        blocks, following = np.zeros((n_samples, most, most)), np.zeros((n_samples, most, len(shape.shared)))
+        for sample, own in enumerate(shape.own_places):
             borders = shape.shared_rows(sample, self.matrices[sample]).T
             complement += shape.shared_rows(sample, borders)
-            if not len(own := flags.nonzero()[0]):
+            if not len(own):
                 continue
             if (inverted := invert(self.matrices[sample].take(own, axis=0).take(own, axis=1))) is None:
                 return None
-            blocks[sample][own[:, None], own] = inverted
+            blocks[sample, : len(own), : len(own)] = inverted
             border = borders[own]
-            following[sample][own] = moved = -(inverted @ border)
+            following[sample, : len(own)] = moved = -(inverted @ border)
             complement += border.T @ moved
         corner = invert(complement) if len(complement) else complement
         return None if corner is None else Inverse(shape, blocks, following, corner)
