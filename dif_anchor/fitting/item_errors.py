@@ -77,7 +77,7 @@ class ProbedEntries:
         def solve(rows: Floats) -> Floats:
             return guide(rows) + rows @ weighted.T @ halves + rows @ halves.T @ weighted
 
-        trials = np.random.default_rng(0).choice([-1.0, 1.0], (_N_TRIALS, self.ties.size))
+        trials = np.random.default_rng(0).choice(np.array([-1.0, 1.0]), (_N_TRIALS, self.ties.size))
         steps = solve(trials)
         missed = trials - falls_along(steps, trials)
         return (weighted, halves) if np.vdot(missed, solve(missed)) <= _TOLERANCE**2 * np.vdot(trials, steps) else None
@@ -88,8 +88,8 @@ class ProbedEntries:
     def _falls(self, gradient: Floats, steps: Floats, pulls: Floats) -> Floats:
         """The information times each of the steps, which the guide took for those pulls."""
         lengths = PROBE_LENGTH / np.sqrt(np.vecdot(steps, pulls))[:, None]
-        falls: Floats = np.array([gradient - self._gradient_at(self.location + step) for step in steps * lengths])
-        return falls / lengths
+        falls = [gradient - self._gradient_at(self.location + step) for step in steps * lengths]
+        return np.asarray(falls / lengths, dtype=float)
 
 
 def _entries_of(guide: Guide, correction: tuple[Floats, Floats], ties: Ties, to_fit: Jacobian) -> Entries:

@@ -72,7 +72,7 @@ def _write_compressed_csv(table: pd.DataFrame, path: Path) -> None:
     with path.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as compressed:
         for first in tracked(range(0, len(table), _ROWS_AT_ONCE), "parts of a long table"):
             part = table.iloc[first : first + _ROWS_AT_ONCE]
-            rounded = {name: _rounded(cells.to_numpy(float)) for name, cells in part.select_dtypes(float).items()}
+            rounded = {str(name): _rounded(cells.to_numpy(float)) for name, cells in part.select_dtypes(float).items()}
             _write_rows(part.assign(**rounded), compressed, header=not first)
 
 

@@ -93,14 +93,15 @@ class _Side:
     def _bounds(self) -> Floats:
         """Halfway between the thresholds, and as far beyond the outer ones."""
         if len(self.thresholds) == 1:
-            return self.thresholds + np.array([-0.01, 0.01])
+            return np.array([self.thresholds[0] - 0.01, self.thresholds[0] + 0.01])
         padded = np.pad(self.thresholds, 1, mode="reflect", reflect_type="odd")
         return np.asarray((padded[1:] + padded[:-1]) / 2, dtype=float)
 
     def _places(self, values: Floats) -> Floats:
         """Panels x values."""
         within = np.interp(values, self._bounds[[0, -1]], [0, 1], left=np.nan, right=np.nan)
-        return np.add.outer(_PITCH * np.arange(len(self.sizes)), within)
+        places: Floats = np.add.outer(_PITCH * np.arange(len(self.sizes)), within)
+        return places
 
 
 def _scale(outcome: str, largest: float) -> tuple[str, float, float]:

@@ -106,7 +106,7 @@ def _focus_outcomes(
 
     # A slope cluster without items of set 1 cannot hold the focus cluster, so it needs no step 2.
     rows = [tuple(each for each in two_step.slope_clusters(settings) if claim(each)[0]) for settings in of_step_1]
-    two_step.expect(tuple(dict.fromkeys(chain(*rows))), of_step_2[0])
+    two_step.dif.expect((each for each in dict.fromkeys(chain(*rows)) if len(each) > 1), contrasts=False)
     grid = list(map(focus_clusters, rows))
     expect_anchors(calibration, filter(None, dict.fromkeys(chain(*grid))))
     return np.array([[outcome(cluster) if cluster else _FAILED for cluster in row] for row in grid])
