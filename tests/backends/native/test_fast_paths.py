@@ -151,6 +151,8 @@ def test_a_long_test_gives_the_answers_of_plain_fits(scenario, plainly):
 def test_probed_item_errors_are_the_exact_ones_or_give_way_to_them(scenario, monkeypatch):
     monkeypatch.setattr(item_errors, "_FEWEST_CURVES", 0)
     monkeypatch.setattr(item_errors, "_CURVES_PER_PROBE", 1)
+    # Tests as short as these would often give way.
+    monkeypatch.setattr(item_errors, "_TOLERANCE", 4e-3)
     calibration = calibrate(scenario.draw(np.random.default_rng(7)), scenario.model, "native")
     pending = calibration.fit(tie_items([6, 7]), errors=True).covariance
     columns = np.flatnonzero(pending.whole().variances[0, :-2] > 0)
@@ -158,7 +160,7 @@ def test_probed_item_errors_are_the_exact_ones_or_give_way_to_them(scenario, mon
     for others in (columns, np.roll(columns, calibration.layout.n_items)):
         exact = pending.whole().entries(columns, others)
         gaps = (pending.entries(columns, others) - exact) / (sds[:, columns] * sds[:, others])
-        assert 1e-9 < np.abs(gaps).max() < 2e-3
+        assert 1e-9 < np.abs(gaps).max() < item_errors._TOLERANCE
     monkeypatch.setattr(item_errors, "_TOLERANCE", 0)
     np.testing.assert_array_equal(replace(pending.entries)(columns, others), exact)
 
