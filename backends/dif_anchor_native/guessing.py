@@ -10,6 +10,7 @@ So it is x and m times two tables over the nodes, and every sum over persons is 
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,10 @@ from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.model.guessing import Guessing, guessing_chances
 from dif_anchor.model.likelihood import Point
 from dif_anchor.model.posterior import Posterior, integrate
-from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE
+from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, Quadrature, grid_for
 from dif_anchor_native.booklets import Booklet, Chunk
 from dif_anchor_native.information import known_information
-from dif_anchor_native.likelihood import ByBooklets, Curvature, booklet_grid
+from dif_anchor_native.likelihood import ByBooklets, Curvature
 
 _FEW_PERSONS_PER_PARAMETER = 10
 
@@ -30,13 +31,8 @@ class GuessingLikelihood(ByBooklets):
 
     def __init__(self, scores: Scores, kernel: Guessing, weights: Floats | None) -> None:
         super().__init__(scores, weights, kernel)
-        n_items = scores.shape[1]
-        n_lines = len(kernel.owners)
-        self._size = n_items + n_lines + len(kernel.guessable)
-        # For each line's slope, offset and guessing, the parameter that it is. An ordered item's c is a spare one.
-        self._sources = np.array([kernel.owners, n_items + np.arange(n_lines), np.full(n_lines, self._size)])
-        self._sources[2, kernel.guessable] = np.arange(n_items + n_lines, self._size)
-        self._items = np.concatenate([np.arange(n_items), kernel.owners, kernel.owners[kernel.guessable]])
+        self._kernel = kernel
+        self._items = np.concatenate([np.arange(scores.shape[1]), kernel.owners, kernel.owners[kernel.guessable]])
 
     def __call__(self, curves: Floats, information: bool) -> Point[Floats]:
         return self._at(curves, Curvature.EXACT if information else Curvature.NONE)
@@ -44,7 +40,7 @@ class GuessingLikelihood(ByBooklets):
     def roughly(self, curves: Floats) -> Point[Floats]:
         """With the outer product of the persons' scores as the information, which is never indefinite."""
         point = self._at(curves, Curvature.ROUGH)
-        if point.information is None or len(self.pattern_of) > _FEW_PERSONS_PER_PARAMETER * self._size:
+        if point.information is None or len(self.pattern_of) > _FEW_PERSONS_PER_PARAMETER * len(curves):
             return point
         # With few persons for each parameter, noise makes some steps several times too long. So the entries between
         # different items are halved.
@@ -52,93 +48,111 @@ class GuessingLikelihood(ByBooklets):
         return point._replace(information=point.information * np.where(same_item, 1.0, 0.5))
 
     def pattern_scores(self, curves: Floats) -> Floats:
-        scores = np.zeros((self._size + 1, self.pattern_of.max() + 1))
+        tables = self._tables(curves, self._reach.extent)
+        scores = np.zeros((self.pattern_of.max() + 1, 3 * len(self._kernel.owners)))
         for booklet in self._booklets:
-            sources = self._sources[:, booklet.lines]
-            tables = _GuessingTables(booklet, _with_spare(curves)[sources], self._reach.extent)
+            own, places = tables.of(booklet.lines), self._places(booklet)
             for chunk in booklet.chunks:
-                own = tables.scores(chunk, tables.posterior(chunk).weights)
-                np.add.at(scores, (sources.reshape(-1, 1), chunk.patterns), own)
-        return scores[:-1].T
+                scores[chunk.patterns[:, None], places] = own.scores(chunk, own.posterior(chunk).weights).T
+        return self._by_curves(scores.T).T
+
+    def scores_along(self, curves: Floats, directions: Floats) -> Floats:
+        """`pattern_scores(curves) @ directions.T`, for a few directions."""
+        tables, moves = self._tables(curves, self._reach.extent), self._lines(directions, 0.0)
+        derivatives = np.einsum("dkl,tklq->tdlq", moves, tables.derivatives)
+        along = _Lines(tables.grid, tables.at.log_odds, tables.at.log_wrong, *derivatives)
+        scores = np.zeros((self.pattern_of.max() + 1, len(directions)))
+        for booklet in self._booklets:
+            own = along.of(booklet.lines)
+            for chunk in booklet.chunks:
+                by_lines = own.scores(chunk, own.posterior(chunk).weights)
+                scores[chunk.patterns] = by_lines.reshape(len(directions), *chunk.correct.shape).sum(axis=1).T
+        return scores
 
     def _posteriors(self, booklet: Booklet, curves: Floats) -> Iterator[Posterior]:
-        tables = _GuessingTables(booklet, _with_spare(curves)[self._sources[:, booklet.lines]], self._reach.extent)
-        return map(tables.posterior, booklet.chunks)
+        return map(self._tables(curves, self._reach.extent).of(booklet.lines).posterior, booklet.chunks)
 
     def _at(self, curves: Floats, curvature: Curvature) -> Point[Floats]:
-        if not np.abs(curves[self._sources[0]]).max() < IMPOSSIBLE_SLOPE:
+        if not np.abs(curves[self._kernel.owners]).max() < IMPOSSIBLE_SLOPE:
             return Point(-np.inf, np.zeros_like(curves), None)
-        size = self._size + 1
+        return self._reach.cover(partial(self._evaluate, curves, curvature))
+
+    def _evaluate(self, curves: Floats, curvature: Curvature, reach: float) -> tuple[Point[Floats], float]:
+        """Also gives the expected persons at the grid's ends."""
+        tables = self._tables(curves, reach)
         value = 0.0
-        gradient = np.zeros(size)
-        total = None if curvature is Curvature.NONE else np.zeros((size, size))
+        everybody = np.zeros(len(tables.grid.nodes))
+        # Lines x nodes: the expected right answers, and the expected takers.
+        rights, takers = expected = np.zeros((2, *tables.known.shape))
+        information = None if curvature is Curvature.NONE else np.zeros((3 * len(rights), 3 * len(rights)))
         for booklet in self._booklets:
-            sources = self._sources[:, booklet.lines]
-            point = self._reach.cover(partial(_evaluate, booklet, _with_spare(curves)[sources], curvature))
-            value += point.value
-            np.add.at(gradient, sources.ravel(), point.gradient)
-            if total is not None and point.information is not None:
-                np.add.at(total.ravel(), _cells(sources.ravel(), size), point.information.ravel())
-        return Point(value, gradient[:-1], None if total is None else total[:-1, :-1])
+            own = tables.of(booklet.lines)
+            for chunk in booklet.chunks:
+                posterior = own.posterior(chunk)
+                value += float(chunk.counts @ posterior.log_likelihoods)
+                persons = posterior.joint * (chunk.counts / posterior.moments[0])
+                at_nodes = persons.sum(axis=1)
+                everybody += at_nodes
+                rights[booklet.lines] += chunk.correct @ persons.T
+                takers[booklet.lines] += at_nodes if chunk.answered is None else chunk.answered @ persons.T
+                if information is not None:
+                    scores = own.scores(chunk, posterior.weights * np.sqrt(chunk.counts))
+                    products = scores @ scores.T
+                    if curvature is Curvature.EXACT:
+                        products -= own.squares(chunk, persons)
+                    information[np.ix_(*[self._places(booklet)] * 2)] += products
+        if information is not None:
+            if curvature is Curvature.EXACT:
+                # Louis's identity: the information if z were known, less the posterior covariance of the score.
+                information += tables.known_information(rights, takers)
+            information = self._by_curves(self._by_curves(information).T)
+        gradient = np.vecdot(tables.derivatives, expected[:, None]).sum(axis=0).ravel()
+        return Point(value, self._by_curves(gradient), information), everybody[0] + everybody[-1]
 
+    def _tables(self, curves: Floats, reach: float) -> "_GuessingTables":
+        lines = self._lines(curves, -np.inf)
+        if (grid := self._booklets[0].grid) is None:
+            sharpness = self._kernel.sharpness(lines[:2])
+            most = max(booklet.most(sharpness[booklet.lines]) for booklet in self._booklets)
+            grid = grid_for(most / 4, sharpness.max() ** 0.5, reach)
+        return _GuessingTables(self._kernel, lines, grid)
 
-def _with_spare(curves: Floats) -> Floats:
-    return np.append(curves, -np.inf)
+    def _lines(self, curves: Floats, of_ordered: float) -> Floats:
+        """Any rows x (slopes, offsets, guessing) x lines. An ordered item's lines get a stand-in for the last."""
+        owners, guessable = self._kernel.owners, self._kernel.guessable
+        offsets, guessing = np.split(curves[..., owners[-1] + 1 :], [len(owners)], axis=-1)
+        lines = np.stack([curves[..., owners], offsets, np.full(offsets.shape, of_ordered)], axis=-2)
+        lines[..., 2, guessable] = guessing
+        return lines
 
+    def _by_curves(self, by_lines: Floats) -> Floats:
+        """Along the first axis. An item's lines share its slope, so their derivatives by it add up."""
+        by_slopes, by_offsets, by_guessing = np.split(by_lines, 3)
+        return np.concatenate([self._kernel.by_item(by_slopes), by_offsets, by_guessing[self._kernel.guessable]])
 
-def _cells(sources: Indices, size: int) -> Indices:
-    return (sources[:, None] * size + sources).ravel()
+    def _places(self, booklet: Booklet) -> Indices:
+        """Its lines' slopes, offsets and guessing, among those of all lines."""
+        return (booklet.lines + len(self._kernel.owners) * np.arange(3)[:, None]).ravel()
 
 
 class _GuessingTables:
-    """A booklet's lines on its grid. Tables of derivatives are (slope, offset, guessing) x lines x nodes."""
+    """All lines on one grid. `derivatives` is (if right, if met) x (slope, offset, guessing) x lines x nodes."""
 
-    def __init__(self, booklet: Booklet, lines: Floats, reach: float) -> None:
-        assert isinstance(booklet.model, Guessing)
-        self.model = booklet.model
-        self.grid = booklet_grid(booklet, lines[:2], reach)
-        nodes = self.grid.nodes
+    def __init__(self, model: Guessing, lines: Floats, grid: Quadrature) -> None:
+        self.model = model
+        self.grid = grid
         self.c = guessing_chances(lines[2])[:, None]
-        self.at = self.model.guessed(lines[0, :, None] * nodes + lines[1, :, None], self.c[:, 0])
-        per_right = np.divide(1, self.at.right, out=np.zeros_like(self.at.right), where=self.c > 0)
-        self.known = np.where(self.c > 0, self.at.knows * per_right, 1.0)
+        self.at = model.guessed(lines[0, :, None] * grid.nodes + lines[1, :, None], self.c[:, 0])
+        knows = self.at.knows
+        per_right = np.divide(1, self.at.right, out=np.zeros_like(knows), where=self.c > 0)
+        self.known = np.where(self.c > 0, knows * per_right, 1.0)
         self.lucky = self.c * per_right
-        self.if_right = np.array([self.known * nodes, self.known, self.lucky])
-        self.if_met = -np.array([self.at.knows * nodes, self.at.knows, np.broadcast_to(self.c, self.known.shape)])
+        if_right = self.known * grid.nodes, self.known, self.lucky
+        if_met = knows * -grid.nodes, -knows, np.broadcast_to(-self.c, knows.shape)
+        self.derivatives = np.array([if_right, if_met])
 
-    def posterior(self, chunk: Chunk) -> Posterior:
-        posterior = integrate(self._log_joint(chunk), self.grid, from_peak=False)
-        return integrate(self._log_joint(chunk), self.grid) if posterior.underflows else posterior
-
-    def _log_joint(self, chunk: Chunk) -> Floats:
-        log_joint: Floats = self.at.log_odds.T @ chunk.correct
-        if chunk.answered is None:
-            log_joint += (self.grid.log_weights + self.at.log_wrong.sum(axis=0))[:, None]
-        else:
-            log_joint += self.at.log_wrong.T @ chunk.answered + self.grid.log_weights[:, None]
-        return log_joint
-
-    def scores(self, chunk: Chunk, posterior: Floats) -> Floats:
-        """Parameters x patterns: the posterior means of the score, by Fisher's identity."""
-        scores = _rows(self.if_right) @ posterior
-        by_kind = scores.reshape(3, *chunk.correct.shape)
-        by_kind *= chunk.correct
-        expected = (_rows(self.if_met) @ posterior).reshape(by_kind.shape)
-        by_kind += expected if chunk.answered is None else expected * chunk.answered
-        return scores
-
-    def squares(self, chunk: Chunk, persons: Floats) -> Floats:
-        """The posterior mean of the score's outer product, summed. `persons` is posteriors times counts."""
-        if chunk.answered is not None:
-            flags = np.concatenate([chunk.correct, chunk.answered])
-            pairs = _pair_sums(flags, persons, np.concatenate([self.if_right, self.if_met], axis=1))
-            size = 3 * len(chunk.correct)
-            return pairs.reshape(3, 2, size // 3, 3, 2, size // 3).sum(axis=(1, 4)).reshape(size, size)
-        if_met = _rows(self.if_met)
-        cross = _rows(self.if_right * (chunk.correct @ persons.T)) @ if_met.T
-        both_met = if_met * persons.sum(axis=1) @ if_met.T
-        squares: Floats = _pair_sums(chunk.correct, persons, self.if_right) + cross + cross.T + both_met
-        return squares
+    def of(self, lines: Indices) -> "_Lines":
+        return _Lines(self.grid, self.at.log_odds, self.at.log_wrong, *self.derivatives).of(lines)
 
     def known_information(self, rights: Floats, takers: Floats) -> Floats:
         """The information if z were known, from lines x nodes of expected right answers and takers."""
@@ -153,53 +167,82 @@ class _GuessingTables:
         return np.block([[curves, border], [border.T, np.diag(by_guessing)]])
 
 
-def _evaluate(booklet: Booklet, lines: Floats, curvature: Curvature, reach: float) -> tuple[Point[Floats], float]:
-    """One booklet, by its lines' slopes, offsets and guessing; and the expected persons at the grid's ends."""
-    tables = _GuessingTables(booklet, lines, reach)
-    value = 0.0
-    everybody = np.zeros(len(tables.grid.nodes))
-    rights, takers = np.zeros((2, *tables.known.shape))
-    information = None if curvature is Curvature.NONE else np.zeros((lines.size, lines.size))
-    for chunk in booklet.chunks:
-        posterior = tables.posterior(chunk)
-        value += float(chunk.counts @ posterior.log_likelihoods)
-        if information is not None:
-            scores = tables.scores(chunk, posterior.weights * np.sqrt(chunk.counts))
-            information += scores @ scores.T
-        persons = posterior.joint
-        persons *= chunk.counts / posterior.moments[0]
-        at_nodes = persons.sum(axis=1)
-        everybody += at_nodes
-        rights += chunk.correct @ persons.T
-        takers += at_nodes if chunk.answered is None else chunk.answered @ persons.T
-        if information is not None and curvature is Curvature.EXACT:
-            information -= tables.squares(chunk, persons)
-    if information is not None and curvature is Curvature.EXACT:
-        # Louis's identity: the information if z were known, less the posterior covariance of the score.
-        information += tables.known_information(rights, takers)
-    gradient = (rights * tables.if_right + takers * tables.if_met).sum(axis=2).ravel()
-    return Point(value, gradient, information), everybody[0] + everybody[-1]
+class _Lines(NamedTuple):
+    """Tables of lines x nodes, for a pass over persons. The derivatives have several of them."""
+
+    grid: Quadrature
+    log_odds: Floats
+    log_wrong: Floats
+    if_right: Floats
+    if_met: Floats
+
+    def of(self, lines: Indices) -> "_Lines":
+        if len(lines) == len(self.log_odds):
+            return self
+        return _Lines(self.grid, *(table.take(lines, axis=-2) for table in self[1:]))
+
+    def posterior(self, chunk: Chunk) -> Posterior:
+        posterior = integrate(self._log_joint(chunk), self.grid, from_peak=False)
+        return integrate(self._log_joint(chunk), self.grid) if posterior.underflows else posterior
+
+    def _log_joint(self, chunk: Chunk) -> Floats:
+        log_joint: Floats = self.log_odds.T @ chunk.correct
+        if chunk.answered is None:
+            log_joint += (self.grid.log_weights + self.log_wrong.sum(axis=0))[:, None]
+        else:
+            log_joint += self.log_wrong.T @ chunk.answered + self.grid.log_weights[:, None]
+        return log_joint
+
+    def scores(self, chunk: Chunk, posterior: Floats) -> Floats:
+        """Parameters x patterns: the posterior means of the score, by Fisher's identity."""
+        scores = _rows(self.if_right) @ posterior
+        by_kind = scores.reshape(-1, *chunk.correct.shape)
+        by_kind *= chunk.correct
+        expected = (_rows(self.if_met) @ posterior).reshape(by_kind.shape)
+        by_kind += expected if chunk.answered is None else expected * chunk.answered
+        return scores
+
+    def squares(self, chunk: Chunk, persons: Floats) -> Floats:
+        """The posterior mean of the score's outer product, summed. `persons` is posteriors times counts."""
+        if chunk.answered is not None:
+            flags = np.concatenate([chunk.correct, chunk.answered])
+            return _pair_sums(flags, persons, np.concatenate([self.if_right, self.if_met], axis=1), len(chunk.correct))
+        if_met = _rows(self.if_met)
+        cross = _rows(self.if_right * (chunk.correct @ persons.T)) @ if_met.T
+        both_met = if_met * persons.sum(axis=1) @ if_met.T
+        squares: Floats = _pair_sums(chunk.correct, persons, self.if_right, len(chunk.correct))
+        return squares + cross + cross.T + both_met
 
 
-def _pair_sums(flags: Floats, persons: Floats, tables: Floats) -> Floats:
-    """The sum over patterns and nodes of persons * s s', where s is kinds x flags: each flag times its tables."""
-    n_kinds, n_flags, _ = tables.shape
+def _pair_sums(flags: Floats, persons: Floats, tables: Floats, n_lines: int) -> Floats:
+    """The sum over patterns and nodes of persons * s s'.
+
+    s is kinds x lines: each flag times its tables, summed over a line's flags, which lie `n_lines` apart.
+    """
+    n_kinds, n_flags, n_nodes = tables.shape
+    tables = np.ascontiguousarray(tables.swapaxes(0, 1))
     everybody = flags @ persons.T
     by_pattern = np.ascontiguousarray(persons.T)
     flags_by_pattern = np.ascontiguousarray(flags.T)
     # Sum over those with a flag, or subtract those without it: whichever are fewer.
     common = 2 * flags.sum(axis=1) > flags.shape[1]
     fewer = flags != common[:, None]
-    sums = np.zeros((n_kinds, n_flags, n_kinds, n_flags))
+    # In booklets, most pairs never occur.
+    occur = np.tril(flags @ flags.T + np.eye(n_flags) > 0)
+    sums = np.zeros((n_lines, n_flags, n_kinds, n_kinds))
     for flag, subtract in enumerate(common.tolist()):
         rows = fewer[flag].nonzero()[0]
-        both = flags_by_pattern.take(rows, axis=0)[:, : flag + 1].T @ by_pattern.take(rows, axis=0)
+        partners = occur[flag].nonzero()[0]
+        others = slice(flag + 1) if 2 * len(partners) > flag else partners
+        both = flags_by_pattern.take(rows, axis=0)[:, others].T @ by_pattern.take(rows, axis=0)
         if subtract:
-            np.subtract(everybody[: flag + 1], both, out=both)
+            np.subtract(everybody[others], both, out=both)
         # The transpose that is added at the end brings the other half.
-        both[flag] /= 2
-        sums[:, : flag + 1, :, flag] = (tables[:, : flag + 1] * both) @ tables[:, flag].T
-    half = sums.reshape(n_kinds * n_flags, -1)
+        both[-1] /= 2
+        products = (tables[others] * both[:, None]).reshape(-1, n_nodes) @ tables[flag].T
+        sums[flag % n_lines, others] += products.reshape(-1, n_kinds, n_kinds)
+    by_lines = sums.reshape(n_lines, -1, n_lines, n_kinds, n_kinds).sum(axis=1)
+    half = by_lines.transpose(3, 0, 2, 1).reshape(n_kinds * n_lines, -1)
     return half + half.T
 
 

@@ -360,13 +360,6 @@ def _add_bonus(bonus: Bonus, totals: Floats, gradient: Floats, information: Floa
     return float(counts @ bonus.value)
 
 
-def booklet_grid(booklet: Booklet, lines: Floats, reach: float) -> Quadrature:
-    if booklet.grid is not None:
-        return booklet.grid
-    sharpness = booklet.model.sharpness(lines)
-    return grid_for(booklet.most(sharpness) / 4, sharpness.max() ** 0.5, reach)
-
-
 def _pattern_gradients(chunk: Chunk, posterior: Posterior, right: Floats, grid: Quadrature) -> Floats:
     """(Slopes, then offsets) x patterns: the gradient of each pattern's own log-likelihood."""
     joint, moments = posterior.joint, posterior.moments

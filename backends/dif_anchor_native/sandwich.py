@@ -18,6 +18,7 @@ from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Likelihood
 from dif_anchor.model.prior import prior_at
 from dif_anchor.model.slots import parameter_slots
+from dif_anchor_native.guessing import GuessingLikelihood
 from dif_anchor_native.nearby import Blocks, blocks_of, scores_along
 from dif_anchor_native.replicates import pattern_counts
 
@@ -76,13 +77,10 @@ class UnitScores:
 
     def covariance_along(self, standard: Floats, directions: Floats) -> Floats:
         """D' B D, for a few directions D as samples x curves x directions."""
-        totals = []
-        for sample, (curves, used) in enumerate(self._seen(standard)):
-            if (answers := self._answers[sample]) is None:
-                scores = self.likelihoods[sample].pattern_scores(curves) @ directions[sample, used]
-            else:
-                scores = scores_along(answers, curves, directions[sample, used].T)
-            totals.append(self._weights[sample] @ scores)
+        totals = [
+            self._weights[sample] @ self._scores_along(sample, curves, directions[sample, used].T)
+            for sample, (curves, used) in enumerate(self._seen(standard))
+        ]
         of_prior = self.rows_of_prior(standard).swapaxes(0, 1) @ directions
         return self._meat_of(totals, of_prior.swapaxes(0, 1)).of_sums()
 
@@ -115,13 +113,21 @@ class UnitScores:
             flat = root(flat.T @ flat)
         return Meat((), np.concatenate([flat.reshape(-1, *together.shape[1:]), of_prior]))
 
+    def _scores_along(self, sample: int, curves: Floats, directions: Floats) -> Floats:
+        """Patterns x rows of `directions`."""
+        if (blocks := self._blocks[sample]) is not None:
+            return scores_along(blocks, curves, directions)
+        if isinstance(likelihood := self.likelihoods[sample], GuessingLikelihood):
+            return likelihood.scores_along(curves, directions)
+        return likelihood.pattern_scores(curves) @ directions.T
+
     def _seen(self, standard: Floats) -> Iterator[tuple[Floats, Flags]]:
         """Each sample's curves of the items that it saw, and which those are."""
         by_sample = standard[:, self.layout.curves].reshape(self.layout.by_sample.shape)
         return ((curves[used], used) for curves, used in zip(by_sample, self.layout.by_sample, strict=True))
 
     @cached_property
-    def _answers(self) -> list[Blocks | None]:
+    def _blocks(self) -> list[Blocks | None]:
         return blocks_of(self.responses, self.likelihoods)
 
     @cached_property

@@ -90,6 +90,26 @@ def test_other_weights_give_the_sum_of_the_persons_own_values_and_scores(case, g
     np.testing.assert_allclose(point.gradient, weights @ scores, atol=1e-5)
 
 
+@pytest.mark.parametrize("gaps", GAPS)
+def test_guessed_scores_along_directions_are_the_scores_times_those(gaps):
+    likelihood, curves, *_ = CASES["mixed"](gaps)
+    directions = np.random.default_rng(4).normal(size=(2, len(curves)))
+    expected = likelihood.pattern_scores(curves) @ directions.T
+    np.testing.assert_allclose(likelihood.scores_along(curves, directions), expected, atol=1e-12)
+
+
+def test_the_information_of_guessed_items_holds_where_most_pairs_never_meet():
+    rng = np.random.default_rng(5)
+    scores = rng.integers(0, 2, (90, 12), dtype=np.int8)
+    scores[(np.arange(12) - rng.integers(12, size=(90, 1))) % 12 > 2] = -1
+    likelihood = GuessingLikelihood(scores, family_of("3pl").items(np.arange(12)), None)
+    curves = rng.normal(np.repeat([1, 0, -1.4], 12), 0.3)
+    falls = [
+        likelihood(curves - own, False).gradient - likelihood(curves + own, False).gradient for own in 1e-6 * np.eye(36)
+    ]
+    np.testing.assert_allclose(likelihood(curves, True).information, np.array(falls) / 2e-6, atol=1e-5)
+
+
 @pytest.mark.parametrize("variances", [[-2, 0.8, 0.7, 0.5, 1.2], [-0.01, -0.01, 0.7, 0.5, 1.2]])
 def test_error_variances_that_give_no_covariance_are_impossible(variances):
     likelihood, curves, *_ = linear(0.3, "none")

@@ -1,11 +1,11 @@
-"""The shortcuts of refits under replicates, against the plain computation."""
+"""The shortcuts to errors under a sample design, against the plain computation."""
 
 import numpy as np
 import pytest
 
 import dif_anchor as da
 from dif_anchor.method.calibration import calibrate, tie_items
-from dif_anchor.simulation.drawing import answer, as_frame, in_booklets, with_gaps
+from dif_anchor.simulation.drawing import answer, answer_in_groups, as_frame, in_booklets, random_items, with_gaps
 from dif_anchor.simulation.scenarios import items_of
 from dif_anchor_native import GroupLikelihood
 from dif_anchor_native.nearby import Blocks, Nearby, scores_along
@@ -63,3 +63,14 @@ def test_replicates_refitted_together_match_those_refitted_alone(model, n_items,
     for each in GroupLikelihood, Nearby:
         monkeypatch.setattr(each, "gradients", lambda self, curves, _: np.full(curves.shape, np.nan))
     np.testing.assert_allclose(np.sqrt(together), np.sqrt(variances()), rtol=tolerance, atol=1e-9)
+
+
+@pytest.mark.parametrize("design", [{"unit": "zone"}, {"jackknife": ("zone", "half")}])
+def test_the_probed_sandwich_of_guessed_items_is_part_of_the_whole(design):
+    rng = np.random.default_rng(9)
+    items = random_items(rng, [2] * 34, guessing=0.2)
+    frame = answer_in_groups(rng, {label: (items, rng.normal(size=1500)) for label in "AB"})
+    frame = frame.assign(zone=rng.integers(60, size=3000), half=rng.integers(2, size=3000), w=rng.uniform(1, 2, 3000))
+    responses = da.read_responses(frame, "group", items="q*", weights="w", **design)
+    covariance = calibrate(responses, "3pl", "native").fit(tie_items([0, 1, 2]), errors=True).covariance
+    np.testing.assert_allclose(covariance.moments.variances, covariance.whole().variances[:, -2:], rtol=0.004)
