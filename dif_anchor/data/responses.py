@@ -25,6 +25,7 @@ MAX_GROUPS = 100
 MAX_CATEGORIES = 20
 ALONE = "all"
 """The label of one group that was read alone."""
+_BATCH_CELLS = 1_000_000
 
 
 def given(scores: Scores | Floats) -> Flags:
@@ -33,12 +34,19 @@ def given(scores: Scores | Floats) -> Flags:
     return answered
 
 
+def batches(n_items: int, n_persons: int) -> list[slice]:
+    """Runs of items whose answers fit into the processor's cache."""
+    step = max(1, _BATCH_CELLS // max(n_persons, 1))
+    return [slice(first, first + step) for first in range(0, n_items, step)]
+
+
 def tally(rows: NDArray[np.int8], n_values: int) -> Indices:
     """Rows x the values 0, 1, ...: how often each occurs. For so few values, counting bits beats `bincount`."""
     rows = np.ascontiguousarray(rows)
     counts = np.empty((len(rows), n_values), dtype=np.intp)
-    for value in range(n_values):
-        counts[:, value] = np.bitwise_count(np.packbits(rows == value, axis=1)).sum(axis=1)
+    for batch in batches(*rows.shape):
+        for value in range(n_values):
+            counts[batch, value] = np.bitwise_count(np.packbits(rows[batch] == value, axis=1)).sum(axis=1)
     return counts
 
 

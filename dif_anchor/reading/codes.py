@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pandas.api.types import is_hashable
 
 from dif_anchor.arrays import Indices
-from dif_anchor.data.responses import tally
+from dif_anchor.data.responses import batches, tally
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Declared, Value, as_list, fold, has_levels, label_of, value_of
@@ -29,7 +29,6 @@ HOW_TO_RECODE = (
     "Declare codes for 'no response' with missing= (--missing), and translate others with recode= (--recode)."
 )
 
-_BATCH_CELLS = 1_000_000
 # Far more than any test uses; keeps a slot within one byte.
 _MAX_VALUES = 120
 # Cells such as 1, '1' and '1.0' are one value.
@@ -82,21 +81,20 @@ def read_cells(table: Table, columns: Sequence[int], rows: Indices) -> ItemCells
     slots = np.empty((len(columns), len(rows)), dtype=np.int8)
     types = table.frame.dtypes.tolist()
     factors = {item: types[at] for item, at in enumerate(columns) if isinstance(types[at], pd.CategoricalDtype)}
-    step = max(1, _BATCH_CELLS // len(table.frame))
-    for first in range(0, len(columns), step):
-        part = table.frame.iloc[:, as_slice(columns[first : first + step])]
+    for run in batches(len(columns), len(table.frame)):
+        part = table.frame.iloc[:, as_slice(columns[run])]
         # Beside whole numbers, pandas would cast a categorical's empty cells to whole numbers too.
         kind = object if factors else None
         batch = (part.take(rows) if len(rows) < len(part) else part).to_numpy(dtype=kind).T
         try:
             indices, distinct = _factorize(batch.ravel())
         except TypeError as error:
-            nested = (item for item, own in zip(items[first:], batch, strict=False) if not all(map(is_hashable, own)))
+            nested = (item for item, own in zip(items[run], batch, strict=True) if not all(map(is_hashable, own)))
             raise DifAnchorError(f"Column {next(nested)!r} holds lists or tables. {NOT_AN_ITEM}") from error
         lookup = [slot_of.setdefault(value_of(cell), len(slot_of)) for cell in distinct[:_MAX_SPELLINGS]]
         if len(slot_of) > _MAX_VALUES or len(distinct) > len(lookup):
-            raise _too_many_values(items[first : first + step], batch)
-        slots[first : first + step] = looked_up([*lookup, 0], indices).reshape(batch.shape)
+            raise _too_many_values(items[run], batch)
+        slots[run] = looked_up([*lookup, 0], indices).reshape(batch.shape)
     labels = {item: table.value_labels[name] for item, name in enumerate(items) if name in table.value_labels}
     return ItemCells(items, tuple(slot_of), slots, labels, _ordered_levels(factors))
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dif_anchor.data.responses import MAX_CATEGORIES, NO_RESPONSE
+from dif_anchor.data.responses import MAX_CATEGORIES, NO_RESPONSE, batches
 from dif_anchor.errors import DifAnchorError
 from dif_anchor.notes import Note
 from dif_anchor.reading.cells import Value
@@ -168,8 +168,10 @@ def score(
         items_like.setdefault(kind, []).append(item)
     scores = np.empty_like(cells.slots)
     for (own, codes), items in items_like.items():
-        rows = as_slice(items)
-        scores[rows] = looked_up([own.index(code) if code in own else NO_RESPONSE for code in codes], cells.slots[rows])
+        of_slots = [own.index(code) if code in own else NO_RESPONSE for code in codes]
+        for run in batches(len(items), scores.shape[1]):
+            rows = as_slice(items[run])
+            scores[rows] = looked_up(of_slots, cells.slots[rows])
     return Scored(scores.T, ordered, tuple(notes))
 
 
