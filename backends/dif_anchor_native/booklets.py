@@ -10,7 +10,8 @@ from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.quadrature import Quadrature
-from dif_anchor_native.cells import Answers, Cells
+from dif_anchor_native.answers import Answers
+from dif_anchor_native.cells import Cells
 
 # Chunks keep each pass's working arrays in the processor's cache.
 _CHUNK_PATTERNS = 1500
@@ -18,7 +19,7 @@ _RAGGED_CHUNK_PATTERNS = 4000
 # A booklet with fewer patterns costs more in overhead than its faster arithmetic saves.
 _MIN_BOOKLET_PATTERNS = 100
 # Lines times patterns.
-_MANY_ANSWERS = 60_000
+_MANY_ANSWERS = 220_000
 
 
 @dataclass(frozen=True, eq=False)

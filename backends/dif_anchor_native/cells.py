@@ -8,51 +8,23 @@ Whatever is a sum over a person's lines is then a sum over few cells:
 The rows are each line as met, each line as right, and last one that everybody has once.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
-from dif_anchor.model.logistic import Logistic
-
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array, csr_array
+from dif_anchor_native.sparse import Ones, unrolled
 
 # A cell's row of the tables costs as much as so many persons who have it.
-_CELL_COST = 12
+_CELL_COST = 25
 _ORDERING_ROUNDS = 2
 # More bands have narrower windows, but each has its overhead. A large one would not fit the processor's cache.
-_USUAL_BANDS = 6
-_FEWEST_IN_BAND, _MOST_IN_BAND = 330, 1500
-_SCOUTS_PER_BAND = 12
-
-
-class Ones(NamedTuple):
-    """A sparse matrix of 0 and 1. SciPy would build its transpose anew for every product."""
-
-    matrix: "csr_array[np.float64]"
-    transposed: "csc_array[np.float64]"
-
-    @classmethod
-    def of(cls, sizes: Indices, columns: Indices, n_columns: int) -> "Ones":
-        """From the number of ones in each row, and their columns, row by row."""
-        # Imported here because sparse matrices add to every command's start.
-        from scipy.sparse import csr_array
-
-        bounds = np.zeros(len(sizes) + 1, dtype=np.int32)
-        sizes.cumsum(out=bounds[1:])
-        parts = np.ones(len(columns)), columns.astype(np.int32, copy=False), bounds
-        matrix = csr_array(parts, shape=(len(sizes), n_columns))
-        return cls(matrix, matrix.T)
-
-    def take(self, rows: Indices) -> "Ones":
-        matrix = self.matrix[rows]
-        return Ones(matrix, matrix.T)
+_BAND_COST = 4000
+_FEWEST_IN_BAND, _MOST_IN_BAND = 120, 1500
+_SCOUTS_PER_BAND = 8
 
 
 class States(NamedTuple):
@@ -71,62 +43,6 @@ class Band(NamedTuple):
     cells: Ones
 
 
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """A ragged booklet's patterns. Each form of them is made when first needed, and all weightings share it."""
-
-    scores: Scores
-    """Patterns x all items of the test."""
-    by_line: Scores
-    model: Logistic
-    """Of the whole test."""
-    lines: Indices
-
-    @cached_property
-    def states(self) -> States:
-        items, item_of = np.unique(self.model.owners[self.lines], return_inverse=True)
-        by_item = np.ascontiguousarray(self.scores.T[items])
-        lowest = by_item.min(axis=1)
-        sizes = by_item.max(axis=1).astype(np.intp) - lowest + 1
-        own_items, places = _ragged(sizes)
-        scores = lowest[own_items] + places
-        each_score = np.arange(NO_RESPONSE, scores.max() + 1, dtype=np.int8)
-        coding = self.model.encode(each_score[:, None].repeat(self.scores.shape[1], axis=1))
-        # Each state with each line of its item.
-        states, places = _ragged(np.bincount(item_of)[own_items])
-        lines = np.searchsorted(item_of, own_items)[states] + places
-        answers = coding[scores[states] - NO_RESPONSE, self.lines[lines]]
-        met, right, everybody = answers != NO_RESPONSE, answers == 1, np.arange(sizes[0])
-        n_lines = len(self.lines)
-        owners = np.concatenate([states[met], states[right], everybody])
-        rows = np.concatenate([lines[met], n_lines + lines[right], np.full(sizes[0], 2 * n_lines)])
-        order = owners.argsort(kind="stable")
-        matrix = Ones.of(np.bincount(owners, minlength=len(scores)), rows[order], 2 * n_lines + 1)
-        return States(by_item - lowest[:, None], sizes.cumsum() - sizes, own_items, scores, matrix)
-
-    @cached_property
-    def cells(self) -> "Cells":
-        return Cells(self.states)
-
-    @cached_property
-    def entries(self) -> Indices:
-        """Patterns x the most that any has: its states that are no gaps, and then its lines, numbered on from them.
-
-        The rest of a row is filled with the number after the last.
-        """
-        states = self.states
-        n_states, n_items = len(states.items), len(states.firsts)
-        filler = n_states + len(self.lines)
-        every = np.empty((len(self.scores), n_items + len(self.lines)), dtype=np.min_scalar_type(filler))
-        every[:, :n_items] = states.of_patterns.T + states.firsts
-        every[:, n_items:] = np.arange(n_states, filler)
-        present = np.hstack([(states.scores != NO_RESPONSE)[every[:, :n_items]], self.by_line.T != NO_RESPONSE])
-        sizes = np.count_nonzero(present, axis=1)
-        entries = np.full((len(sizes), sizes.max(initial=1)), filler, dtype=every.dtype)
-        entries[np.arange(entries.shape[1]) < sizes[:, None]] = every[present]
-        return entries
-
-
 class Cells:
     """The patterns by cells, in *bands* of like ability. A band's *scouts* are a few of it, from end to end."""
 
@@ -134,7 +50,7 @@ class Cells:
         self._rows = states.rows
         self.patterns, self._states, self.n_first = _in_blocks(states)
         order = self._abilities(states).argsort()
-        parts = [order[low:high] for low, high in pairwise(_cuts(len(order)))]
+        parts = [order[low:high] for low, high in pairwise(_cuts(len(order), self.patterns.matrix.nnz))]
         self.bands = [Band(part, self.patterns.take(part)) for part in parts]
         along = np.linspace(0, 1, _SCOUTS_PER_BAND)
         scouts = np.concatenate([part[(along * (len(part) - 1)).astype(int)] for part in parts])
@@ -202,8 +118,8 @@ def _in_blocks(states: States) -> tuple[Ones, Ones, int]:
         items = starts[widths > place] + place
         units[items] = units[items - 1] * sizes[items - 1]
         codes[widths > place] += units[items, None] * states.of_patterns[items]
-    block_of, code_of = _ragged(n_cells)
-    cells, places = _ragged(widths[block_of])
+    block_of, code_of = unrolled(n_cells)
+    cells, places = unrolled(widths[block_of])
     items = starts[block_of[cells]] + places
     digits = code_of[cells] // units[items] % sizes[items]
     of_cells = Ones.of(widths[block_of], states.firsts[items] + digits, len(states.items))
@@ -214,12 +130,6 @@ def _in_blocks(states: States) -> tuple[Ones, Ones, int]:
     codes += (n_cells.cumsum() - n_cells).astype(np.int32)[:, None]
     of_patterns = Ones.of(kept.sum(axis=0), codes.T.ravel().compress(kept.T.ravel()), len(block_of))
     return of_patterns, of_cells, int(n_cells[0])
-
-
-def _ragged(sizes: Indices) -> tuple[Indices, Indices]:
-    """For rows of these sizes, each element's row and its place in that."""
-    rows = np.arange(len(sizes)).repeat(sizes)
-    return rows, np.arange(len(rows)) - (sizes.cumsum() - sizes)[rows]
 
 
 def _block_starts(sizes: list[int], gap_shares: list[float], n_patterns: int) -> Indices:
@@ -240,8 +150,8 @@ def _block_starts(sizes: list[int], gap_shares: list[float], n_patterns: int) ->
     return np.array(starts)
 
 
-def _cuts(n_patterns: int) -> Indices:
+def _cuts(n_patterns: int, work: int) -> Indices:
     """Persons lie far apart in the tails, so the bands are smaller there: they halve the density's exponent."""
-    n_bands = max(min(_USUAL_BANDS, n_patterns // _FEWEST_IN_BAND), n_patterns // _MOST_IN_BAND, 1)
+    n_bands = max(min(round((work / _BAND_COST) ** 0.5), n_patterns // _FEWEST_IN_BAND), n_patterns // _MOST_IN_BAND, 1)
     shares = ndtr(2**0.5 * ndtri(np.arange(n_bands + 1) / n_bands))
     return np.unique((n_patterns * shares).astype(np.intp))

@@ -11,15 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from dif_anchor.arrays import Floats, Indices
+from dif_anchor.model.posterior import Posterior
 from dif_anchor_native.booklets import Booklet
-from dif_anchor_native.cells import Cells, Ones
+from dif_anchor_native.cells import Cells
 from dif_anchor_native.lost import Posteriors, lost_with_gaps
+from dif_anchor_native.sparse import Ones
 from dif_anchor_native.tables import Sums, Tables
 
 # The posterior weight that a window's edge may have. The grid itself errs by a hundred times as much.
 _EDGE_WEIGHT = 1e-9
 # Scouts are few, so a window takes in all nodes where one has this log density, from its peak.
 _SCOUTED_DEPTH = -27.0
+_STRAYS_AT_ONCE = 1000
+# For the information of a small booklet, a further band repays its overhead at so many more nodes x patterns.
+_WEIGHTS_PER_BAND = 45_000
 _LOWEST_LOG = -650.0
 _FLOAT_RANGE = 1e250
 
@@ -44,8 +49,8 @@ def _sum_by_chunks(booklet: Booklet, tables: Tables, kept: list[Posteriors] | No
     for chunk, posterior in zip(booklet.chunks, tables.posteriors(booklet), strict=True):
         assert chunk.answered is not None
         if kept is not None:
-            patterns = np.arange(first, first := first + len(chunk.patterns))
-            kept.append(Posteriors(patterns, chunk.counts, slice(0, n_nodes), posterior.weights.T))
+            kept.extend(_narrowed(first, chunk.counts, posterior))
+            first += len(chunk.patterns)
         moments = posterior.moments.reshape(len(posterior.moments), n_points, -1)
         share = chunk.counts / moments[0]
         values += np.vecdot(chunk.counts, posterior.log_likelihoods.reshape(n_points, -1))
@@ -57,18 +62,30 @@ def _sum_by_chunks(booklet: Booklet, tables: Tables, kept: list[Posteriors] | No
     return Sums(values, observed, everybody, takers, None)
 
 
+def _narrowed(first: int, counts: Floats, posterior: Posterior) -> Iterator[Posteriors]:
+    """Posteriors on the whole grid, in bands by their means, each over the nodes where any has weight."""
+    weights = posterior.weights.T
+    order = np.argsort(posterior.moments[1] / posterior.moments[0])
+    for own in np.array_split(order, min(1 + weights.size // _WEIGHTS_PER_BAND, len(order))):
+        of_band = weights[own]
+        held = np.flatnonzero(~(np.ones(len(own)) @ of_band < _EDGE_WEIGHT / 10))
+        window = slice(held[0], held[-1] + 1)
+        yield Posteriors(first + own, counts[own], window, of_band[:, window])
+
+
 def _sum_by_cells(booklet: Booklet, cells: Cells, tables: Tables, kept: list[Posteriors] | None) -> Sums:
     """With sparse products over windows, and one point after another."""
     grid, n_lines = tables.grid, len(booklet.lines)
     _, n_nodes, n_points = tables.right.shape
     counts = np.broadcast_to(booklet.counts, (n_points, booklet.counts.shape[-1]))
     values, by_rows = np.zeros(n_points), np.empty((n_points, 2 * n_lines + 1, n_nodes))
+    # A trait with a shape of its own may give a posterior several peaks.
+    integrate = _in_windows if booklet.grid is None else _whole
     for point in range(n_points):
         logits = tables.lines[:, point, booklet.lines].T @ grid.powers[1::-1]
         logs = cells.from_rows(np.concatenate([tables.log_wrong[booklet.lines, :, point], logits, [grid.log_weights]]))
         expected = np.zeros(logs.shape)
-        # A trait with a shape of its own may give a posterior several peaks.
-        for part in (_in_windows if booklet.grid is None else _whole)(cells, logs, counts[point]):
+        for part in integrate(cells, logs, counts[point]):
             values[point] += part.counts @ (np.log(part.sums) + part.log_scale)
             if kept is not None:
                 kept.append(Posteriors(part.patterns, part.counts, part.window, part.joint / part.sums[:, None]))
@@ -129,4 +146,6 @@ def _in_windows(cells: Cells, logs: Floats, counts: Floats) -> Iterator[_Joint]:
         yield _Joint(band.patterns, band.cells, own_counts, slice(low, high), joint, sums, log_scale)
     if strays:
         patterns = np.concatenate(strays)
-        yield _on_all_nodes(patterns, cells.patterns.take(patterns), logs, counts)
+        for first in range(0, len(patterns), _STRAYS_AT_ONCE):
+            some = patterns[first : first + _STRAYS_AT_ONCE]
+            yield _on_all_nodes(some, cells.patterns.take(some), logs, counts)

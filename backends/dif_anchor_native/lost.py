@@ -1,22 +1,31 @@
 """The information that persons with gaps lose by not knowing z: the summed posterior covariances of their scores.
 
-At node z a person's score is (z, 1) * (x - P(z)) on the lines met. A short test sums over each pair of lines, node by
-node. That grows with lines^2 * nodes, so a long test takes the `series`.
+At node z a person's score is (z, 1) * (x - P(z)) on the lines met. One way sums over pairs of lines, node by node. It
+grows with the nodes and with the square of each person's departures. The other, the `series`, needs narrow posteriors.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dif_anchor.arrays import Flags, Floats, Indices, Scores
+from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.quadrature import Quadrature
-from dif_anchor_native.cells import Answers
+from dif_anchor_native.answers import Answers, Departures
 from dif_anchor_native.information import weighted_gram
-from dif_anchor_native.series import add_covariances
+from dif_anchor_native.series import SCATTER_COST, add_covariances
+from dif_anchor_native.sparse import by_rows, unrolled
 
-_MANY_LINES = 64
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
+# In any array over pairs.
+_MOST_FLOATS = 15_000_000
+# Pairs times persons, below which a sparse matrix does not repay its building.
+_FEW_PAIRS = 60_000
+_PAIRS_AT_ONCE = 2_000_000
 
 
 class Posteriors(NamedTuple):
@@ -29,15 +38,32 @@ class Posteriors(NamedTuple):
 
 
 def lost_with_gaps(answers: Answers, grid: Quadrature, right: Floats, parts: Sequence[Posteriors]) -> Floats:
-    """By the lines' slopes and then their offsets. An item's lines share a slope, so only their sum counts."""
-    if len(right) > _MANY_LINES:
-        return _by_series(answers, grid.nodes, right, parts)
-    return _by_pairs(answers.by_line, grid.powers, right, parts)
+    """By the lines' slopes and then their offsets. An item's lines share a slope, so its first takes all."""
+    by_curves = (_by_series if _series_pays(answers, len(grid.nodes)) else _by_pairs)(answers, grid, right, parts)
+    firsts, n_items, n_lines = answers.firsts, len(answers.firsts), len(right)
+    if n_items == n_lines:
+        return by_curves
+    lost = np.zeros((2 * n_lines, 2 * n_lines))
+    lost[firsts[:, None], firsts] = by_curves[:n_items, :n_items]
+    lost[firsts, n_lines:] = by_curves[:n_items, n_items:]
+    lost[n_lines:, firsts] = by_curves[n_items:, :n_items]
+    lost[n_lines:, n_lines:] = by_curves[n_items:, n_items:]
+    return lost
 
 
-def _by_series(answers: Answers, nodes: Floats, right: Floats, parts: Sequence[Posteriors]) -> Floats:
-    states, n_lines = answers.states, len(right)
-    n_items = len(states.firsts)
+def _series_pays(answers: Answers, n_nodes: int) -> bool:
+    """By the measured nanoseconds that each way takes for a pattern."""
+    size, width = answers.departures.lines.shape
+    n_sums, n_cells = size**2 * n_nodes / 2, (len(answers.firsts) + len(answers.lines)) ** 2
+    n_pairs = answers.departures.n_pairs
+    by_pairs = 12 * n_pairs.mean() + 0.04 * n_cells + 2.2 * (1 + width) * n_sums / len(n_pairs)
+    by_series = 5000 + 45 * answers.mean_entries + 0.06 * min(n_cells, SCATTER_COST * answers.mean_entries**2)
+    return bool(max(n_sums, 3 * (size * width) ** 2) > _MOST_FLOATS or by_series < by_pairs)
+
+
+def _by_series(answers: Answers, grid: Quadrature, right: Floats, parts: Sequence[Posteriors]) -> Floats:
+    states, nodes = answers.states, grid.nodes
+    n_items, n_lines = len(states.firsts), len(right)
     # For each of `entries`: its value at each node, less what does not vary with z, and its parameter.
     zeros = np.zeros((1, len(nodes)))
     of_slopes = states.rows.matrix @ np.concatenate([-right, np.ones_like(right), zeros]) * nodes
@@ -47,58 +73,95 @@ def _by_series(answers: Answers, nodes: Floats, right: Floats, parts: Sequence[P
     for patterns, counts, window, weights in parts:
         add_covariances(total, table[:, window], answers.entries[patterns], parameters, weights, nodes[window], counts)
     total = total[:-1, :-1]
-    total = np.where(np.tri(len(total), dtype=bool), total.T, total)
-    if n_items == n_lines:
-        return total
-    firsts = np.flatnonzero(np.diff(answers.model.owners[answers.lines], prepend=-1))
-    lost = np.zeros((2 * n_lines, 2 * n_lines))
-    lost[firsts[:, None], firsts] = total[:n_items, :n_items]
-    lost[firsts, n_lines:] = total[:n_items, n_items:]
-    lost[n_lines:, firsts] = total[n_items:, :n_items]
-    lost[n_lines:, n_lines:] = total[n_items:, n_items:]
-    return lost
+    return np.where(np.tri(len(total), dtype=bool), total.T, total)
 
 
-def _by_pairs(by_line: Scores, powers: Floats, right: Floats, parts: Sequence[Posteriors]) -> Floats:
+def _by_pairs(answers: Answers, grid: Quadrature, right: Floats, parts: Sequence[Posteriors]) -> Floats:
     """With e = (z, 1) * P(z) on the lines met and y = (x, 0), the score is z y - e and a constant. Its covariance is
 
     E[e e'] - E[e] E[e]' - y d' - d y',    with d = Cov(z, e) - Var(z) y / 2.
     """
-    n_lines = len(right)
-    lost, cross = np.zeros((2 * n_lines, 2 * n_lines)), np.zeros((n_lines, 2 * n_lines))
-    both = np.zeros((n_lines, *right.shape))
-    # z^2 P, z P and P, so that each two in turn are z e and e.
-    curves = (powers[::-1, None] * right).reshape(3 * n_lines, -1)
+    n_items, n_lines = len(answers.firsts), len(right)
+    sums = by_rows(np.diff(answers.firsts, append=n_lines), np.arange(n_lines), n_lines) if n_items < n_lines else None
+
+    def by_item(of_lines: Floats) -> Floats:
+        return of_lines if sums is None else sums @ of_lines
+
+    plain, once, twice = _squares(answers.departures, grid.powers, right, parts)
+    once = by_item(once)
+    lost = np.vstack([np.hstack([by_item(by_item(twice).T), once]), np.hstack([once.T, plain])])
+
+    cross = np.zeros((n_items, len(lost)))
+    curves = (grid.powers[:, None] * right).reshape(3 * n_lines, -1)
     for patterns, counts, window, weights in parts:
-        own = by_line.take(patterns, axis=1)
-        met, correct = own != NO_RESPONSE, (own == 1).astype(float)
-        mean, square = powers[1:, window] @ weights.T
-        means = curves[:, window] @ weights.T
-        means.reshape(3, *met.shape)[...] *= met.astype(float)
-        lost -= weighted_gram(means[n_lines:], counts)
-        moved = means[: 2 * n_lines] - mean * means[n_lines:]
-        moved[:n_lines] -= (square - mean**2) / 2 * correct
-        correct *= counts
-        cross += correct @ moved.T
-        both[..., window] += _takers_of_pairs(met, weights * counts[:, None])
-    both *= right
-    lower = np.tril(((right[:, None] * powers) @ both.mT).swapaxes(0, 1))
-    plain, once, twice = lower + np.tril(lower, -1).mT
-    lost += np.block([[twice, once], [once, plain]])
-    lost[:n_lines] -= cross
-    lost[:, :n_lines] -= cross.T
+        own = answers.by_line.take(patterns, axis=1)
+        # The posterior means of z, z^2, and on the lines met of P, z P and z^2 P.
+        mean, square = grid.powers[1:, window] @ weights.T
+        means = (curves[:, window] @ weights.T).reshape(3, *own.shape)
+        means *= (own != NO_RESPONSE).astype(float)
+        expected = np.concatenate([by_item(means[1]), means[0]])
+        lost -= weighted_gram(expected, counts)
+        correct = by_item((own == 1).astype(float))
+        moved = np.multiply(expected, -mean, out=expected)
+        moved[:n_items] += by_item(means[2]) - (square - mean**2) / 2 * correct
+        moved[n_items:] += means[1]
+        cross += (correct * counts) @ moved.T
+    lost[:n_items] -= cross
+    lost[:, :n_items] -= cross.T
     return lost
 
 
-def _takers_of_pairs(met: Flags, persons: Floats) -> Floats:
-    """Lines x lines x nodes: the expected persons who met both. Only the lower triangle holds."""
-    n_lines, n_nodes = len(met), persons.shape[1]
-    side_by_side = np.empty((len(persons), n_nodes + n_lines))
-    side_by_side[:, :n_nodes], side_by_side[:, n_nodes:] = persons, met.T
-    # Sum over those who met a line, or subtract those who did not: whichever are fewer.
-    common = 2 * np.count_nonzero(met, axis=1) > len(persons)
-    both = np.zeros((n_lines, n_lines, n_nodes))
-    for line, fewer in enumerate(met != common[:, None]):
-        own = side_by_side.compress(fewer, axis=0)
-        np.matmul(own[:, n_nodes : n_nodes + line + 1].T, own[:, :n_nodes], out=both[line, : line + 1])
-    return np.subtract(side_by_side[:, n_nodes:].T @ persons, both, out=both, where=common[:, None, None])
+def _squares(departures: Departures, powers: Floats, right: Floats, parts: Sequence[Posteriors]) -> Floats:
+    """3 x lines x lines: the sum of E[z^k p p'] for k = 0, 1 and 2, with p for P(z) on the lines met.
+
+    A person's p is the usual one plus the change of each departure. So it takes the expected persons at each node with
+    each two departures, which are far fewer than those with each two lines.
+    """
+    (size, width), (n_lines, n_nodes) = departures.lines.shape, right.shape
+    # Pairs of departures are numbered along the rows of a lower triangle.
+    starts = np.arange(size + 1).cumsum()
+    with_both, everybody = np.zeros((int(starts[-1]), n_nodes)), np.zeros(n_nodes)
+    for patterns, counts, window, weights in parts:
+        everybody[window] += counts @ weights
+        step = max(len(patterns) * _PAIRS_AT_ONCE // (int(departures.n_pairs[patterns].sum()) + 1), 1)
+        for first in range(0, len(patterns), step):
+            own = slice(first, first + step)
+            pairs = _pairs(departures.flags.take(patterns[own], axis=0), starts)
+            with_both[:, window] += pairs @ (weights[own] * counts[own, None])
+
+    # All that follows is half of the sum. Its transpose brings the rest, and doubles the diagonal.
+    usual, changes = departures.usual[:, None] * right, departures.signs[..., None] * right[departures.lines]
+    diagonal = starts[1:] - 1
+    takers = np.zeros(right.shape)
+    np.add.at(takers, departures.lines, with_both[diagonal, None] * changes)
+    half = (takers + everybody / 2 * usual) * powers[:, None] @ usual.T
+    with_both[diagonal] /= 2
+    weighted = (powers[:, None] * changes[:, None]).reshape(size, 3 * width, n_nodes)
+    between = np.zeros((size, 3 * width, size * width))
+    for row, (first, last) in enumerate(pairwise(starts.tolist())):
+        partners = (with_both[first:last, None] * changes[: row + 1]).reshape(-1, n_nodes)
+        np.matmul(weighted[row], partners.T, out=between[row, :, : len(partners)])
+    cells = (n_lines * departures.lines.reshape(-1, 1) + departures.lines.ravel()).ravel()
+    for total, values in zip(half, between.reshape(size, 3, width * size * width).swapaxes(0, 1), strict=True):
+        np.add.at(total.ravel(), cells, values.ravel())
+    squares: Floats = half + half.mT
+    return squares
+
+
+def _pairs(flags: Flags, starts: Indices) -> "Floats | csc_array[np.float64]":
+    """Pairs x persons: 1 where both are flagged."""
+    if starts[-1] * len(flags) < _FEW_PAIRS:
+        later, earlier = unrolled(np.diff(starts))
+        return (flags.T[later] & flags.T[earlier]).astype(float)
+    cells = np.flatnonzero(flags).astype(np.int32)
+    persons = cells // np.int32(flags.shape[1])
+    columns = cells - persons * np.int32(flags.shape[1])
+    sizes = np.bincount(persons, minlength=len(flags))
+    firsts = (sizes.cumsum() - sizes).take(persons)
+    # Each flag goes with the person's flags up to itself. `others` has their places among all flags.
+    partners = np.arange(1, len(cells) + 1) - firsts
+    others = (firsts + partners - partners.cumsum()).repeat(partners)
+    others += np.arange(len(others))
+    pairs = starts.take(columns).repeat(partners)
+    pairs += columns.take(others)
+    return by_rows(sizes * (sizes + 1) // 2, pairs, starts[-1]).T

@@ -19,19 +19,21 @@ from dif_anchor.arrays import Floats, Indices
 
 # The variance that may be left out, for each entry of a person's score. An entry's information is about 0.2.
 _TOLERANCE = 4e-10
-# Those who need more terms than the one are tried with the other.
-_DEGREES = (7, 13)
+# Each is tried on those who need more terms than the one before.
+_DEGREES = (8, 14)
 _PERSONS_AT_ONCE = 512
+_FEW_ENTRIES = 40
 # So many floats stay in the processor's cache.
 _CACHED = 80_000
 # Adding a product into its place in a matrix takes as long as so many products in a Gram matrix.
-_SCATTER_COST = 20
+SCATTER_COST = 20
 
 
 class _Terms(NamedTuple):
     """Of some persons, each scaled by the root of its count."""
 
-    persons: Indices
+    places: Indices
+    """Persons x entries: their parameters."""
     values: Floats
     """Persons x terms x entries."""
     needed: Indices
@@ -46,41 +48,47 @@ def add_covariances(
     """Add each person's count times the posterior covariance of their score. Only the upper triangle holds.
 
     `entries` gives the rows of `table` that make up each score, and `parameters` each row's place in `total`, in
-    rising order. `weights` is persons x nodes.
+    rising order. The last row is 0, and fills up short scores. `weights` is persons x nodes.
     """
-    add = _add_scattered if _SCATTER_COST * entries.shape[1] ** 2 < total.size else _add_grams
     table = np.ascontiguousarray(table)
+    sizes = np.count_nonzero(entries < len(table) - 1, axis=1)
+    order = sizes.argsort(kind="stable")
     # At a covariate's knots, some counts are negative.
     for sign in (1, -1):
-        persons = np.flatnonzero(sign * counts > 0)
-        for terms in _terms(table, entries, weights, nodes, np.abs(counts), persons):
-            add(total, parameters.take(entries[terms.persons]), terms, sign)
+        persons = order[(sign * counts[order] > 0) & (sizes[order] > 0)]
+        for degree in (*_DEGREES, None):
+            wide = [persons[:0]]
+            for own in _batches(persons, sizes):
+                rows = entries[own, : sizes[own[-1]]]
+                values, needed = _terms(table, rows, weights[own], nodes, degree)
+                values *= np.sqrt(sign * counts[own, None, None])
+                wide.append(own[needed < 0])
+                terms = _Terms(parameters.take(rows), values, needed, 1 if degree else len(nodes))
+                (_add_scattered if SCATTER_COST * rows.shape[1] ** 2 < total.size else _add_grams)(total, terms, sign)
+            persons = np.concatenate(wide)
 
 
-def _terms(
-    table: Floats, entries: Indices, weights: Floats, nodes: Floats, counts: Floats, persons: Indices
-) -> Iterator[_Terms]:
-    for degree in _DEGREES:
-        wide = [persons[:0]]
-        for own in _batches(persons):
-            values, left = _series(table, entries[own], weights[own], nodes, degree)
-            needed = np.count_nonzero(left > _TOLERANCE * entries.shape[1], axis=1)
-            done = needed <= degree
-            wide.append(own[~done])
-            if done.any():
-                values = values[done, 1 : needed[done].max() + 1]
-                values *= np.sqrt(counts[own[done], None, None])
-                yield _Terms(own[done], values, needed[done], 1)
-        persons = np.concatenate(wide)
-    for own in _batches(persons):
-        scores = table.take(entries[own], axis=0).mT
-        scores -= weights[own, None] @ scores
-        scores *= np.sqrt(weights[own] * counts[own, None])[..., None]
-        yield _Terms(own, scores, np.full(len(own), len(nodes)), len(nodes))
+def _batches(persons: Indices, sizes: Indices) -> Iterator[Indices]:
+    """From persons in the order of their sizes. All of a batch are filled up to its last, so it ends at a leap."""
+    while len(persons):
+        n_alike = np.searchsorted(sizes[persons], 2 * sizes[persons[0]] + _FEW_ENTRIES)
+        length = -(-n_alike // -(-n_alike // _PERSONS_AT_ONCE))
+        yield persons[:length]
+        persons = persons[length:]
 
 
-def _batches(persons: Indices) -> list[Indices]:
-    return np.array_split(persons, -(-len(persons) // _PERSONS_AT_ONCE)) if len(persons) else []
+def _terms(table: Floats, rows: Indices, weights: Floats, nodes: Floats, degree: int | None) -> tuple[Floats, Indices]:
+    """Persons x terms x entries, and how many terms each needs. Where the degree is too low, they are 0 and -1."""
+    if degree is None:
+        scores = table.take(rows, axis=0).mT
+        scores -= weights[:, None] @ scores
+        scores *= np.sqrt(weights)[..., None]
+        return scores, np.full(len(rows), len(nodes))
+    values, left = _series(table, rows, weights, nodes, degree)
+    needed = np.count_nonzero(left > _TOLERANCE * rows.shape[1], axis=1)
+    values[needed > degree] = 0
+    needed[needed > degree] = -1
+    return values[:, 1 : max(needed.max(), 0) + 1], needed
 
 
 def _series(table: Floats, entries: Indices, weights: Floats, nodes: Floats, degree: int) -> tuple[Floats, Floats]:
@@ -114,25 +122,25 @@ def _weighted_polynomials(weights: Floats, nodes: Floats, degree: int) -> Floats
     return values[:-1]
 
 
-def _add_scattered(total: Floats, places: Indices, terms: _Terms, sign: int) -> None:
+def _add_scattered(total: Floats, terms: _Terms, sign: int) -> None:
     """Each person's own small matrix, in strips from the diagonal on."""
-    n_entries = places.shape[1]
+    n_entries = terms.places.shape[1]
     height = -(-n_entries // 4)
     step = max(_CACHED // (2 * height * n_entries), 1)
-    for first in range(0, len(places), step):
-        own, values = places[first : first + step], terms.values[first : first + step]
+    for first in range(0, len(terms.places), step):
+        own, values = terms.places[first : first + step], terms.values[first : first + step]
         for low in range(0, n_entries, height):
             products = values[..., low : low + height].mT @ values[..., low:]
             cells = len(total) * own[:, low : low + height, None] + own[:, None, low:]
             (np.add if sign > 0 else np.subtract).at(total.ravel(), cells.ravel(), products.ravel())
 
 
-def _add_grams(total: Floats, places: Indices, terms: _Terms, sign: int) -> None:
+def _add_grams(total: Floats, terms: _Terms, sign: int) -> None:
     """Each term as a dense row. After the leading ones they are so small that single precision keeps `_TOLERANCE`."""
     persons, degrees = (np.arange(terms.values.shape[1]) < terms.needed[:, None]).nonzero()
     leading = degrees < terms.n_leading
     for own, precision in ((leading, np.float64), (~leading, np.float32)):
         rows: Floats = np.zeros((np.count_nonzero(own), len(total)), dtype=precision)
-        cells = places[persons[own]] + len(total) * np.arange(len(rows))[:, None]
+        cells = terms.places[persons[own]] + len(total) * np.arange(len(rows))[:, None]
         rows.ravel()[cells] = terms.values[persons[own], degrees[own]]
         (np.add if sign > 0 else np.subtract)(total, rows.T @ rows, out=total)

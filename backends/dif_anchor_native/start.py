@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import given
@@ -48,7 +49,7 @@ def _pair_sums(scores: Scores) -> _PairSums:
         batch = scores[first : first + _BATCH_ROWS]
         answered = given(batch)
         complete = answered.all()
-        values = (batch if complete else np.where(answered, batch, 0)).astype(precision)
+        values = (np.nan_to_num(batch) * answered).astype(precision)
         sums[0] += values.T @ values
         if complete:
             sums[1] += values.sum(axis=0)[:, None]
@@ -132,5 +133,6 @@ def _factors(products: Floats, pairs: Floats) -> list[Floats]:
 
 
 def _leading(matrix: Floats) -> tuple[float, Floats]:
-    sizes, axes = np.linalg.eigh(matrix)
-    return sizes[-1], axes[:, -1] * np.copysign(1, axes[:, -1].sum())
+    """The largest eigenvalue and its vector."""
+    sizes, axes, *_ = lapack.dsyevr(matrix, range="I", il=len(matrix), iu=len(matrix))
+    return sizes[0], axes[:, 0] * np.copysign(1, axes[:, 0].sum())

@@ -161,7 +161,9 @@ class Graded(Logistic):
     def encode(self, scores: Scores) -> Scores:
         own = scores[:, self.owners]
         distance = own - self.levels.astype(np.int8)
-        return np.where((distance == 0) | (distance == -1), distance + 1, NO_RESPONSE).astype(np.int8)
+        answers: Scores = (distance == 0).astype(np.int8)
+        answers += np.int8(NO_RESPONSE) * ((distance > 0) | (distance < -1))
+        return answers
 
     def bonus(self, offsets: Floats) -> Bonus | None:
         inner = np.flatnonzero(self.owners[1:] == self.owners[:-1])

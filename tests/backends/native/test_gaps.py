@@ -12,9 +12,9 @@ from dif_anchor.model.quadrature import Quadrature
 from dif_anchor_native import GroupLikelihood, gaps
 from tests.ordered import draw, draw_items
 
-PLAIN = {"booklets._MANY_ANSWERS": np.inf, "lost._MANY_LINES": np.inf}
-CELLS = {**PLAIN, "booklets._MANY_ANSWERS": 0, "cells._FEWEST_IN_BAND": 40}
-SERIES = {**PLAIN, "lost._MANY_LINES": 0, "series._PERSONS_AT_ONCE": 100}
+PLAIN = {"booklets._MANY_ANSWERS": np.inf, "lost._series_pays": lambda *_: False}
+CELLS = {**PLAIN, "booklets._MANY_ANSWERS": 0, "cells._MOST_IN_BAND": 50, "gaps._STRAYS_AT_ONCE": 70}
+SERIES = {**PLAIN, "lost._series_pays": lambda *_: True, "series._PERSONS_AT_ONCE": 100, "series._FEW_ENTRIES": 1}
 
 
 def forced(settings):
@@ -60,19 +60,19 @@ def test_cells_and_windows_give_the_plain_pass_however_many_stray(case, cell_cos
         assert_alike(GroupLikelihood(*data)(curves, True), plain, 1e-6)
 
 
-@given(EXAMPLES, st.sampled_from([0, np.inf]), st.sampled_from([(7, 13), (1, 2)]), st.booleans())
+@given(EXAMPLES, st.sampled_from([0, np.inf]), st.sampled_from([(8, 14), (1, 2)]), st.booleans())
 def test_the_series_gives_the_sum_over_pairs(case, scatter_cost, degrees, negative):
     (*data, weights), curves = case
     weights = weights - 0.7 * negative
     with forced(PLAIN):
         plain = GroupLikelihood(*data, weights)(curves, True)
-    with forced({**SERIES, "series._SCATTER_COST": scatter_cost, "series._DEGREES": degrees}):
+    with forced({**SERIES, "series.SCATTER_COST": scatter_cost, "series._DEGREES": degrees}):
         assert_alike(GroupLikelihood(*data, weights)(curves, True), plain, 1e-5)
 
 
 @pytest.mark.parametrize(
     ("model", "n_categories", "missing"),
-    [("gpcm", [2] * 40, 0.2), ("gpcm", [2] * 150, 0.9), ("grm", [5] * 25, 0), ("gpcm", [2, 4, 7] * 12, 0.3)],
+    [("gpcm", [2] * 120, 0.1), ("gpcm", [2] * 300, 0.9), ("grm", [9] * 30, 0), ("gpcm", [2, 4, 7] * 12, 0.3)],
 )
 def test_large_data_have_the_derivatives_of_their_value(model, n_categories, missing):
     data, curves = example(model, n_categories, missing, persons=2000)
@@ -83,6 +83,15 @@ def test_large_data_have_the_derivatives_of_their_value(model, n_categories, mis
         up, down = likelihood(curves + move, False), likelihood(curves - move, False)
         assert point.gradient @ move * 1e5 == pytest.approx((up.value - down.value) / 2e-5, abs=1e-5)
         np.testing.assert_allclose(point.information @ move * 1e5, (down.gradient - up.gradient) / 2e-5, atol=1e-5)
+
+
+@given(EXAMPLES)
+def test_sparse_pairs_in_bands_give_the_dense_ones(case):
+    data, curves = case
+    with forced({**PLAIN, "lost._FEW_PAIRS": np.inf}):
+        plain = GroupLikelihood(*data)(curves, True)
+    with forced({**PLAIN, "lost._FEW_PAIRS": 1, "lost._PAIRS_AT_ONCE": 5000, "gaps._WEIGHTS_PER_BAND": 4000}):
+        assert_alike(GroupLikelihood(*data)(curves, True), plain, 1e-6)
 
 
 def test_a_long_test_needs_few_nodes_and_has_few_strays():
