@@ -169,8 +169,8 @@ def score(
     scores = np.empty_like(cells.slots)
     for (own, codes), items in items_like.items():
         of_slots = [own.index(code) if code in own else NO_RESPONSE for code in codes]
-        for run in batches(len(items), scores.shape[1]):
-            rows = as_slice(items[run])
+        for batch in batches(len(items), scores.shape[1]):
+            rows = as_slice(items[batch])
             scores[rows] = looked_up(of_slots, cells.slots[rows])
     return Scored(scores.T, ordered, tuple(notes))
 

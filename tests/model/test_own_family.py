@@ -151,7 +151,7 @@ def test_with_a_shared_block_one_anchor_item_gives_in_closed_form_what_a_fit_giv
     ties = replace(CONFIGURAL, slopes=one, intercepts=one, free_means=True, free_variances=True)
     fit = get_backend("native").prepare(responses, "guessed").fit(ties, covariance=True)
     np.testing.assert_allclose(closed.fit.parameters, fit.parameters, atol=2e-3)
-    np.testing.assert_allclose(np.asarray(closed.covariance), np.asarray(fit.covariance), atol=2e-3)
+    np.testing.assert_allclose(np.asarray(closed.covariance()), np.asarray(fit.covariance), atol=2e-3)
 
 
 def test_a_tabulated_likelihood_has_the_derivatives_of_its_value_also_by_the_weights_of_its_nodes():
