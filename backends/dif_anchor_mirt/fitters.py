@@ -85,8 +85,8 @@ def _rescaled(fit: Fit, constraints: Constraints, layout: Layout) -> Fit:
     """A start that obeys the constraints: about the same curves, with each group on the scale that its ties imply."""
     curves = np.nan_to_num(curves_of(fit, layout))
     curves[:, layout.slopes] *= facing_of(constraints, curves[:, layout.slopes])
-    ties = Ties(constraints, layout)
-    standard, _ = ties.standard(ties.nearest(curves, layout.used.astype(float)))
+    ties = Ties.of(constraints, layout)
+    standard = ties.rows(ties.nearest(curves, layout.used.astype(float)))
     return fit_from_curves(standard, layout, fit.log_likelihood, converged=False)
 
 

@@ -39,7 +39,7 @@ class SurveyErrors:
         probing = not self._refits and linked.probes(constraints)
         ties, maximum, guide = linked.solve(constraints, information=not probing)
         self._locations[constraints] = maximum.location
-        standard = ties.standard(maximum.location)[0]
+        standard = ties.rows(maximum.location)
         if not maximum.converged or vanished(standard[:, linked.layout.variance] ** 2).any():
             return linked.report(ties, maximum, None)
         information = maximum.information
@@ -62,14 +62,14 @@ class SurveyErrors:
         if constraints not in self._locations:
             self.fit(constraints)
         free, meat = self._configural
-        tied = self._plain_covariance(Ties(constraints, self.linked.layout), self._locations[constraints])
+        tied = self._plain_covariance(Ties.of(constraints, self.linked.layout), self._locations[constraints])
         return free.plus(tied, -1).product_traces(meat)
 
     @cached_property
     def _configural(self) -> tuple[Covariance, Covariance]:
         """At the configural maximum, by each sample's curves: C0 and B."""
         ties, maximum, _ = self.linked.solve(CONFIGURAL, information=False)
-        meat = self._scores.meat(ties.standard(maximum.location)[0])
+        meat = self._scores.meat(ties.rows(maximum.location))
         return self._plain_covariance(ties, maximum.location), meat.covariance()
 
     def _plain_covariance(self, ties: Ties, location: Floats) -> Covariance:
@@ -92,13 +92,13 @@ class SurveyErrors:
         assert self.responses.replication is not None
         fit = self.linked.report(ties, maximum, None)
         refits, _, failed = self._replicates.refitted(ties, maximum.location, inverse)
-        deviations = rows_from_curves(ties.standard(refits)[0], self.linked.layout) - fit.parameters
+        deviations = rows_from_curves(ties.rows(refits), self.linked.layout) - fit.parameters
         note = (
             f"A model had no maximum under {counted(failed, 'replicate weight')}, as when a replicate loses a rare "
             "answer. There its errors use one Newton step from the full sample's estimates in place of a refit."
         )
         covariance = Covariance.summed(np.nan_to_num(deviations) * np.sqrt(self.responses.replication.multiplier))
-        if len(of_prior := self._scores.rows_of_prior(ties.standard(maximum.location)[0])):
+        if len(of_prior := self._scores.rows_of_prior(ties.rows(maximum.location))):
             sandwich = Meat((), of_prior).between(ties, maximum.location, inverse)
             added = self.linked.report(ties, maximum, sandwich).factored_covariance
             assert added is not None

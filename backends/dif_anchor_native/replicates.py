@@ -132,7 +132,7 @@ class Replicates:
         if maximum.information is None or (guide := maximum.information.inverse) is None:
             raise FitError("the configural model's information is singular")
         refits = self._refitted(ties, maximum.location, guide, None)
-        missed = (ties.standard(refits.locations)[0] - ties.standard(refits.first_steps)[0])[..., layout.curves]
+        missed = (ties.rows(refits.locations) - ties.rows(refits.first_steps))[..., layout.curves]
         by_sample = missed.reshape(-1, *layout.by_sample.shape).transpose(1, 2, 0)
         return np.moveaxis(self.linked.informations @ by_sample, -1, 0)
 

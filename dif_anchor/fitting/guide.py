@@ -40,7 +40,7 @@ class Inverted:
         """None unless they are positive definite."""
         bound = ~layout.used
         if layout.binds_curves:
-            bound |= Ties(CONFIGURAL, layout).touched[layout.curves]
+            bound |= Ties.of(CONFIGURAL, layout).touched[layout.curves]
         ridge = bound * (1 + np.abs(informations.diagonal(0, 1, 2)))
         covariances = np.empty_like(informations)
         for covariance, matrix, own in zip(covariances, informations, ridge, strict=True):

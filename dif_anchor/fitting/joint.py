@@ -122,12 +122,12 @@ class LinkedFitter:
         if facing_of(constraints, self._curves[:, self.layout.slopes]) < 0:
             return replace(self, facing=-self.facing).solve(constraints, information=information)
         if (given := self.starts.get(constraints)) is not None:
-            ties = Ties(constraints, self.layout)
+            ties = Ties.of(constraints, self.layout)
             location = ties.nearest(np.nan_to_num(curves_of(given, self.layout)), self.layout.used.astype(float))
             return ties, self.climb(self.objectives, ties, location, None, information), None
         value, converged = self._separately
         if constraints == CONFIGURAL:
-            ties = Ties(constraints, self.layout)
+            ties = Ties.of(constraints, self.layout)
             location = ties.nearest(self._curves, self._precisions)
             ((_, curvature),) = self._of_quadratics([ties], [location], _Cheaply.NEWTON)
             return ties, Maximum(location, value, converged, curvature), None
@@ -136,7 +136,7 @@ class LinkedFitter:
         return self._lockstep.end_of((constraints, information), self._begin, self._evaluate)
 
     def _begin(self, wanted: Sequence[_Wanted]) -> Iterator[tuple[Ties, Search[Solution]]]:
-        many = [Ties(constraints, self.layout) for constraints, _ in wanted]
+        many = [Ties.of(constraints, self.layout) for constraints, _ in wanted]
         curves, precisions = (np.concatenate([rows] * len(many)) for rows in (self._curves, self._precisions))
         starts = apart(many, Ties.together(many).nearest(curves, precisions), None)
         for ties, (rough, _), (_, information) in zip(many, starts, wanted, strict=True):
@@ -235,12 +235,12 @@ class LinkedFitter:
         The parts can stand in for separate maxima. Their gradients by the shared parameters are not 0, but cancel
         under any ties.
         """
-        ties = Ties(CONFIGURAL, self.layout)
+        ties = Ties.of(CONFIGURAL, self.layout)
         start = ties.nearest(self._curves, self.layout.used.astype(float))
         start, first = closer(partial(self._rough, ties, information=True), start, _ROUGH_STEPS)
         objectives = [_Remembered(objective) for objective in self.objectives]
         maximum = self.climb(objectives, ties, start, solver(first.information), True)
-        curves = ties.standard(maximum.location)[0][:, self.layout.curves]
+        curves = ties.rows(maximum.location)[:, self.layout.curves]
         prior = prior_at(self.layout, curves)
         precisions = np.zeros(curves.shape) if prior is None else prior[1]
         parts = []
@@ -269,7 +269,7 @@ class LinkedFitter:
 
     def report(self, ties: Ties, maximum: Maximum[Arrow], covariance: Covariance | None) -> Fit:
         """`covariance` is that of each sample's parameters."""
-        standard, jacobian = ties.standard(maximum.location)
+        standard = ties.rows(maximum.location)
         # Along a covariate a slope cannot pass through 0. One that ends there was on its way, and not at a maximum.
         slopes = standard[:, self.layout.slopes]
         stuck = self.layout.one_sample and (slopes * np.sign(slopes[0])).min() < _NO_SLOPE
@@ -277,11 +277,11 @@ class LinkedFitter:
         fit = fit_from_curves(standard, self.layout, log_likelihood, maximum.converged and not stuck)
         if covariance is None:
             return fit
-        moved = covariance.transformed(fit_jacobian(standard, jacobian))
+        moved = covariance.transformed(fit_jacobian(*ties.standard(maximum.location)))
         return replace(fit, covariance=np.asarray(moved) if self.layout.one_sample else moved)
 
     def _hopeless(self, ties: Ties, free: Floats) -> bool:
-        standard = ties.standard(free)[0]
+        standard = ties.rows(free)
         return runaway(standard, self.layout) or bool(vanished(standard[:, self.layout.variance] ** 2).any())
 
     @cached_property

@@ -53,7 +53,7 @@ def rows_from_curves(standard: Floats, layout: Layout) -> Floats:
     rows[..., layout.slopes] = slopes
     rows[..., layout.intercepts] = slopes.take(layout.owners, axis=-1) * means - standard[..., layout.intercepts]
     rows[..., layout.variance] **= 2
-    rows[..., layout.curves][..., ~layout.used] = np.nan
+    np.copyto(rows[..., layout.curves], np.nan, where=~layout.used)
     return rows
 
 
@@ -119,7 +119,10 @@ def oriented(fit: Fit, constraints: Constraints, configural: Fit | None) -> Fit:
     if configural is None:
         signs = directions(fit.slopes)
     else:
-        agreement = (fit.slopes * configural.slopes).sum(axis=1, where=~np.isnan(configural.slopes))
+        products = fit.slopes * configural.slopes
+        if not (products < 0).any():
+            return fit
+        agreement = np.nansum(products, axis=1)
         if constraints.slopes or constraints.free_means:
             agreement[:] = agreement[0]
         signs = np.where(agreement < 0, -1.0, 1.0)

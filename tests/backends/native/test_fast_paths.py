@@ -49,12 +49,12 @@ def random_point(ties, layout, rng):
 @pytest.mark.parametrize("constraints", TIES)
 def test_the_sparse_jacobian_gives_the_derivatives(constraints):
     layout, rng = small_layout("gpcm"), np.random.default_rng(1)
-    ties = Ties(constraints, layout)
+    ties = Ties.of(constraints, layout)
     free, gradients, informations = random_point(ties, layout, rng)
-    centre = ties.standard(free)[0][:, layout.curves]
+    centre = ties.rows(free)[:, layout.curves]
 
     def quadratic(at):
-        gaps = ties.standard(at)[0][:, layout.curves] - centre
+        gaps = ties.rows(at)[:, layout.curves] - centre
         return (gaps * (gradients - np.vecdot(informations, gaps[:, None]) / 2)).sum()
 
     standard, jacobian = ties.standard(free)
@@ -65,7 +65,7 @@ def test_the_sparse_jacobian_gives_the_derivatives(constraints):
     np.testing.assert_allclose((picks.mT @ arrow.matrices @ picks).sum(axis=0), -hessian, atol=1e-4)
 
     of_fit = fit_jacobian(standard, jacobian)
-    expected = by_differences(lambda at: rows_from_curves(ties.standard(at)[0], layout), free)
+    expected = by_differences(lambda at: rows_from_curves(ties.rows(at), layout), free)
     np.testing.assert_allclose(of_fit @ picks, np.nan_to_num(expected), atol=1e-8)
     first, second = rng.integers(layout.width, size=(2, 30))
     whole = of_fit @ (of_fit @ arrow.matrices).mT
@@ -78,7 +78,7 @@ def test_the_sparse_jacobian_gives_the_derivatives(constraints):
 @pytest.mark.parametrize("constraints", TIES)
 def test_the_updated_guide_takes_the_step_of_a_fresh_factorization(model, constraints):
     layout, rng = small_layout(model), np.random.default_rng(2)
-    ties = Ties(constraints, layout)
+    ties = Ties.of(constraints, layout)
     free, gradients, informations = random_point(ties, layout, rng)
     jacobian, gradient = ties.standard(free)[1], rng.normal(size=ties.size)
     fresh = ties.pull_back(jacobian, 0 * gradients, informations)[1].inverse
