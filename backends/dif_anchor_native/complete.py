@@ -19,6 +19,8 @@ from dif_anchor_native.information import weighted_gram
 _PATTERNS_AT_ONCE, _WITH_INFORMATION = 6000, 1000
 # Booklets are padded to the size of their stack's largest, as long as this share of the cells is real.
 _FILLED = 0.7
+# Steep items need so many nodes that a matrix over their pairs would cost more than the persons do.
+_MANY_NODES = 400
 
 
 class _Layer(NamedTuple):
@@ -136,7 +138,7 @@ def sum_over(stack: Stack, square: Square, slopes: Floats, log_wrong: Floats, ri
     logs = stack.met @ log_wrong + grid.log_weights + middles[..., 0] * grid.nodes
     factors = square.factors(logs)
     values, observed, everybody = np.zeros(logs.shape[:2]), np.zeros(own.shape), np.zeros(logs.shape)
-    spreads = None if right is None else _Spreads(own.shape[-1], logs, square)
+    spreads = None if right is None else _Spreads(stack.gather(right), logs, square)
     for correct, _, all_counts in stack.layers:
         size = max((_WITH_INFORMATION if spreads else _PATTERNS_AT_ONCE) // correct[:, 0].size, 1)
         for first in range(0, len(slopes), size):
@@ -148,7 +150,7 @@ def sum_over(stack: Stack, square: Square, slopes: Floats, log_wrong: Floats, ri
             everybody[points] += powers.at_nodes(counts)
             if spreads:
                 spreads.add(points, correct, counts, powers)
-    lost = None if right is None or spreads is None else spreads.lost(stack.gather(right), everybody)
+    lost = None if spreads is None else spreads.lost(everybody)
     return StackSums(values.sum(axis=1), stack.spread(observed[..., 0, :]), everybody, lost)
 
 
@@ -159,14 +161,16 @@ class _Spreads:
         of_answers = sum of n var(z) x x',   cross = sum of n x (w (z - mean z))',   between = sum of n w w'.
     """
 
-    def __init__(self, n_lines: int, logs: Floats, square: Square) -> None:
-        *axes, n_nodes = logs.shape
+    def __init__(self, right: Floats, logs: Floats, square: Square) -> None:
+        *axes, n_lines, n_nodes = right.shape
+        self._expectation = np.concatenate([right * square.grid.nodes, right], axis=-2)
         self._logs, self._grid = logs, square.grid
         self._of_answers = np.zeros((*axes, n_lines, n_lines))
         self._cross = np.zeros((*axes, n_lines, n_nodes))
         # On evenly spaced nodes, two diagonals of `between` hold it all.
-        self._even = square.n_columns > 1
-        self._between = np.zeros((*axes, 2 * n_nodes - 1) if self._even else (*axes, n_nodes, n_nodes))
+        # Else it is summed with the expectation on both sides.
+        self._even = square.n_columns > 1 and n_nodes < _MANY_NODES
+        self._between = np.zeros((*axes, 2 * n_nodes - 1) if self._even else (*axes, 2 * n_lines, 2 * n_lines))
 
     def add(self, points: slice, correct: Floats, counts: Floats, powers: Powers) -> None:
         weights, nodes = powers.weights(), self._grid.nodes
@@ -175,16 +179,20 @@ class _Spreads:
             self._between[points, :, 0::2] += np.vecdot(persons, weights)
             self._between[points, :, 1::2] += np.vecdot(persons[..., 1:, :], weights[..., :-1, :])
         else:
-            self._between[points] += persons @ weights.mT
+            self._between[points] += weighted_gram(self._expectation[points] @ weights, counts)
         persons *= np.subtract(nodes[:, None], powers.means[..., None, :], out=weights)
         self._cross[points] += correct @ persons.mT
         self._of_answers[points] += weighted_gram(correct, nodes @ persons)
 
-    def lost(self, right: Floats, everybody: Floats) -> Floats:
-        between = _from_diagonals(self._between, self._logs) if self._even else self._between
-        expectation = np.concatenate([right * self._grid.nodes, right], axis=-2)
-        lost: Floats = (expectation * everybody[..., None, :] - expectation @ between) @ expectation.mT
-        cross, n_lines = self._cross @ expectation.mT, right.shape[-2]
+    def lost(self, everybody: Floats) -> Floats:
+        expectation = self._expectation
+        weighted = expectation * everybody[..., None, :]
+        if self._even:
+            weighted -= expectation @ _from_diagonals(self._between, self._logs)
+        lost: Floats = weighted @ expectation.mT
+        if not self._even:
+            lost -= self._between
+        cross, n_lines = self._cross @ expectation.mT, self._cross.shape[-2]
         lost[..., :n_lines, :n_lines] += self._of_answers
         lost[..., :n_lines, :] -= cross
         lost[..., :n_lines] -= cross.mT

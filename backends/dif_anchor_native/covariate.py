@@ -10,7 +10,7 @@ the panel's own values, which makes the errors cancel in the sum.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,7 +20,7 @@ from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.fitting.objective import Mapper
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Likelihood, Point
-from dif_anchor.model.trend import Trend, terms_at
+from dif_anchor.model.trend import Trend
 from dif_anchor_native.shapes import Maker
 
 # The bound on one person's error. Estimates then move by less than about as many standard errors.
@@ -31,6 +31,8 @@ _WIDTHS_PER_REACH = (2.0, 1.0, 0.5, 0.25, 0.1, 0.03)
 # What a group costs before its first answer, counted in answers.
 _OVERHEAD = 15_000
 _FARTHEST_SDS = 3.0
+# Knots are summed in batches, whose informations have this many entries, or which have this many knots.
+_ENTRIES_AT_ONCE, _FEWEST_AT_ONCE = 3_000_000, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +59,8 @@ class _PersonPanels:
 
     def reach_for(self, trend: Trend) -> float:
         """A logistic curve has poles pi logits off the real line, and a normal integral ends at pi / 4 in log scale."""
-        origin, step, bend = trend.coordinates
-        rates = np.abs(step - origin + 2 * self._ends[:, None] * bend).max(axis=0) * self._sd
+        origin, step, *bend = trend.coordinates
+        rates = np.abs(step - origin + 2 * self._ends[:, None] * sum(bend)).max(axis=0) * self._sd
         fastest = float((rates * np.where(trend.logged, 4, 1)).max()) / math.pi
         return next((reach for reach in _REACHES if reach * fastest <= 1), _REACHES[-1])
 
@@ -138,11 +140,9 @@ class CovariateLikelihood:
         trend = Trend(self._layout, curves.reshape(2, -1))
         scores = np.empty((len(self._weights), len(curves)))
         for panel in self._panels[self._panels.reach_for(trend)]:
-            totals = np.zeros((len(panel.persons), 3, trend.width))
-            for knot, own, polynomial in zip(panel.knots, trend.at(panel.knots), panel.polynomials.T, strict=True):
-                by_curves = Point[Floats](0.0, panel.likelihood.pattern_scores(own), None)
-                there = trend.by_coordinates(knot, by_curves).gradient[panel.likelihood.pattern_of]
-                totals += (polynomial[:, None] * terms_at(np.array([knot])))[..., None] * there[:, None]
+            by_curves = [panel.likelihood.pattern_scores(own) for own in trend.at(panel.knots)]
+            at_knots = trend.by_coordinates(panel.knots, np.stack(by_curves, axis=1))[panel.likelihood.pattern_of]
+            totals = (trend.terms_at(panel.knots).T * panel.polynomials[:, None]) @ at_knots
             scores[panel.persons] = trend.by_rows(Point(0.0, totals.reshape(len(totals), -1), None)).gradient
         return scores
 
@@ -153,20 +153,17 @@ class CovariateLikelihood:
             return impossible
         reach = self._panels.reach_for(trend)
         knots = np.concatenate([panel.knots for panel in self._panels[reach]])
-        points: Iterable[Point[Floats]] = self._mapper(evaluate, self._at_knots(reach), trend.at(knots))
-        value = 0.0
-        gradient = np.zeros((3, trend.width))
-        information = None
-        for knot, terms, point in zip(knots, terms_at(knots), points, strict=True):
-            if not np.isfinite(point.value):
+        groups, at_knots = self._at_knots(reach), trend.at(knots)
+        total = None
+        size = max(_ENTRIES_AT_ONCE // trend.width**2, _FEWEST_AT_ONCE)
+        for own in (slice(first, first + size) for first in range(0, len(knots), size)):
+            points: list[Point[Floats]] = list(self._mapper(evaluate, groups[own], at_knots[own]))
+            if not np.isfinite([point.value for point in points]).all():
                 return impossible
-            own = trend.by_coordinates(knot, point)
-            value += own.value
-            gradient += np.outer(terms, own.gradient)
-            if own.information is not None:
-                spread = np.kron(np.outer(terms, terms), own.information)
-                information = spread if information is None else information + spread
-        return trend.by_rows(Point(value, gradient.ravel(), information))
+            part = trend.summed(knots[own], points)
+            total = part if total is None else _plus(total, part)
+        assert total is not None
+        return trend.by_rows(total)
 
     def _at_knots(self, reach: float) -> list[Likelihood]:
         if reach not in self._groups:
@@ -176,3 +173,8 @@ class CovariateLikelihood:
                 for polynomial in panel.polynomials.T
             ]
         return self._groups[reach]
+
+
+def _plus(one: Point[Floats], other: Point[Floats]) -> Point[Floats]:
+    information = None if one.information is None or other.information is None else one.information + other.information
+    return Point(one.value + other.value, one.gradient + other.gradient, information)

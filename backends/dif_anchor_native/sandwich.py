@@ -1,5 +1,6 @@
 """The sandwich H^-1 B H^-1, whose meat B is the covariance of the gradient under the sample design."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,6 +35,13 @@ class Meat:
     """Empty, or for each sample its own rows."""
     together: Floats
     """Rows x samples x columns."""
+
+    def shortened(self) -> "Meat":
+        """The same, with no more rows `together` than those have entries."""
+        if len(self.together) <= math.prod(self.together.shape[1:]):
+            return self
+        flat = self.together.reshape(len(self.together), -1)
+        return Meat(self.apart, root(flat.T @ flat).reshape(-1, *self.together.shape[1:]))
 
     def covariance(self) -> Covariance:
         if not self.apart:
@@ -73,7 +81,7 @@ class UnitScores:
         for sample, (curves, used) in enumerate(self._seen(standard)):
             totals.append(np.zeros((self._weights[sample].shape[0], len(used))))
             totals[sample][:, used] = self._weights[sample] @ self.likelihoods[sample].pattern_scores(curves)
-        return self._meat_of(totals, self.rows_of_prior(standard))
+        return self._meat_of(totals, self.rows_of_prior(standard)).shortened()
 
     def covariance_along(self, standard: Floats, directions: Floats) -> Floats:
         """D' B D, for a few directions D as samples x curves x directions."""
@@ -109,9 +117,7 @@ class UnitScores:
         for sample, (units, own) in enumerate(zip(self._units, totals, strict=True)):
             together[units, sample] = own
         flat = centred_in_strata(together.reshape(len(strata), -1), strata)
-        if len(flat) > flat.shape[1]:
-            flat = root(flat.T @ flat)
-        return Meat((), np.concatenate([flat.reshape(-1, *together.shape[1:]), of_prior]))
+        return Meat((), np.concatenate([flat.reshape(together.shape), of_prior]))
 
     def _scores_along(self, sample: int, curves: Floats, directions: Floats) -> Floats:
         """Patterns x rows of `directions`."""

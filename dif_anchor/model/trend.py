@@ -8,6 +8,7 @@ where only the offsets of a curved trend bend. Offsets are coordinates themselve
 its logarithm: slopes, error variances, and the gaps between a graded item's boundaries, which therefore never cross.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,11 +19,6 @@ from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Point
 from dif_anchor.model.logistic import Graded
 from dif_anchor.model.traits import BENDS
-
-
-def terms_at(steps: Floats) -> Floats:
-    """Places x 3: the factors of u0, u1 and the bend."""
-    return np.column_stack([1 - steps, steps, steps**2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +40,8 @@ class Trend:
 
     @cached_property
     def coordinates(self) -> Floats:
-        """3 x item curves: u0, u1 and the bend."""
-        coordinates = np.zeros((3, self.width))
+        """A row each of u0, u1 and, in a curved trend, the bend."""
+        coordinates = np.zeros((2 + self.layout.curved, self.width))
         coordinates[:2] = self._values
         coordinates[:2, self.logged] = np.log(np.abs(self._values[:, self.logged]))
         if self.layout.curved:
@@ -60,44 +56,64 @@ class Trend:
         logged[self._gaps] = True
         return logged
 
+    def terms_at(self, steps: Floats) -> Floats:
+        """Places x the factors of u0, u1 and, if there is one, the bend."""
+        return np.column_stack([1 - steps, steps, steps**2][: len(self.coordinates)])
+
     def at(self, steps: Floats) -> Floats:
         """Places x item curves."""
         values = self._values_at(steps)
         return values if self._basis is None else values @ self._basis.T
 
-    def by_coordinates(self, step: float, point: Point[Floats]) -> Point[Floats]:
-        """From derivatives by the item curves at one place, those by u there. For a logarithm, dv = d2v = v."""
-        factors = np.where(self.logged, self._values_at(np.array([step]))[0], 1.0)
-        gradient, information = point.gradient, point.information
-        if (basis := self._basis) is not None:
-            gradient = gradient @ basis
-            information = None if information is None else basis.T @ information @ basis
-        gradient = gradient * factors
-        if information is not None:
-            information = information * np.outer(factors, factors) - np.diag(gradient * self.logged)
-        return Point(point.value, gradient, information)
+    def by_coordinates(self, steps: Floats, gradients: Floats) -> Floats:
+        """From gradients by the item curves at these places, those by u there. For a logarithm, dv = v du."""
+        return (gradients if self._basis is None else gradients @ self._basis) * self._factors(steps)
+
+    def summed(self, steps: Floats, points: Sequence[Point[Floats]]) -> Point[Floats]:
+        """From derivatives by the item curves at these places, those of their sum by `coordinates`, which stays flat.
+
+        The information is the sum of (t t') kron (F I F - diag(gradient)), with t the terms and F the dv / du at a
+        place. Only logarithms have the last part, as d2v = v.
+        """
+        terms = self.terms_at(steps)
+        gradients = self.by_coordinates(steps, np.array([point.gradient for point in points]))
+        total = Point[Floats](sum(point.value for point in points), (terms.T @ gradients).ravel(), None)
+        if any(point.information is None for point in points):
+            return total
+        matrices = np.array([point.information for point in points])
+        if self._basis is not None:
+            matrices = self._basis.T @ matrices @ self._basis
+        factors = self._factors(steps)
+        matrices *= factors[:, None]
+        matrices *= factors[..., None]
+        np.einsum("kii->ki", matrices)[:] -= gradients * self.logged
+        blocks = np.tensordot(terms[:, None] * terms[..., None], matrices, (0, 0))
+        return total._replace(information=blocks.swapaxes(1, 2).reshape(len(total.gradient), -1))
 
     def by_rows(self, point: Point[Floats]) -> Point[Floats]:
         """From derivatives by `coordinates`, those by `rows`, both flat. For u = log v, du = 1 / v and d2u = -du^2."""
         information = point.information
         if information is not None:
-            of_logarithms = point.gradient * np.outer([1, 1, 0], self.logged).ravel()
-            information = self._jacobian.T @ (information + np.diag(of_logarithms)) @ self._jacobian
-        return Point(point.value, point.gradient @ self._jacobian, information)
+            of_logarithms = np.zeros(len(information))
+            of_logarithms[: 2 * self.width] = np.tile(self.logged, 2)
+            information = self._pulled_back(self._pulled_back(information + np.diag(point.gradient * of_logarithms)).T)
+        return Point(point.value, self._pulled_back(point.gradient), information)
 
-    @cached_property
-    def _jacobian(self) -> Floats:
-        """Of `coordinates` by `rows`."""
-        jacobian = np.zeros((3, self.width, *self.rows.shape))
-        inverse = np.eye(self.width) if self._inverse is None else self._inverse
-        for row, values in enumerate(self._values):
-            jacobian[row, :, row, : self.width] = inverse / np.where(self.logged, values, 1.0)[:, None]
+    def _pulled_back(self, derivatives: Floats) -> Floats:
+        """Along the last axis: times the Jacobian of `coordinates` by `rows`."""
+        by_coordinates = derivatives.reshape(*derivatives.shape[:-1], -1, self.width)
+        by_values = by_coordinates[..., :2, :] / np.where(self.logged, self._values, 1.0)
+        by_rows = np.zeros((*derivatives.shape[:-1], *self.rows.shape))
+        by_rows[..., : self.width] = by_values if self._inverse is None else np.tensordot(by_values, self._inverse, 1)
         if self.layout.curved:
-            jacobian[2, :, 0, self.layout.further[BENDS]] = self._bending
-        return jacobian.reshape(3 * self.width, -1)
+            by_rows[..., 0, self.layout.further[BENDS]] = by_coordinates[..., 2, :] @ self._bending
+        return by_rows.reshape(*derivatives.shape[:-1], -1)
+
+    def _factors(self, steps: Floats) -> Floats:
+        return np.where(self.logged, self._values_at(steps), 1.0)
 
     def _values_at(self, steps: Floats) -> Floats:
-        values = terms_at(steps) @ self.coordinates
+        values = self.terms_at(steps) @ self.coordinates
         values[:, self.logged] = np.sign(self._values[0, self.logged]) * np.exp(values[:, self.logged])
         return values
 
