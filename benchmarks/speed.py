@@ -1,6 +1,6 @@
 """Time the package beside its peers in one run, for docs/evidence.md.
 
-    python -m benchmarks.speed [analysis] [fit] [features] [scale] [study] [limit]
+    python -m benchmarks.speed [analysis] [fit] [features] [scale] [study]
     python -m benchmarks.speed analysis 101      # only these seeds; R takes a minute or two for each
     python -m benchmarks.speed fit 1 3 4 11      # only these of the SHAPES, counted from 1
 
@@ -18,9 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 from statistics import median
-from unittest.mock import patch
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 import dif_anchor as da
@@ -30,8 +28,6 @@ from benchmarks.shapes import SHAPES, Shape
 from benchmarks.timing import duration, run_command, timed
 from dif_anchor.simulation import Study, generate
 from dif_anchor.simulation.outcomes import replicate
-from dif_anchor_native import likelihood
-from dif_anchor_native.likelihood import sum_over
 
 R_SCRIPT = Path(__file__).parents[1] / "r_reference" / "two_step.R"
 R_TIMING = """
@@ -172,33 +168,8 @@ def study(folder):
     print(table(("Replications", "Time", "Peak memory"), map(row, (20, 200, 2000))))
 
 
-def limit(_):
-    """The time that the likelihood's own products and exponentials would take at this machine's best rates."""
-    square, values = np.random.default_rng(0).random((600, 600)), np.linspace(-30, 0, 20_000)
-    per_product = timed(np.matmul, square, square)[0] / len(square) ** 3
-    per_exponential = timed(np.exp, values, budget=0.2)[0] / len(values)
-
-    def row(shape):
-        frame, least = shape.frame(), []
-
-        def counting(booklet, tables, *, information):
-            items, nodes = len(booklet.lines), len(tables.grid.nodes)
-            products = 3 * items + 7 * nodes + information * ((items + nodes) ** 2 / 2 + 3 * nodes)
-            patterns = sum(len(chunk.counts) for chunk in booklet.chunks)
-            least.append(patterns * (products * per_product + nodes * per_exponential))
-            return sum_over(booklet, tables, information=information)
-
-        with patch.object(likelihood, "sum_over", counting):
-            our_fit(frame, shape)
-        seconds = timed(our_fit, frame, shape)[0]
-        return shape, len(least), duration(seconds), duration(sum(least)), f"{seconds / sum(least):.1f}"
-
-    header = "Data", "Passes over a group", "Anchored fit", "Its arithmetic alone", "Ratio"
-    print(table(header, map(row, (Shape(1000, 24), Shape(2000, 200), Shape(50_000, 60)))))
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (analysis, fit, features, scale, study, limit)}
+    parts = {part.__name__: part for part in (analysis, fit, features, scale, study)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in [word for word in arguments() if not word.isdigit()] or parts:
             parts[name](Path(scratch))
