@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtri, stdtrit
@@ -32,32 +32,45 @@ def comparison(estimates: Estimates | None, group: int) -> dict[str, float]:
     """One focal group against the reference, with errors and 95% intervals; NaN for a failed fit."""
     if estimates is None:
         return dict.fromkeys(_COLUMNS, math.nan)
-    mean = float(estimates.means[group])
-    variance = float(estimates.variances[group])
-    base = float(estimates.variances[0])
-    covariance = estimates.moment_covariances[group].tolist()
-    reach = critical_value(estimates.df_of(group))
+    moments = float(estimates.means[group]), float(estimates.variances[group]), float(estimates.variances[0])
+    values = _compared(*moments, estimates.moment_covariances[group].tolist(), critical_value(estimates.df_of(group)))
+    return dict(zip(_COLUMNS, map(float, (*values, estimates.log_likelihood)), strict=True))
 
-    def se(by_mean: float, by_variance: float, by_base: float) -> float:
+
+def comparisons(fits: Sequence[Estimates | None], n_groups: int) -> dict[str, Floats]:
+    """`comparison` by columns, for each fit's focal groups in turn."""
+    means, variances, bases, reaches, log_likelihoods = np.full((5, len(fits), n_groups - 1), np.nan)
+    covariances = np.full((*means.shape, 3, 3), np.nan)
+    for at, fit in enumerate(fits):
+        if fit is not None:
+            means[at], variances[at], bases[at] = fit.means[1:], fit.variances[1:], fit.variances[0]
+            covariances[at], log_likelihoods[at] = fit.moment_covariances[1:], fit.log_likelihood
+            reaches[at] = [critical_value(df) for df in fit.comparison_df[1:] or [fit.design_df]]
+    values = _compared(means, variances, bases, covariances.transpose(2, 3, 0, 1), reaches)
+    return {name: column.ravel() for name, column in zip(_COLUMNS, (*values, log_likelihoods), strict=True)}
+
+
+def _compared(mean: Any, variance: Any, base: Any, covariance: Any, reach: Any) -> tuple[Any, ...]:
+    """For numbers or arrays of them. `covariance` starts with 3 x 3, for the first three arguments."""
+
+    def se(by_mean: Any, by_variance: Any, by_base: Any) -> Any:
         """By the delta method, from the derivatives by the mean, the variance and the reference's variance."""
         pulls = [row[0] * by_mean + row[1] * by_variance + row[2] * by_base for row in covariance]
-        return math.sqrt(abs(pulls[0] * by_mean + pulls[1] * by_variance + pulls[2] * by_base))
+        return abs(pulls[0] * by_mean + pulls[1] * by_variance + pulls[2] * by_base) ** 0.5
 
-    def with_interval(value: float, se: float) -> tuple[float, ...]:
+    def with_interval(value: Any, se: Any) -> tuple[Any, ...]:
         return value, se, value - reach * se, value + reach * se
 
     ratio = variance / base
     log_ratio_se = se(0, 1 / variance, -1 / base)
-    factor = math.exp(min(reach * log_ratio_se, 300))
-    pooled_sd = math.sqrt((base + variance) / 2)
+    factor = np.exp(np.minimum(reach * log_ratio_se, 300))
+    pooled_sd = ((base + variance) / 2) ** 0.5
     by_variance = -mean / (4 * pooled_sd**2)
-    values = (
+    return (
         *with_interval(mean, se(1, 0, 0)),
         *(ratio, ratio * log_ratio_se, ratio / factor, ratio * factor),
         *with_interval(mean / pooled_sd, se(1, by_variance, by_variance) / pooled_sd),
-        estimates.log_likelihood,
     )
-    return dict(zip(_COLUMNS, values, strict=True))
 
 
 def critical_value(design_df: float | None, level: float = LEVEL) -> float:

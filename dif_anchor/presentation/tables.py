@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dif_anchor.arrays import Floats
-from dif_anchor.method.comparison import comparison, invariance_tests, is_weak, named_models
+from dif_anchor.method.comparison import comparison, comparisons, invariance_tests, is_weak, named_models
 from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates
 from dif_anchor.model.likelihood import NO_ITEM
 from dif_anchor.presentation.shapes import curvature_columns
@@ -17,10 +17,13 @@ from dif_anchor.presentation.shapes import curvature_columns
 
 def frame_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """Column by column, which pandas does faster than row by row."""
-    columns = ([row[name] for row in rows] for name in rows[0])
-    arrays = (_texts(*cells).array.copy() if isinstance(cells[0], str) else np.array(cells) for cells in columns)
-    frame = pd.DataFrame(dict(enumerate(arrays)), pd.RangeIndex(len(rows)), copy=False)
-    frame.columns = _texts(*rows[0]).copy(deep=True)
+    return _frame({name: [row[name] for row in rows] for name in rows[0]})
+
+
+def _frame(columns: Mapping[str, Any]) -> pd.DataFrame:
+    arrays = [_texts(*own).array.copy() if isinstance(own[0], str) else np.asarray(own) for own in columns.values()]
+    frame = pd.DataFrame(dict(enumerate(arrays)), pd.RangeIndex(len(arrays[0])), copy=False)
+    frame.columns = _texts(*columns).copy(deep=True)
     return frame
 
 
@@ -33,12 +36,17 @@ def _texts(*texts: str) -> "pd.Index[str]":
 def comparison_rows(data: Dataset, anchor: Anchor) -> list[dict[str, Any]]:
     estimates = anchor.estimates
     before = {"reference": data.groups[0], "n_items": len(anchor.items)}
-    curvature = curvature_columns(estimates.curve if estimates else None) if data.curved else {}
-    after = {"weak": is_weak(estimates), **curvature}
+    after = _remarks(data, estimates)
     return [
         {"group": label, **before, **comparison(estimates, group), **after}
         for group, label in enumerate(data.groups[1:], 1)
     ]
+
+
+def _remarks(data: Dataset, estimates: Estimates | None) -> dict[str, Any]:
+    """The last columns of a comparison, which hold for all focal groups."""
+    curvature = curvature_columns(estimates.curve if estimates else None) if data.curved else {}
+    return {"weak": is_weak(estimates), **curvature}
 
 
 def cluster_rows(analysis: Analysis) -> list[dict[str, Any]]:
@@ -47,10 +55,20 @@ def cluster_rows(analysis: Analysis) -> list[dict[str, Any]]:
 
 
 def estimates_table(analysis: Analysis) -> pd.DataFrame:
-    if rows := cluster_rows(analysis):
-        return frame_of(rows)
+    """`cluster_rows`, of which many groups have thousands. So the comparisons go by columns."""
+    data, n_focal = analysis.data, len(analysis.data.groups) - 1
     # Without any cluster there are no rows, but the columns are still promised.
-    return frame_of([{"cluster": 0} | comparison_rows(analysis.data, Anchor((), None))[0]])[:0]
+    anchors = analysis.anchors or [Anchor((), None)]
+    remarks = [_remarks(data, anchor.estimates) for anchor in anchors]
+    columns = {
+        "cluster": np.arange(1, len(anchors) + 1).repeat(n_focal),
+        "group": data.groups[1:] * len(anchors),
+        "reference": data.groups[:1] * (n_focal * len(anchors)),
+        "n_items": np.repeat([len(anchor.items) for anchor in anchors], n_focal),
+        **comparisons([anchor.estimates for anchor in anchors], len(data.groups)),
+        **{name: np.repeat([own[name] for own in remarks], n_focal) for name in remarks[0]},
+    }
+    return _frame(columns) if analysis.anchors else _frame(columns)[:0]
 
 
 def invariance_table(analysis: Analysis) -> pd.DataFrame:

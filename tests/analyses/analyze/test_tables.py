@@ -1,10 +1,12 @@
 import pickle
-from dataclasses import FrozenInstanceError
+from dataclasses import FrozenInstanceError, replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import dif_anchor as da
+from dif_anchor.presentation.tables import cluster_rows, estimates_table
 from tests.support import Meddling
 
 
@@ -14,6 +16,17 @@ def test_every_table_names_the_reference(frame):
         assert set(table["reference"]) == {"B"}
     assert set(result.estimates["group"]) == {"A"}
     assert result.estimates.loc[0, "mean_difference"] < 0
+
+
+def test_the_estimates_by_columns_are_those_by_rows_with_a_design_and_a_failed_fit(frame):
+    rng = np.random.default_rng(0)
+    three = frame.assign(group=frame["group"].where(rng.random(len(frame)) < 0.7, "C"))
+    record = da.analyze(da.read_responses(three, "group", unit=rng.integers(20, size=len(frame)))).record
+    first, *others = record.anchors
+    record = replace(record, anchors=(replace(first, estimates=None), *others))
+    table = estimates_table(record)
+    assert table["mean_difference"].isna().tolist() == [True] * 2 + [False] * 2 * len(others) != [True] * 2
+    pd.testing.assert_frame_equal(table, pd.DataFrame(cluster_rows(record)), rtol=1e-12)
 
 
 def test_parameters_come_in_all_three_conventions(result):
