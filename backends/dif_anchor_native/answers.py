@@ -93,12 +93,12 @@ class Answers:
         n_states, n_items = len(states.items), len(states.firsts)
         filler = n_states + len(self.lines)
         every = np.empty((len(self.scores), n_items + len(self.lines)), dtype=np.min_scalar_type(filler))
-        every[:, :n_items] = states.of_patterns.T + states.firsts
+        every[:, :n_items] = (states.of_patterns + states.firsts.astype(np.int32)[:, None]).T
         every[:, n_items:] = np.arange(n_states, filler)
-        present = np.hstack([(states.scores != NO_RESPONSE)[every[:, :n_items]], self.by_line.T != NO_RESPONSE])
-        sizes = np.count_nonzero(present, axis=1)
+        present = np.vstack([self._by_item != NO_RESPONSE, self.by_line != NO_RESPONSE])
+        sizes = present.sum(axis=0, dtype=np.int32)
         entries = np.full((len(sizes), sizes.max(initial=1)), filler, dtype=every.dtype)
-        entries[np.arange(entries.shape[1]) < sizes[:, None]] = every[present]
+        entries[np.arange(entries.shape[1]) < sizes[:, None]] = every.ravel().compress(present.T.ravel())
         return entries
 
     @cached_property

@@ -21,7 +21,7 @@ from dif_anchor_native.tables import Sums, Tables
 # The posterior weight that a window's edge may have. The grid itself errs by a hundred times as much.
 _EDGE_WEIGHT = 1e-9
 # Scouts are few, so a window takes in all nodes where one has this log density, from its peak.
-_SCOUTED_DEPTH = -27.0
+_SCOUTED_DEPTH = -29.0
 _STRAYS_AT_ONCE = 1000
 # For the information of a small booklet, a further band repays its overhead at so many more nodes x patterns.
 _WEIGHTS_PER_BAND = 45_000

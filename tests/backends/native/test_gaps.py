@@ -51,7 +51,7 @@ EXAMPLES = st.builds(
 )
 
 
-@given(EXAMPLES, st.sampled_from([1, 12, 1e9]), st.sampled_from([-27, -15, -0.1]))
+@given(EXAMPLES, st.sampled_from([1, 12, 1e9]), st.sampled_from([-29, -15, -0.1]))
 def test_cells_and_windows_give_the_plain_pass_however_many_stray(case, cell_cost, depth):
     data, curves = case
     with forced(PLAIN):
