@@ -40,14 +40,17 @@ class NativeBackend:
         )
 
     def prepare(self, responses: Responses, model: str) -> Fitter:
+        return self.prepare_packed(responses, Layout.of(responses, model))
+
+    def prepare_packed(self, responses: Responses, layout: Layout) -> Fitter:
         keep_working_memory()
-        return _NativeFitter(responses, model, None)
+        return _NativeFitter(responses, layout, None)
 
 
 class _NativeFitter:
-    def __init__(self, responses: Responses, model: str, earlier: Apart | Together | None) -> None:
+    def __init__(self, responses: Responses, layout: Layout, earlier: Apart | Together | None) -> None:
         self._responses = responses
-        self._layout = layout = Layout.of(responses, model)
+        self._layout = layout
         self._starts: dict[Constraints, Fit] = {}
         large = sum(sample.scores.size for sample in responses.samples) > CELLS_FOR_THREADS * len(responses.samples)
         self._map: Mapper = side_by_side if large else map
@@ -69,7 +72,7 @@ class _NativeFitter:
         self._survey = None if plain else SurveyErrors(self._responses, likelihoods, self._linked)
 
     def prepare_near(self, responses: Responses) -> Fitter:
-        return _NativeFitter(responses, self._layout.family.name, self._configural)
+        return _NativeFitter(responses, Layout.of(responses, self._layout.family.name), self._configural)
 
     def search_from(self, start: Fit, constraints: Constraints) -> None:
         layout = self._layout

@@ -28,7 +28,7 @@ _TOLERANCE = 1e-5
 # How far, in SDs of the covariate, l stays analytic off the real line. Steeper trends take a later, finer entry.
 _REACHES = (4.0, 2.0, 1.0, 0.5, 0.25)
 _WIDTHS_PER_REACH = (2.0, 1.0, 0.5, 0.25, 0.1, 0.03)
-# What a group costs before its first answer, counted in answers.
+# What a group costs before its first answer, counted in answers. Its information adds one for each pair of items.
 _OVERHEAD = 15_000
 _FARTHEST_SDS = 3.0
 # Knots are summed in batches, whose informations have this many entries, or which have this many knots.
@@ -89,9 +89,9 @@ class _PersonPanels:
 
     def _cost(self, panel_of_level: Indices, n_knots: int) -> float:
         n_levels = np.bincount(panel_of_level)
-        size = len(self._steps)
+        size, n_items = self._scores.shape
         n_patterns = np.bincount(np.unique(panel_of_level[self._level_of] * size + self._pattern_of) // size)
-        return float(np.minimum(n_levels, n_knots) @ (n_patterns * self._scores.shape[1] + _OVERHEAD))
+        return float(np.minimum(n_levels, n_knots) @ (n_patterns * n_items + _OVERHEAD + n_items**2))
 
     @cached_property
     def _pattern_of(self) -> Indices:

@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 from dif_anchor.data.responses import Responses
 from dif_anchor.model.constraints import Constraints
 from dif_anchor.model.fit import Fit
+from dif_anchor.model.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -93,3 +94,12 @@ class Backend(Protocol):
     def capabilities(self) -> Capabilities: ...
 
     def prepare(self, responses: Responses, model: str) -> Fitter: ...
+
+
+@runtime_checkable
+class Packer(Protocol):
+    """A `Backend` that lets items take turns in a column even if groups share their guessing. None has to be one."""
+
+    def prepare_packed(self, responses: Responses, layout: Layout) -> Fitter:
+        """Like `Backend.prepare`, for the configural model alone. `layout.turns` tells the items apart."""
+        ...

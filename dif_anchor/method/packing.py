@@ -1,7 +1,7 @@
 """A configural fit whose size grows with each group's own items, and not with all items of a long chain of forms.
 
-Groups share nothing in that model. So items that no group saw together can take turns in one column, a *slot*, and any
-backend can fit the narrow table, under any sample design.
+Items that no group saw together can take turns in one column, a *slot*. Where groups share nothing in that model, any
+backend can fit the narrow table, under any sample design. Where they share an item's guessing, it takes a `Packer`.
 """
 
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ import numpy as np
 
 from dif_anchor.arrays import Indices
 from dif_anchor.backend import CONFIGURAL, Backend, Constraints, Covariance, Fit, Fitter
+from dif_anchor.backend.contract import Packer
 from dif_anchor.data.responses import NO_RESPONSE, Responses
 from dif_anchor.fitting.checks import check_maximum, check_shape
 from dif_anchor.method.admission import require_room
@@ -41,7 +42,12 @@ class PackedFitter:
         require_room(packed)
         self._layout = layout
         self._narrow = Layout.of(packed, layout.family.name)
-        self._fitter = backend.prepare(packed, layout.family.name)
+        if layout.separable:
+            self._fitter = backend.prepare(packed, layout.family.name)
+        else:
+            assert isinstance(backend, Packer)
+            self._narrow = replace(self._narrow, turns=_turns(layout, slots)[:, self._narrow.items])
+            self._fitter = backend.prepare_packed(packed, self._narrow)
         self.packing = Packing(slots, _columns(layout, self._narrow, slots))
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
@@ -59,7 +65,8 @@ class PackedFitter:
 
     @property
     def covariance(self) -> Covariance | None:
-        return self._packed_fit.factored_covariance
+        covariance = self._packed_fit.factored_covariance
+        return covariance if covariance is None or self._narrow.separable else covariance.with_one_factor()
 
     def _unpacked(self, fit: Fit) -> Fit:
         rows = fit.parameters[:, self.packing.columns]
@@ -69,7 +76,7 @@ class PackedFitter:
 
 def narrowest_fitter(backend: Backend, responses: Responses, layout: Layout) -> Fitter:
     """A `PackedFitter` if the model allows one and it saves half of the columns."""
-    if layout.separable and not layout.seen.all():
+    if (layout.separable or isinstance(backend, Packer)) and not layout.seen.all():
         slots = _slots(responses.items, layout)
         if 2 * (slots.max() + 1) <= layout.n_items:
             return PackedFitter(backend, responses, layout, slots)
@@ -78,17 +85,28 @@ def narrowest_fitter(backend: Backend, responses: Responses, layout: Layout) -> 
 
 
 def _slots(names: tuple[str, ...], layout: Layout) -> Indices:
-    """Each item takes the first slot with its number of categories that is empty in all its groups."""
-    n_boundaries = np.bincount(layout.owners)
-    slots, sizes = np.zeros((2, layout.n_items), dtype=np.intp)
+    """Each item takes the first slot of its kind that is empty in all its groups."""
+    # Items of a kind have the same number of categories, and the same fixed values or none.
+    features = np.nan_to_num([np.bincount(layout.owners), *layout.fixed.values()], nan=np.inf)
+    kinds = 1 + np.unique(features, axis=1, return_inverse=True)[1]
+    slots, held = np.zeros((2, layout.n_items), dtype=np.intp)
     taken = np.zeros((layout.n_items, len(layout.seen)), dtype=bool)
     for item in np.lexsort((np.array(names), layout.seen.argmax(axis=0))):
         groups = layout.seen[:, item]
-        has_room = (sizes == n_boundaries[item]) & ~taken[:, groups].any(axis=1)
-        slots[item] = slot = (has_room | (sizes == 0)).argmax()
-        sizes[slot] = n_boundaries[item]
+        has_room = (held == kinds[item]) & ~taken[:, groups].any(axis=1)
+        slots[item] = slot = (has_room | (held == 0)).argmax()
+        held[slot] = kinds[item]
         taken[slot] |= groups
     return slots
+
+
+def _turns(layout: Layout, slots: Indices) -> Indices:
+    """Groups x slots: the first group that has the same item there. Nobody shares an empty slot."""
+    turns = np.arange(len(layout.seen))[:, None].repeat(slots.max() + 1, axis=1)
+    groups, items = layout.seen.nonzero()
+    turns[groups, slots[items]] = layout.seen.argmax(axis=0)[items]
+    # The added last column answers for `NO_ITEM`.
+    return np.pad(turns, ((0, 0), (0, 1)))
 
 
 def _packed(responses: Responses, slots: Indices) -> Responses:

@@ -31,6 +31,8 @@ class Layout:
     """True for a covariate, whose rows all describe one sample."""
     fixed: Mapping[str, Floats] = field(default_factory=dict)
     """For some further blocks, each item's value where the user has fixed it, and NaN elsewhere."""
+    turns: Indices | None = None
+    """Only if several items take turns in a column. Rows x `curves`: the first row that has the same item there."""
 
     @classmethod
     def of(cls, responses: Responses, model: str) -> "Layout":
@@ -44,7 +46,8 @@ class Layout:
         owners = (seen.cumsum() - 1)[self.owners[seen[self.owners]]]
         n_rows = len(self.seen) if self.one_sample else 1
         fixed = {name: values[seen] for name, values in self.fixed.items()}
-        return replace(self, seen=np.ones((n_rows, int(seen.sum())), dtype=bool), owners=owners, fixed=fixed)
+        everything = np.ones((n_rows, int(seen.sum())), dtype=bool)
+        return replace(self, seen=everything, owners=owners, fixed=fixed, turns=None)
 
     @cached_property
     def unit_slopes(self) -> bool:
@@ -176,7 +179,8 @@ class Layout:
             if block.prior_sd is not None:
                 columns = self.further[block.name]
                 used = self.used[:, columns]
-                precisions[:, columns] = used / block.prior_sd**2 / (used.sum(axis=0) if block.shared else 1)
+                sharers = used if self.turns is None else self.turns[:, None, columns] == self.turns[:, columns]
+                precisions[:, columns] = used / block.prior_sd**2 / (sharers.sum(axis=0) if block.shared else 1)
         precisions[:, ~np.isnan(self.known)] = 0
         return (self.typical, precisions) if precisions.any() else None
 

@@ -63,6 +63,9 @@ def parameter_slots(constraints: Constraints, layout: Layout) -> Indices:
     tied = tied_columns(constraints, layout)
     places = layout.width + np.arange(free.size).reshape(free.shape)
     names = np.where(tied, np.arange(layout.width), places)
+    if layout.turns is not None:
+        columns = np.flatnonzero(tied)
+        names[:, columns] = places[layout.turns[:, columns], columns]
     for item, groups in constraints.apart:
         columns = layout.columns_of(item)
         columns = columns[tied[columns]]

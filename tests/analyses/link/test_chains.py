@@ -131,6 +131,18 @@ def test_the_packed_calibration_is_the_dense_one(model, trait, design, forms):
     assert (abs(second[1:, 0, 0] - forms.means[1:]) < 3.5 * second[1:, 0, 1]).all()
 
 
+@pytest.mark.parametrize("reading", [{}, {"unit": "school", "guessing": {"b1_1": 0.1, "b3_2": 0.0}}])
+def test_the_packed_calibration_keeps_one_guessing_chance_for_each_item(reading):
+    frame = frame_of(Forms(6, 4, 700))
+    frame["school"] = np.arange(len(frame)) % 60
+    responses = da.read_responses(frame, group="form", items="b*", **reading)
+    dense, packed = (calibrated(responses, "3pl", "normal", "native", packed=own) for own in (False, True))
+    assert packed[1].covariance.blocks.shape[1] < dense[1].covariance.blocks.shape[1] / 1.5
+    np.testing.assert_allclose(packed[0].configural.parameters, dense[0].configural.parameters, atol=1e-3)
+    first, second = (each[1].link().findings.answers[0].comparisons for each in (dense, packed))
+    np.testing.assert_allclose(second, first, atol=2e-3, rtol=2e-3)
+
+
 def test_a_result_of_analyze_links_its_chain_too():
     frame = frame_of(Forms(n_forms=3, block=6, blocks_per_form=2))
     with pytest.raises(da.DifAnchorError, match="follows chains"):
