@@ -12,13 +12,13 @@ from dif_anchor.data.responses import Responses
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Arrow, Inverse
 from dif_anchor.fitting.checks import vanished
-from dif_anchor.fitting.joint import LinkedFitter, with_pending
+from dif_anchor.fitting.joint import LinkedFitter, moved_to_fit, with_pending
 from dif_anchor.fitting.newton import Maximum
 from dif_anchor.fitting.objective import JointObjective
 from dif_anchor.fitting.probing import moment_rows
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.likelihood import Likelihood
-from dif_anchor.model.scaling import fit_jacobian, rows_from_curves
+from dif_anchor.model.scaling import rows_from_curves
 from dif_anchor.text import counted
 from dif_anchor.threads import numerics
 from dif_anchor_native.replicates import Replicates
@@ -100,9 +100,7 @@ class SurveyErrors:
         covariance = Covariance.summed(np.nan_to_num(deviations) * np.sqrt(self.responses.replication.multiplier))
         if len(of_prior := self._scores.rows_of_prior(ties.rows(maximum.location))):
             sandwich = Meat((), of_prior).between(ties, maximum.location, inverse)
-            added = self.linked.report(ties, maximum, sandwich).factored_covariance
-            assert added is not None
-            covariance = covariance.plus(added)
+            covariance = covariance.plus(moved_to_fit(sandwich, ties, maximum.location))
         return replace(fit, covariance=covariance, notes=(note,) if failed else ())
 
     @property
@@ -126,9 +124,7 @@ class SurveyErrors:
 def _whole_sandwich(objective: JointObjective, scores: UnitScores, ties: Ties, location: Floats) -> Covariance:
     """Of the fit's parameters; NaN if the information turns out to be singular."""
     with numerics():
-        standard, jacobian = ties.standard(location)
         information = objective(ties, location, True).information
-        if information is None or information.inverse is None:
-            return Covariance.apart(np.full((*standard.shape, standard.shape[1]), np.nan))
-        sandwich = scores.meat(standard).between(ties, location, information.inverse)
-        return sandwich.transformed(fit_jacobian(standard, jacobian))
+        inverse = information and information.inverse
+        sandwich = inverse and scores.meat(ties.rows(location)).between(ties, location, inverse)
+        return moved_to_fit(sandwich, ties, location)

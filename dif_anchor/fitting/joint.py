@@ -210,7 +210,7 @@ class LinkedFitter:
         """Whether probing the means and variances is far cheaper than the whole information."""
         layout = self.layout
         cheap = is_large(layout) and 2 * (len(layout.seen) - 1) * _CURVES_PER_PROBE <= len(layout.items)
-        return cheap and self.exact and constraints != CONFIGURAL and not layout.one_sample
+        return cheap and self.exact and constraints != CONFIGURAL
 
     def _with_pending_covariance(self, constraints: Constraints) -> Fit | None:
         ties, maximum, guide = self.solve(constraints, information=False)
@@ -221,7 +221,7 @@ class LinkedFitter:
         # It outlives the analysis, so it leaves out the matrices.
         whole = partial(replace(self, separate=(), starts={})._covariance, ties, maximum.location)
         entries = None
-        if ProbedEntries.may_pay(ties, len(self.layout.items)) and self._inverted:
+        if not self.layout.one_sample and ProbedEntries.may_pay(ties, len(self.layout.items)) and self._inverted:
             entries = ProbedEntries(self._objective, maximum.location, ties, self._inverted, whole)
         return with_pending(self.report(ties, maximum, None), rows @ moment_units(ties).T, whole, entries)
 
@@ -277,8 +277,7 @@ class LinkedFitter:
         fit = fit_from_curves(standard, self.layout, log_likelihood, maximum.converged and not stuck)
         if covariance is None:
             return fit
-        moved = covariance.transformed(fit_jacobian(*ties.standard(maximum.location)))
-        return replace(fit, covariance=np.asarray(moved) if self.layout.one_sample else moved)
+        return replace(fit, covariance=moved_to_fit(covariance, ties, maximum.location))
 
     def _hopeless(self, ties: Ties, free: Floats) -> bool:
         standard = ties.rows(free)
@@ -361,9 +360,9 @@ def is_large(layout: Layout) -> bool:
 
 
 def with_pending(fit: Fit, moments: Floats, whole: Callable[[], Covariance], entries: Entries | None = None) -> Fit:
-    """`moments` is the covariance of each group's mean and SD in turn. A variance moves by twice its SD."""
+    """`moments` is the covariance at each group's `Ties.moment_slots` in turn. A variance moves by twice its SD."""
     derivatives = np.ones(len(moments))
-    derivatives[1::2] = 2 * np.sqrt(fit.variances)
+    derivatives.reshape(len(fit.variances), -1)[:, -1] = 2 * np.sqrt(fit.variances)
     at_hand = Covariance.of(moments * derivatives * derivatives[:, None], len(fit.variances))
     return replace(fit, covariance=PendingCovariance(at_hand, whole, entries))
 
@@ -380,13 +379,19 @@ def _moved_in_part(covariance: Covariance, ties: Ties, location: Floats) -> Pend
     )
 
 
+def moved_to_fit(covariance: Covariance | None, ties: Ties, location: Floats) -> Covariance:
+    """From each sample's parameters to each row of the fit's. None, as from a singular information, gives NaN."""
+    standard, jacobian = ties.standard(location)
+    if covariance is None:
+        return Covariance.apart(np.full((*standard.shape, standard.shape[1]), np.nan))
+    moved = covariance.transformed(fit_jacobian(standard, jacobian))
+    return Covariance.of(np.asarray(moved), len(standard)) if ties.layout.one_sample else moved
+
+
 def _fit_covariance(ties: Ties, location: Floats, information: Arrow | None) -> Covariance:
-    """Of the fit's parameters at a maximum; NaN if the information there turns out to be singular."""
     with numerics():
-        standard, jacobian = ties.standard(location)
-        if information is None or information.inverse is None:
-            return Covariance.apart(np.full((*standard.shape, standard.shape[1]), np.nan))
-        return information.inverse.covariance().transformed(fit_jacobian(standard, jacobian))
+        inverse = information and information.inverse
+        return moved_to_fit(inverse and inverse.covariance(), ties, location)
 
 
 def _covariance_at(maximum: Maximum[Arrow]) -> Covariance | None:

@@ -23,7 +23,7 @@ _MOST_ROUNDS = 5
 
 
 def moment_units(ties: Ties) -> Floats:
-    """The unit vector of each group's mean and SD in turn, among the free parameters; zeros for a fixed one."""
+    """The unit vector of each group's `moment_slots` in turn, among the free parameters; zeros for a fixed one."""
     return np.asarray(ties.moment_slots.reshape(-1, 1) == np.arange(ties.size), dtype=float)
 
 
@@ -31,10 +31,9 @@ def moment_rows(objective: JointObjective, ties: Ties, maximum: Maximum[Arrow], 
     """`moment_units` times the inverse information; None unless the search's guide led all the way, and serves."""
     if maximum.last_gradient is None or guide is None:
         return None
-    slots = ties.moment_slots.ravel()
-    free = slots != NOT_FREE
-    probed = probed_rows(lambda at: objective(ties, at, False).gradient, *maximum.last_gradient, guide, slots[free])
-    return None if probed is None else np.eye(len(slots))[:, free] @ probed
+    slots = np.unique(ties.moment_slots[ties.moment_slots != NOT_FREE])
+    probed = probed_rows(lambda at: objective(ties, at, False).gradient, *maximum.last_gradient, guide, slots)
+    return None if probed is None else moment_units(ties)[:, slots] @ probed
 
 
 def probed_rows(

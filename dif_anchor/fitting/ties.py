@@ -97,8 +97,8 @@ class Ties:
 
     @cached_property
     def moment_slots(self) -> Indices:
-        """Rows x (mean, SD): the number of the free parameter, or `NOT_FREE`."""
-        return self.slots[:, self.layout.mean :]
+        """Rows x (any curvature, mean, SD): the number of the free parameter, or `NOT_FREE`."""
+        return self.slots[:, self._common]
 
     def rows(self, free: Floats) -> Floats:
         """A row per group of curves, mean and SD. Axes of `free` before the last are kept, for several points."""

@@ -26,8 +26,8 @@ def shape_of(fit: Fit, layout: Layout, responses: Responses) -> TraitShape | Non
 
 def curve_of(fit: Fit, layout: Layout, df: float | None) -> Curve:
     """Of a fit with a curved trend."""
-    columns = [layout.mean, layout.further[CURVATURE].start]
-    covariance = fit.factored_covariance
+    columns = np.array([layout.mean, layout.further[CURVATURE].start]) - layout.width
+    covariance = fit.covariance_of_last(-columns.min())
     within = np.full((2, 2), np.nan) if covariance is None else covariance.within[1][np.ix_(columns, columns)]
     return Curve(fit.parameters[1, columns], within, df)
 

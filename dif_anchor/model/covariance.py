@@ -217,7 +217,7 @@ class Covariance:
 
 @dataclass(frozen=True, eq=False)
 class PendingCovariance:
-    """A large covariance, of which only the part for each group's mean and variance is at hand."""
+    """A large covariance, of which only the part for each group's mean, variance and any curvature is at hand."""
 
     moments: Covariance
     whole: Callable[[], Covariance]

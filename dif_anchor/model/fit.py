@@ -62,9 +62,15 @@ class Fit:
     @property
     def moment_covariance(self) -> Covariance | None:
         """Of each group's mean and variance."""
-        if isinstance(self.covariance, PendingCovariance):
-            return self.covariance.moments
-        return None if self.factored_covariance is None else self.factored_covariance.restricted(slice(-2, None))
+        return self.covariance_of_last(2)
+
+    def covariance_of_last(self, n_columns: int) -> Covariance | None:
+        """Of so many columns at the end of `parameters`."""
+        given = self.covariance
+        columns = slice(-n_columns, None)
+        if isinstance(given, PendingCovariance) and given.moments.blocks.shape[1] >= n_columns:
+            return given.moments.restricted(columns)
+        return None if self.factored_covariance is None else self.factored_covariance.restricted(columns)
 
 
 def parameter_rows(

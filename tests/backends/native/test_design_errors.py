@@ -74,3 +74,17 @@ def test_the_probed_sandwich_of_guessed_items_is_part_of_the_whole(design):
     responses = da.read_responses(frame, "group", items="q*", weights="w", **design)
     covariance = calibrate(responses, "3pl", "native").fit(tie_items([0, 1, 2]), errors=True).covariance
     np.testing.assert_allclose(covariance.moments.variances, covariance.whole().variances[:, -2:], rtol=0.004)
+
+
+@pytest.mark.parametrize("design", [{}, {"unit": "school"}])
+@pytest.mark.parametrize("curved", [False, True])
+def test_the_probed_moments_along_a_covariate_are_part_of_the_whole(curved, design):
+    rng = np.random.default_rng(10)
+    age = rng.uniform(-1, 1, 900).round(1)
+    frame = as_frame(answer(rng, random_items(rng, [2] * 60), age + age**2 + rng.normal(size=900)))
+    frame = frame.assign(age=age, school=np.arange(900) % 150)
+    responses = da.read_responses(frame, covariate="age", curved=curved, items="q*", **design)
+    covariance = calibrate(responses, "2pl", "native").fit(tie_items([0, 1, 2]), errors=True).covariance
+    expected = covariance.whole().restricted(slice(-2 - curved, None))
+    np.testing.assert_allclose(covariance.moments.variances, expected.variances, rtol=0.004)
+    np.testing.assert_allclose(covariance.moments, expected, atol=0.004 * expected.variances.max())
