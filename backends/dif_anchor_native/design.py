@@ -125,6 +125,7 @@ def _whole_sandwich(objective: JointObjective, scores: UnitScores, ties: Ties, l
     """Of the fit's parameters; NaN if the information turns out to be singular."""
     with numerics():
         information = objective(ties, location, True).information
-        inverse = information and information.inverse
-        sandwich = inverse and scores.meat(ties.rows(location)).between(ties, location, inverse)
+        if information is None or information.inverse is None:
+            return moved_to_fit(None, ties, location)
+        sandwich = scores.meat(ties.rows(location)).between(ties, location, information.inverse)
         return moved_to_fit(sandwich, ties, location)

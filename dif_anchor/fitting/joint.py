@@ -390,8 +390,8 @@ def moved_to_fit(covariance: Covariance | None, ties: Ties, location: Floats) ->
 
 def _fit_covariance(ties: Ties, location: Floats, information: Arrow | None) -> Covariance:
     with numerics():
-        inverse = information and information.inverse
-        return moved_to_fit(inverse and inverse.covariance(), ties, location)
+        inverse = None if information is None else information.inverse
+        return moved_to_fit(None if inverse is None else inverse.covariance(), ties, location)
 
 
 def _covariance_at(maximum: Maximum[Arrow]) -> Covariance | None:
