@@ -28,15 +28,15 @@ _TOLERANCE = 1e-5
 # How far, in SDs of the covariate, l stays analytic off the real line. Steeper trends take a later, finer entry.
 _REACHES = (4.0, 2.0, 1.0, 0.5, 0.25)
 _WIDTHS_PER_REACH = (2.0, 1.0, 0.5, 0.25, 0.1, 0.03)
-# What a group costs before its first answer, counted in answers. Its information adds one for each pair of items.
-_OVERHEAD = 15_000
+# What a group costs before its first answer, counted in answers. Its tables and information grow with pairs of items.
+_OVERHEAD, _OVERHEAD_PER_PAIR = 15_000, 5
 _FARTHEST_SDS = 3.0
 # Knots are summed in batches, whose informations have this many entries, or which have this many knots.
 _ENTRIES_AT_ONCE, _FEWEST_AT_ONCE = 3_000_000, 6
 
 
 @dataclass(frozen=True, eq=False)
-class _PersonPanel:
+class PersonPanel:
     """Some persons, their likelihood as one group, its knots, and persons x knots of Lagrange's polynomials."""
 
     persons: Indices
@@ -55,7 +55,7 @@ class _PersonPanels:
         self._levels, self._level_of = np.unique(steps, return_inverse=True)
         self._sd = float(steps.std())
         self._ends = (steps.mean() + _FARTHEST_SDS * self._sd * np.array([-1, 1])).clip(steps.min(), steps.max())
-        self._made: dict[float, list[_PersonPanel]] = {}
+        self._made: dict[float, list[PersonPanel]] = {}
 
     def reach_for(self, trend: Trend) -> float:
         """A logistic curve has poles pi logits off the real line, and a normal integral ends at pi / 4 in log scale."""
@@ -64,12 +64,12 @@ class _PersonPanels:
         fastest = float((rates * np.where(trend.logged, 4, 1)).max()) / math.pi
         return next((reach for reach in _REACHES if reach * fastest <= 1), _REACHES[-1])
 
-    def __getitem__(self, reach: float) -> list[_PersonPanel]:
+    def __getitem__(self, reach: float) -> list[PersonPanel]:
         if reach not in self._made:
             self._made[reach] = list(self._cheapest(reach))
         return self._made[reach]
 
-    def _cheapest(self, reach: float) -> Iterator[_PersonPanel]:
+    def _cheapest(self, reach: float) -> Iterator[PersonPanel]:
         """Narrow panels need fewer knots, but there are more of them, and fewer persons in one share their answers."""
         plans = [(np.arange(len(self._levels)), 1), *(self._plan(reach, width) for width in _WIDTHS_PER_REACH)]
         panel_of_level, n_knots = min(plans, key=lambda plan: self._cost(*plan))
@@ -77,7 +77,7 @@ class _PersonPanels:
         order = panel_of.argsort(kind="stable")
         for persons in np.split(order, np.bincount(panel_of).cumsum()[:-1]):
             knots, polynomials = _gauss_knots(self._steps[persons], n_knots)
-            yield _PersonPanel(persons, self._make(self._scores[persons], None), knots, polynomials)
+            yield PersonPanel(persons, self._make(self._scores[persons], None), knots, polynomials)
 
     def _plan(self, reach: float, width: float) -> tuple[Indices, int]:
         """Each level's panel, and the knots in one. Every knot divides the error by Bernstein's rho."""
@@ -91,7 +91,9 @@ class _PersonPanels:
         n_levels = np.bincount(panel_of_level)
         size, n_items = self._scores.shape
         n_patterns = np.bincount(np.unique(panel_of_level[self._level_of] * size + self._pattern_of) // size)
-        return float(np.minimum(n_levels, n_knots) @ (n_patterns * n_items + _OVERHEAD + n_items**2))
+        return float(
+            np.minimum(n_levels, n_knots) @ (n_patterns * n_items + _OVERHEAD + _OVERHEAD_PER_PAIR * n_items**2)
+        )
 
     @cached_property
     def _pattern_of(self) -> Indices:
@@ -99,7 +101,7 @@ class _PersonPanels:
 
 
 def _gauss_knots(steps: Floats, most: int) -> tuple[Floats, Floats]:
-    """The knots of Gauss's rule for these values, by Golub and Welsch (1969), and `_PersonPanel.polynomials`."""
+    """The knots of Gauss's rule for these values, by Golub and Welsch (1969), and `PersonPanel.polynomials`."""
     levels = np.unique(steps)
     if len(levels) <= most:
         return levels, (steps[:, None] == levels).astype(float)
@@ -136,10 +138,16 @@ class CovariateLikelihood:
     def roughly(self, curves: Floats) -> Point[Floats]:
         return self._summed(curves, lambda group, own: group.roughly(own))
 
+    def trend(self, curves: Floats) -> Trend:
+        return Trend(self._layout, curves.reshape(2, -1))
+
+    def panels_for(self, trend: Trend) -> list[PersonPanel]:
+        return self._panels[self._panels.reach_for(trend)]
+
     def pattern_scores(self, curves: Floats) -> Floats:
-        trend = Trend(self._layout, curves.reshape(2, -1))
+        trend = self.trend(curves)
         scores = np.empty((len(self._weights), len(curves)))
-        for panel in self._panels[self._panels.reach_for(trend)]:
+        for panel in self.panels_for(trend):
             by_curves = [panel.likelihood.pattern_scores(own) for own in trend.at(panel.knots)]
             at_knots = trend.by_coordinates(panel.knots, np.stack(by_curves, axis=1))[panel.likelihood.pattern_of]
             totals = (trend.terms_at(panel.knots).T * panel.polynomials[:, None]) @ at_knots
@@ -147,7 +155,7 @@ class CovariateLikelihood:
         return scores
 
     def _summed(self, curves: Floats, evaluate: Callable[[Likelihood, Floats], Point[Floats]]) -> Point[Floats]:
-        trend = Trend(self._layout, curves.reshape(2, -1))
+        trend = self.trend(curves)
         impossible = Point[Floats](-np.inf, np.zeros_like(curves), None)
         if not trend.possible:
             return impossible

@@ -50,7 +50,7 @@ class SurveyErrors:
         if information is None or (inverse := information.inverse) is None:
             return linked.report(ties, maximum, None)
         if self._refits:
-            return self._replicated(ties, maximum, inverse)
+            return self._replicated(constraints, maximum, inverse)
         return linked.report(ties, maximum, self._scores.meat(standard).between(ties, maximum.location, inverse))
 
     def design_effects(self, constraints: Constraints) -> tuple[float, float]:
@@ -88,10 +88,11 @@ class SurveyErrors:
         whole = partial(_whole_sandwich, self._objective, self._scores, ties, maximum.location)
         return with_pending(self.linked.report(ties, maximum, None), moments, whole)
 
-    def _replicated(self, ties: Ties, maximum: Maximum[Arrow], inverse: Inverse) -> Fit:
+    def _replicated(self, constraints: Constraints, maximum: Maximum[Arrow], inverse: Inverse) -> Fit:
         assert self.responses.replication is not None
+        ties = Ties.of(constraints, self.linked.layout)
         fit = self.linked.report(ties, maximum, None)
-        refits, _, failed = self._replicates.refitted(ties, maximum.location, inverse)
+        refits, _, failed = self._replicates.refitted(constraints, maximum.location, inverse)
         deviations = rows_from_curves(ties.rows(refits), self.linked.layout) - fit.parameters
         note = (
             f"A model had no maximum under {counted(failed, 'replicate weight')}, as when a replicate loses a rare "
@@ -118,7 +119,7 @@ class SurveyErrors:
 
     @cached_property
     def _replicates(self) -> Replicates:
-        return Replicates(self.responses, self.likelihoods, self.linked)
+        return Replicates(self.responses, self.likelihoods, self._scores.counts, self.linked)
 
 
 def _whole_sandwich(objective: JointObjective, scores: UnitScores, ties: Ties, location: Floats) -> Covariance:

@@ -8,7 +8,6 @@ The tilt is mild, so single precision holds it. Only differences from the gradie
 most of a quadrature's error cancels. So the grid is coarse, and persons get only the nodes at which they may be.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, Self, cast
@@ -16,13 +15,10 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices, Scores
-from dif_anchor.data.responses import NO_RESPONSE, Responses
-from dif_anchor.model.likelihood import Likelihood
+from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.posterior import integrate
 from dif_anchor.model.quadrature import Reach, grid_for
-from dif_anchor_native.likelihood import GroupLikelihood
-from dif_anchor_native.separate import seen_scores
 
 # The nodes' density, as a share of that in a fit.
 _COARSENESS = 0.75
@@ -109,16 +105,6 @@ class Blocks:
         powers, posteriors = Reach().cover(within)
         likely = np.max([each.max(axis=1) for each in posteriors], axis=0) > _UNLIKELY
         return powers[:, likely], [each[likely] for each in posteriors]
-
-
-def blocks_of(responses: Responses, likelihoods: Sequence[Likelihood]) -> list[Blocks | None]:
-    """For each sample, in the order of its likelihood's patterns; None unless that is a `GroupLikelihood`."""
-    answers: list[Blocks | None] = [None] * len(likelihoods)
-    for sample, likelihood in enumerate(likelihoods):
-        if isinstance(likelihood, GroupLikelihood):
-            persons = np.unique(likelihood.pattern_of, return_index=True)[1]
-            answers[sample] = Blocks.of(seen_scores(responses, sample)[persons], likelihood.model)
-    return answers
 
 
 def scores_along(answers: Blocks, curves: Floats, directions: Floats) -> Floats:

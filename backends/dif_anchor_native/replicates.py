@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices
-from dif_anchor.backend import CONFIGURAL
-from dif_anchor.data.responses import Responses, Sample
+from dif_anchor.backend import CONFIGURAL, Constraints
+from dif_anchor.data.responses import Responses
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Inverse
 from dif_anchor.fitting.joint import LinkedFitter, is_large
@@ -17,8 +17,8 @@ from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.likelihood import Likelihood
 from dif_anchor.model.slots import NOT_FREE
 from dif_anchor.progress import tracked
-from dif_anchor_native.likelihood import GroupLikelihood
-from dif_anchor_native.nearby import Blocks, Nearby, blocks_of
+from dif_anchor_native.separate import seen_scores
+from dif_anchor_native.weightings import Near, Placing, exactly, quickly, recounted
 
 # Without a maximum, a refit drifts on until its gradient dies out. No true one ends this far from its start.
 _ADRIFT = 5.0
@@ -40,50 +40,28 @@ class Refits(NamedTuple):
     n_failed: int
 
 
-class _Near(Protocol):
-    """One sample's gradients near a centre, under rows of `pattern_counts`. They may all be off by the same."""
-
-    def at_centre(self) -> Floats: ...
-
-    def gradients(self, curves: Floats, weightings: Indices) -> Floats:
-        """NaN where the curves are impossible."""
-        ...
-
-
-@dataclass(frozen=True, eq=False)
-class _Exactly:
-    """`_Near`, for any likelihood."""
-
-    likelihood: Likelihood
-    reweighted: Callable[[int], Likelihood]
-    counts: Floats
-    centre: Floats
-
-    def at_centre(self) -> Floats:
-        return self.counts @ self.likelihood.pattern_scores(self.centre)
-
-    def gradients(self, curves: Floats, weightings: Indices) -> Floats:
-        if isinstance(self.likelihood, GroupLikelihood):
-            return self.likelihood.gradients(curves, self.counts[weightings])
-        points = [self.reweighted(at)(own, False) for at, own in zip(weightings, curves, strict=True)]
-        return np.array([point.gradient if np.isfinite(point.value) else point.gradient * np.nan for point in points])
-
-
 @dataclass(frozen=True, eq=False)
 class Replicates:
     responses: Responses
     likelihoods: Sequence[Likelihood]
+    counts: Sequence[Floats]
+    """Each sample's `pattern_counts`."""
     linked: LinkedFitter
 
-    def refitted(self, ties: Ties, centre: Floats, guide: Inverse) -> Refits:
+    def refitted(self, constraints: Constraints, centre: Floats, guide: Inverse) -> Refits:
         """`centre` and `guide` are the full sample's maximum and its inverse information."""
-        return self._refitted(ties, centre, guide, self._beyond_first_steps if self._costly else None)
+        ties = Ties.of(constraints, self.linked.layout)
+        if not self._costly:
+            return self._refitted(ties, centre, guide, None)
+        if constraints == CONFIGURAL:
+            return self._configural
+        return self._refitted(ties, centre, guide, self._beyond_first_steps)
 
     def _refitted(self, ties: Ties, centre: Floats, guide: Inverse, beyond: Floats | None) -> Refits:
         layout = self.linked.layout
         standard, jacobian = ties.standard(centre)
         by_sample = zip(standard[:, layout.curves].reshape(layout.by_sample.shape), layout.by_sample, strict=True)
-        near = [self._near(sample, curves[used]) for sample, (curves, used) in enumerate(by_sample)]
+        near = [placing(curves[used]) for placing, (curves, used) in zip(self._placings, by_sample, strict=True)]
         at_centre = self._stacked([each.at_centre() for each in near])
         # The full sample's gradient is 0 here, so what it shows is the error that all gradients nearby have.
         *_, error = pulls = ties.pull_back(jacobian, at_centre, None)[0]
@@ -106,7 +84,7 @@ class Replicates:
             failed += refit is None
         return Refits(refits, starts, failed)
 
-    def _gradients(self, ties: Ties, near: Sequence[_Near], locations: Floats, replicates: Indices) -> Floats:
+    def _gradients(self, ties: Ties, near: Sequence[Near], locations: Floats, replicates: Indices) -> Floats:
         """By the free parameters, for each of these replicates at its location."""
         layout = self.linked.layout
         standard, jacobian = ties.standard(locations)
@@ -119,7 +97,7 @@ class Replicates:
     @cached_property
     def _costly(self) -> bool:
         layout = self.linked.layout
-        return is_large(layout) or sum(counts.size for counts in self._counts) * len(layout.items) > _COSTLY
+        return is_large(layout) or sum(counts.size for counts in self.counts) * len(layout.items) > _COSTLY
 
     @cached_property
     def _beyond_first_steps(self) -> Floats:
@@ -127,22 +105,25 @@ class Replicates:
 
         What a first step misses is mostly the same under any ties, above all for rare answers.
         """
-        ties, maximum, _ = self.linked.solve(CONFIGURAL, information=True)
-        layout = self.linked.layout
-        if maximum.information is None or (guide := maximum.information.inverse) is None:
-            raise FitError("the configural model's information is singular")
-        refits = self._refitted(ties, maximum.location, guide, None)
+        layout, refits = self.linked.layout, self._configural
+        ties = Ties.of(CONFIGURAL, layout)
         missed = (ties.rows(refits.locations) - ties.rows(refits.first_steps))[..., layout.curves]
         by_sample = missed.reshape(-1, *layout.by_sample.shape).transpose(1, 2, 0)
         return np.moveaxis(self.linked.informations @ by_sample, -1, 0)
 
-    def _near(self, sample: int, centre: Floats) -> _Near:
-        if (answers := self._answers[sample]) is not None:
-            return Nearby(*answers, centre)
-        return _Exactly(self.likelihoods[sample], partial(self._reweighted, sample), self._counts[sample], centre)
+    @cached_property
+    def _configural(self) -> Refits:
+        ties, maximum, _ = self.linked.solve(CONFIGURAL, information=True)
+        if maximum.information is None or (guide := maximum.information.inverse) is None:
+            raise FitError("the configural model's information is singular")
+        return self._refitted(ties, maximum.location, guide, None)
 
-    def _reweighted(self, sample: int, replicate: int) -> Likelihood:
-        return self.likelihoods[sample].reweighted(_weightings(self.responses.samples[sample])[replicate])
+    @cached_property
+    def _placings(self) -> list[Placing]:
+        return [
+            quickly(own, seen_scores(self.responses, at), counts) if self._costly else exactly(own, counts)
+            for at, (own, counts) in enumerate(zip(self.likelihoods, self.counts, strict=True))
+        ]
 
     def _stacked(self, gradients: Sequence[Floats]) -> Floats:
         """Rows x samples x curves, with zeros for unseen items."""
@@ -152,38 +133,14 @@ class Replicates:
             stacked[:, sample, used] = own
         return stacked
 
-    @cached_property
-    def _answers(self) -> list[tuple[Blocks, Floats, Floats] | None]:
-        """For each sample, what `Nearby` needs of it, if that can serve."""
-        if not self._costly:
-            return [None] * len(self.likelihoods)
-        pairs = zip(blocks_of(self.responses, self.likelihoods), self._counts, strict=True)
-        return [None if own is None else (own, counts, own.totals(counts)) for own, counts in pairs]
-
-    @cached_property
-    def _counts(self) -> list[Floats]:
-        return pattern_counts(self.responses, self.likelihoods)
-
     def _alone(self, ties: Ties, centre: Floats, start: Floats, guide: Inverse, replicate: int) -> Floats | None:
         """One replicate's maximum by a safeguarded search; None if it has none."""
-        objectives = [self._reweighted(sample, replicate) for sample in range(len(self.likelihoods))]
+        pairs = zip(self.likelihoods, self.counts, strict=True)
+        objectives = [recounted(likelihood, counts[replicate]) for likelihood, counts in pairs]
         refit = self.linked.climb(objectives, ties, start, guide, False, _REFIT_STEPS)
         if not np.isfinite(refit.value):
             refit = self.linked.climb(objectives, ties, centre, None, False, _REFIT_STEPS)
         return refit.location if refit.converged and np.abs(refit.location - start).max() <= _ADRIFT else None
-
-
-def pattern_counts(responses: Responses, likelihoods: Sequence[Likelihood]) -> list[Floats]:
-    """For each sample, its patterns' summed weights: a row for each replicate, and a last for the full sample."""
-    return [
-        np.array([np.bincount(likelihood.pattern_of, own) for own in _weightings(sample)], dtype=float)
-        for likelihood, sample in zip(likelihoods, responses.samples, strict=True)
-    ]
-
-
-def _weightings(sample: Sample) -> list[Floats]:
-    assert sample.replicate_weights is not None
-    return [*sample.replicate_weights.T, sample.weights_or_ones]
 
 
 def _together(

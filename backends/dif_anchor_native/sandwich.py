@@ -20,8 +20,10 @@ from dif_anchor.model.likelihood import Likelihood
 from dif_anchor.model.prior import prior_at
 from dif_anchor.model.slots import parameter_slots
 from dif_anchor_native.guessing import GuessingLikelihood
-from dif_anchor_native.nearby import Blocks, blocks_of, scores_along
-from dif_anchor_native.replicates import pattern_counts
+from dif_anchor_native.likelihood import GroupLikelihood
+from dif_anchor_native.nearby import Blocks, scores_along
+from dif_anchor_native.separate import seen_scores
+from dif_anchor_native.weightings import blocks_of, pattern_counts, weightings_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -74,6 +76,12 @@ class UnitScores:
     responses: Responses
     likelihoods: Sequence[Likelihood]
     layout: Layout
+
+    @cached_property
+    def counts(self) -> list[Floats]:
+        """Under replicates, each sample's `pattern_counts`."""
+        pairs = zip(self.likelihoods, self.responses.samples, strict=True)
+        return [pattern_counts(likelihood, weightings_of(sample)) for likelihood, sample in pairs]
 
     def meat(self, standard: Floats) -> Meat:
         """By each sample's curves."""
@@ -134,7 +142,10 @@ class UnitScores:
 
     @cached_property
     def _blocks(self) -> list[Blocks | None]:
-        return blocks_of(self.responses, self.likelihoods)
+        return [
+            blocks_of(own, seen_scores(self.responses, at)) if isinstance(own, GroupLikelihood) else None
+            for at, own in enumerate(self.likelihoods)
+        ]
 
     @cached_property
     def _units(self) -> list[Indices]:
@@ -144,7 +155,7 @@ class UnitScores:
     def _weights(self) -> "Sequence[Floats | csr_array]":
         """For each sample, units x patterns: their persons' summed weights; or replicates x patterns: the change."""
         if self.responses.replication is not None:
-            return [counts[:-1] - counts[-1] for counts in pattern_counts(self.responses, self.likelihoods)]
+            return [counts[:-1] - counts[-1] for counts in self.counts]
         # Imported here because sparse matrices add to every command's start.
         from scipy.sparse import csr_array
 

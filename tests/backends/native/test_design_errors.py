@@ -88,3 +88,20 @@ def test_the_probed_moments_along_a_covariate_are_part_of_the_whole(curved, desi
     expected = covariance.whole().restricted(slice(-2 - curved, None))
     np.testing.assert_allclose(covariance.moments.variances, expected.variances, rtol=0.004)
     np.testing.assert_allclose(covariance.moments, expected, atol=0.004 * expected.variances.max())
+
+
+@pytest.mark.parametrize(("model", "n_categories", "curved"), [("2pl", 2, True), ("grm", 3, False)])
+def test_quick_refits_along_a_covariate_match_the_exact_ones(model, n_categories, curved, monkeypatch):
+    rng = np.random.default_rng(11)
+    age = rng.normal(size=1200)
+    frame = as_frame(answer(rng, items_of(rng, model, [n_categories] * 10), age / 2 + rng.normal(size=1200)))
+    frame = frame.assign(age=age, w=1.0, zone=rng.integers(10, size=1200), half=rng.integers(2, size=1200))
+    responses = da.read_responses(frame, covariate="age", curved=curved, weights="w", jackknife=("zone", "half"))
+
+    def errors(costly_from):
+        monkeypatch.setattr("dif_anchor_native.replicates._COSTLY", costly_from)
+        return np.sqrt(calibrate(responses, model, "native").fit(tie_items([0, 1]), errors=True).covariance.variances)
+
+    quick, exact = errors(0), errors(np.inf)
+    assert not np.array_equal(quick, exact)
+    np.testing.assert_allclose(quick, exact, rtol=0.004, atol=1e-9)

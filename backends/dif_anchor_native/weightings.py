@@ -1,0 +1,134 @@
+"""One sample's gradients under all its *weightings*: each replicate's weights, and last its own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from dif_anchor.arrays import Floats, Indices, Scores
+from dif_anchor.data.responses import Sample
+from dif_anchor.model.likelihood import Likelihood, Point
+from dif_anchor.model.trend import Trend
+from dif_anchor_native.covariate import CovariateLikelihood, PersonPanel
+from dif_anchor_native.likelihood import GroupLikelihood
+from dif_anchor_native.nearby import Blocks, Nearby
+
+
+class Near(Protocol):
+    """The gradients near a centre. They may all be off by the same."""
+
+    def at_centre(self) -> Floats:
+        """Under each weighting."""
+        ...
+
+    def gradients(self, curves: Floats, weightings: Indices) -> Floats:
+        """At each row of curves under that weighting; NaN where the curves are impossible."""
+        ...
+
+
+Placing: TypeAlias = Callable[[Floats], Near]
+"""Takes the centre's curves."""
+
+
+def weightings_of(sample: Sample) -> Floats:
+    """Persons x weightings."""
+    assert sample.replicate_weights is not None
+    return np.column_stack([sample.replicate_weights, sample.weights_or_ones])
+
+
+def pattern_counts(likelihood: Likelihood, weights: Floats) -> Floats:
+    """Weightings x patterns, from persons x weightings."""
+    n_weightings = weights.shape[1]
+    cells = likelihood.pattern_of[:, None] * n_weightings + np.arange(n_weightings)
+    return np.ascontiguousarray(np.bincount(cells.ravel(), weights.ravel()).reshape(-1, n_weightings).T, dtype=float)
+
+
+def recounted(likelihood: Likelihood, counts: Floats) -> Likelihood:
+    """Persons of one pattern are alike, so they may as well share its count evenly."""
+    return likelihood.reweighted((counts / np.bincount(likelihood.pattern_of))[likelihood.pattern_of])
+
+
+def blocks_of(likelihood: GroupLikelihood, scores: Scores) -> Blocks:
+    """In the order of the likelihood's patterns, from its persons' scores."""
+    return Blocks.of(scores[np.unique(likelihood.pattern_of, return_index=True)[1]], likelihood.model)
+
+
+def exactly(likelihood: Likelihood, counts: Floats) -> Placing:
+    return partial(_Exactly, likelihood, counts)
+
+
+def quickly(likelihood: Likelihood, scores: Scores, counts: Floats) -> Placing:
+    """To a few digits, if the likelihood allows that."""
+    if isinstance(likelihood, GroupLikelihood):
+        return _tilted(blocks_of(likelihood, scores), counts)
+    if not isinstance(likelihood, CovariateLikelihood):
+        return exactly(likelihood, counts)
+
+    @cache
+    def at_knots(panel: PersonPanel) -> list[Placing]:
+        group, weights = panel.likelihood, counts[:, panel.persons].T
+        by_knot = (pattern_counts(group, weights * polynomial[:, None]) for polynomial in panel.polynomials.T)
+        if not isinstance(group, GroupLikelihood):
+            return [exactly(group, own) for own in by_knot]
+        blocks = blocks_of(group, scores[panel.persons])
+        return [_tilted(blocks, own) for own in by_knot]
+
+    def along_covariate(centre: Floats) -> Near:
+        panels = likelihood.panels_for(likelihood.trend(centre))
+        knots = np.concatenate([panel.knots for panel in panels])
+        placings = [placing for panel in panels for placing in at_knots(panel)]
+        pairs = zip(placings, likelihood.trend(centre).at(knots), strict=True)
+        return _AlongCovariate(likelihood.trend, centre, knots, [placing(curves) for placing, curves in pairs])
+
+    return along_covariate
+
+
+def _tilted(blocks: Blocks, counts: Floats) -> Placing:
+    return partial(Nearby, blocks, counts, blocks.totals(counts))
+
+
+@dataclass(frozen=True, eq=False)
+class _Exactly:
+    likelihood: Likelihood
+    counts: Floats
+    centre: Floats
+
+    def at_centre(self) -> Floats:
+        return self.counts @ self.likelihood.pattern_scores(self.centre)
+
+    def gradients(self, curves: Floats, weightings: Indices) -> Floats:
+        likelihood = self.likelihood
+        if isinstance(likelihood, GroupLikelihood):
+            return likelihood.gradients(curves, self.counts[weightings])
+        pairs = zip(self.counts[weightings], curves, strict=True)
+        points = [recounted(likelihood, counts)(own, False) for counts, own in pairs]
+        return np.array([point.gradient if np.isfinite(point.value) else point.gradient * np.nan for point in points])
+
+
+@dataclass(frozen=True, eq=False)
+class _AlongCovariate:
+    """Each of the centre's knots is a group, which takes all weightings at once."""
+
+    trend_of: Callable[[Floats], Trend]
+    centre: Floats
+    knots: Floats
+    groups: Sequence[Near]
+
+    def at_centre(self) -> Floats:
+        return self._by_rows(self.trend_of(self.centre), np.stack([each.at_centre() for each in self.groups], axis=1))
+
+    def gradients(self, curves: Floats, weightings: Indices) -> Floats:
+        trends = [self.trend_of(own) for own in curves]
+        at_knots = np.stack([trend.at(self.knots) for trend in trends], axis=1)
+        pairs = zip(self.groups, at_knots, strict=True)
+        by_curves = np.stack([group.gradients(own, weightings) for group, own in pairs], axis=1)
+        gradients = np.array([self._by_rows(*pair) for pair in zip(trends, by_curves, strict=True)])
+        gradients[[not trend.possible for trend in trends]] = np.nan
+        return gradients
+
+    def _by_rows(self, trend: Trend, by_curves: Floats) -> Floats:
+        """From any rows x knots x item curves."""
+        totals = trend.terms_at(self.knots).T @ trend.by_coordinates(self.knots, by_curves)
+        return trend.by_rows(Point(0.0, totals.reshape(*totals.shape[:-2], -1), None)).gradient
