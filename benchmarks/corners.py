@@ -3,6 +3,7 @@
 A number or a word of a corner's name chooses it; without any, all are run.
 """
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -83,6 +84,8 @@ class Corner:
     command: str
     options: str = ""
     """Those that the table leaves out."""
+    part: int = 1
+    """The run is one of so many like parts of the corner, whose time is then worked out."""
 
     def words(self, folder):
         """The command's arguments, once its data are in the folder."""
@@ -99,11 +102,25 @@ class Corner:
 
     def row(self):
         with tempfile.TemporaryDirectory() as folder:
-            try:
-                cost = run_command(*self.words(Path(folder)), limit=LIMIT_SECONDS)
-            except subprocess.CalledProcessError:
-                cost = f"over {LIMIT_SECONDS} s", "-"
-        return self.name, f"`{self.command}`", *cost
+            seconds, memory = cost_of(self.words(Path(folder)))
+        if self.part > 1 and memory != "-":
+            seconds = f"about {float(seconds.split()[0]) * self.part:.0f} s ({self.part} x {seconds})"
+        return self.name, f"`{self.command}`", seconds, memory
+
+
+def cost_of(words):
+    before = time_of_children()
+    try:
+        return run_command(*words, limit=LIMIT_SECONDS)
+    except subprocess.CalledProcessError:
+        if time_of_children() - before < LIMIT_SECONDS - 1:
+            raise
+        return f"over {LIMIT_SECONDS} s", "-"
+
+
+def time_of_children():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 CORNERS = (
@@ -135,7 +152,7 @@ CORNERS = (
         "sweep",
         f"--slope-thresholds {steps(100, 0.005)} --intercept-thresholds {steps(100, 0.01)}",
     ),
-    Corner("100,000 resamples", paper, "bootstrap", "--resamples 100000"),
+    Corner("100,000 resamples", paper, "bootstrap", "--resamples 5000", part=20),
     Corner(
         "1,000 conditions, one data set each",
         None,

@@ -17,6 +17,7 @@ from dif_anchor.deferred import Once
 from dif_anchor.method.settings import ModelOptions, Settings
 from dif_anchor.model.fit import parameter_rows
 from dif_anchor.model.layout import Layout, family_along, fixed_blocks
+from dif_anchor.progress import tracked
 
 
 @dataclass(frozen=True)
@@ -293,6 +294,12 @@ class Analysis:
     def largest(self) -> Anchor:
         """The first of `by_size`; without any cluster, an empty anchor."""
         return self.anchors[self.by_size[0] - 1] if self.anchors else Anchor((), None)
+
+
+def compute_item_errors(fits: Iterable[Estimates | None]) -> None:
+    """Ahead of reading them, so that the wait shows its progress."""
+    for fit in tracked([fit for fit in fits if fit], "fits' item errors"):
+        fit.item_errors()
 
 
 def _freeze(values: Iterable[object]) -> None:

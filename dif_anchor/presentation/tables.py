@@ -10,9 +10,10 @@ import pandas as pd
 
 from dif_anchor.arrays import Floats
 from dif_anchor.method.comparison import comparison, comparisons, invariance_tests, is_weak, named_models
-from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates
+from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates, compute_item_errors
 from dif_anchor.model.likelihood import NO_ITEM
 from dif_anchor.presentation.shapes import curvature_columns
+from dif_anchor.progress import working_on
 
 
 def frame_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
@@ -202,9 +203,11 @@ def _pairs(
     return pd.DataFrame(columns)
 
 
+@working_on("Tabulating the parameters")
 def parameters_table(data: Dataset, model: str, fits: Mapping[str, Estimates | None]) -> pd.DataFrame:
     """A row per fit, group and category boundary of an item that the group saw, in all three sign conventions."""
     fitted = {name: fit for name, fit in fits.items() if fit is not None}
+    compute_item_errors(fitted.values())
     owners = np.array(data.owners)
     values = np.array([[fit.slopes[:, owners], fit.intercepts, fit.d, fit.item_errors().d] for fit in fitted.values()])
     seen = np.isfinite(values[:, 0])

@@ -31,6 +31,7 @@ from dif_anchor.text import listing, suggestion
 RESAMPLES = 200
 _MOST_ANCHORS = 12
 _MOST_EFFECTS = 5000
+_MOST_BOUNDARIES = 500
 
 
 class UnderAnchor(NamedTuple):
@@ -254,6 +255,8 @@ class _Work:
             return f"it needs many fits, and the backend {self.backend.name!r} is slow"
         if name in ("sweep", "rivals") and len(self.analysis.data.samples) != 2:
             return "a report has it by default only for two groups"
+        if name in ("sweep", "rivals") and len(self.analysis.data.owners) > _MOST_BOUNDARIES:
+            return "it needs many fits, and the test is very long"
         return None
 
     def run(self, name: str, *, in_full: bool) -> Any:

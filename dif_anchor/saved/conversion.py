@@ -19,9 +19,8 @@ from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.backend import Covariance
 from dif_anchor.deferred import Once
 from dif_anchor.method.comparison import MODEL_NAMES
-from dif_anchor.method.record import Analysis, Anchor, Estimates, ItemErrors, Margin, WaldTest
+from dif_anchor.method.record import Analysis, Anchor, Estimates, ItemErrors, Margin, WaldTest, compute_item_errors
 from dif_anchor.notes import Note, code_of
-from dif_anchor.progress import tracked
 from dif_anchor.saved.soundness import require_sound
 
 Fields: TypeAlias = dict[str, Any]
@@ -111,8 +110,7 @@ def _analysis_to_layout(parts: Fields) -> Fields:
     if (strict := parts.pop("strict")) is not None:
         parts["fits"]["strict"] = strict
     parts["fits"] |= {f"cluster {number}": anchor.estimates for number, anchor in anchors.items()}
-    for fit in tracked([fit for fit in parts["fits"].values() if fit], "fits' item errors"):
-        fit.item_errors()
+    compute_item_errors(parts["fits"].values())
     parts["slope_clusters"] = parts.pop("steps")
     parts["left_out"] = dict(parts["left_out"])
     if (covariance := parts["configural_covariance"]) is not None:

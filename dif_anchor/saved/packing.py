@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from dif_anchor.progress import tracked
+from dif_anchor.progress import tracked, working_on
 from dif_anchor.saved.schema import SavedEstimates
 
 _COMPRESSION = {
@@ -27,6 +27,8 @@ _COMPRESSION = {
     "pb": 0,
     "lc": 4,
 }
+# Half again as fast, for a tenth more room.
+_HASTE, _MANY_BYTES = {"mode": lzma.MODE_FAST, "nice_len": 8, "dict_size": 2**16}, 50_000_000
 _MOST_ENTRIES_AT_ONCE = 30_000
 _BY_ITEM = "slopes", "intercepts", "item_covariances", "d", "d_errors"
 # MessagePack's marks for a map and for a list, whose length follows in four bytes.
@@ -39,10 +41,13 @@ def exceeds(value: Any, n_bytes: int) -> bool:
 
 
 def packed(value: Any) -> Iterator[str]:
-    compressor = lzma.LZMACompressor(filters=[_COMPRESSION])
-    for piece in _message_pack(value):
-        if compressed := compressor.compress(piece):
-            yield base64.b85encode(compressed).decode()
+    size = sum(map(len, _message_pack(value)))
+    compressor = lzma.LZMACompressor(filters=[_COMPRESSION | (_HASTE if size > _MANY_BYTES else {})])
+    with working_on("bytes", size) as advance:
+        for piece in _message_pack(value):
+            if compressed := compressor.compress(piece):
+                yield base64.b85encode(compressed).decode()
+            advance(len(piece))
     yield base64.b85encode(compressor.flush()).decode()
 
 

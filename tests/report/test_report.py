@@ -177,6 +177,13 @@ def test_many_groups_and_a_covariate(tmp_path):
         assert not re.search(r"\bnan\b|<NA>", text)
 
 
+def test_a_very_long_test_gets_a_sweep_and_the_rivals_only_on_request(result, responses, monkeypatch):
+    monkeypatch.setattr(extras, "_MOST_BOUNDARIES", len(responses.owners) - 1)
+    found = extras.complete(result.record, responses, {"anchored": False, "diagnosis": False, "rivals": True})
+    assert set(found) == {"rivals", "absent"}
+    assert "the test is very long. Ask for it with --with sweep" in found["absent"]["sweep"]
+
+
 def test_failed_fits_and_no_clusters_still_make_a_page(result, tmp_path):
     record = result.record
     failed = replace(record, anchors=tuple(replace(anchor, estimates=None) for anchor in record.anchors))

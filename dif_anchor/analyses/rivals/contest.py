@@ -27,9 +27,11 @@ from dif_anchor.method.notes import item_notes, unfit_for_anchoring, weakness_no
 from dif_anchor.method.paper import compare_under
 from dif_anchor.method.record import Analysis, Anchor, Estimates
 from dif_anchor.method.settings import Settings, choice
+from dif_anchor.model.covariance import SparseMap
 from dif_anchor.model.families import family_of
 from dif_anchor.model.family import Answers
 from dif_anchor.notes import Note
+from dif_anchor.progress import tracked
 from dif_anchor.reading.cells import as_list
 from dif_anchor.text import counted, listing
 from dif_anchor.threads import one_blas_thread
@@ -120,7 +122,7 @@ class RivalGrounds:
     def separate(self) -> Separate:
         calibration = self.calibration
         return Separate(
-            (self._reduction[:-2] @ np.nan_to_num(calibration.configural.parameters.ravel())).reshape(4, -1),
+            (np.nan_to_num(calibration.configural.parameters) @ self._reduction[:-1].T).reshape(4, -1),
             None if self._covariance is None else self._covariance[:-2, :-2],
             sum(calibration.responses.persons.values()),
             calibration.layout.unit_slopes,
@@ -150,13 +152,12 @@ class RivalGrounds:
 
     @cached_property
     def _reduction(self) -> Floats:
-        """From both groups' parameters to `Separate.parameters`, and then both variances."""
+        """From a group's parameters to its part of `Separate.parameters`, and then its variance."""
         layout = self.calibration.layout
-        of_items, of_variance = np.zeros((2, layout.n_items, layout.width)), np.eye(layout.width)[[layout.variance]]
+        of_items = np.zeros((2, layout.n_items, layout.width))
         of_items[0, :, layout.slopes] = np.eye(layout.n_items)
         of_items[1, :, layout.intercepts] = self.averaging
-        of_group = of_items[:, self.items].reshape(-1, layout.width)
-        return np.vstack([np.kron(np.eye(2), of_group), np.kron(np.eye(2), of_variance)])
+        return np.vstack([*of_items[:, self.items], np.arange(layout.width) == layout.variance])
 
     @cached_property
     def averaging(self) -> Floats:
@@ -166,14 +167,18 @@ class RivalGrounds:
 
     @cached_property
     def _covariance(self) -> Floats | None:
-        covariance = self.calibration.configural.factored_covariance
-        return None if covariance is None else self._reduction @ np.asarray(covariance) @ self._reduction.T
+        """Over `Separate.parameters`, and then both variances."""
+        if (covariance := self.calibration.configural.factored_covariance) is None:
+            return None
+        places = np.arange(2 * len(self._reduction)).reshape(2, -1)
+        order = np.append(places[:, :-1], places[:, -1])
+        return np.asarray(covariance.transformed(SparseMap.of(self._reduction)))[np.ix_(order, order)]
 
 
 def run_rivals(calibration: Calibration, settings: Settings, methods: Sequence[str], forward_ranking: str) -> Rivalry:
     contest = _Contest(calibration, settings, forward_ranking)
     with one_blas_thread():
-        rivals = tuple(map(contest.answer, methods))
+        rivals = tuple(map(contest.answer, tracked(methods, "methods")))
     return Rivalry(contest.analysis, rivals, forward_ranking, contest.notes())
 
 
