@@ -6,28 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dif_anchor.arrays import Flags, Floats, Indices, Scores
+from dif_anchor.arrays import Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.logistic import Logistic
-from dif_anchor_native.cells import Cells, States
-from dif_anchor_native.sparse import Ones, unrolled
+from dif_anchor_native.bands import Bands
+from dif_anchor_native.departures import Departures
+from dif_anchor_native.sparse import Sparse, unrolled
 
 
-class Departures(NamedTuple):
-    """Each item has a usual set of lines that persons meet: all, none, or a graded item's commonest two.
+class States(NamedTuple):
+    """A state is one score on one item, or a gap in it. They are numbered item by item."""
 
-    A departure is any other set. Most patterns have few.
-    """
-
-    usual: Floats
-    """For each line, 1 if it is usually met."""
-    flags: Flags
-    """Patterns x departures."""
-    lines: Indices
-    signs: Floats
-    """Both are departures x the most lines that any changes: those lines, and 1 if it adds them or -1 if not."""
-    n_pairs: Indices
-    """Each pattern's pairs of departures, counting each with itself."""
+    zeros: Indices
+    """For each item, the number that its score 0 has."""
+    items: Indices
+    met: Sparse
+    """States x lines."""
+    n_right: Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,26 +57,20 @@ class Answers:
 
     @cached_property
     def states(self) -> States:
-        by_item, item_of = self._by_item, self._item_of
-        lowest = by_item.min(axis=1)
-        sizes = by_item.max(axis=1).astype(np.intp) - lowest + 1
-        own_items, places = unrolled(sizes)
-        scores = lowest[own_items] + places
+        sizes = self._by_item.max(axis=1).astype(np.intp) - NO_RESPONSE + 1
+        items, rows = unrolled(sizes)
         # Each state with each line of its item.
-        states, places = unrolled(np.bincount(item_of)[own_items])
-        lines = self.firsts[own_items[states]] + places
-        answers = self._coding[scores[states] - NO_RESPONSE, lines]
-        met, right, everybody = answers != NO_RESPONSE, answers == 1, np.arange(sizes[0])
-        n_lines = len(self.lines)
-        owners = np.concatenate([states[met], states[right], everybody])
-        rows = np.concatenate([lines[met], n_lines + lines[right], np.full(sizes[0], 2 * n_lines)])
-        order = owners.argsort(kind="stable")
-        matrix = Ones.of(np.bincount(owners, minlength=len(scores)), rows[order], 2 * n_lines + 1)
-        return States(by_item - lowest[:, None], sizes.cumsum() - sizes, own_items, scores, matrix)
+        states, places = unrolled(np.bincount(self._item_of)[items])
+        lines = self.firsts[items[states]] + places
+        answers = self._coding[rows[states], lines]
+        met = answers != NO_RESPONSE
+        n_met, n_right = (np.bincount(states[own], minlength=len(items)) for own in (met, answers == 1))
+        zeros = sizes.cumsum() - sizes - NO_RESPONSE
+        return States(zeros, items, Sparse.of(n_met, lines[met], len(self.lines)), n_right)
 
     @cached_property
-    def cells(self) -> Cells:
-        return Cells(self.states)
+    def bands(self) -> Bands:
+        return Bands(self._by_item, self.by_line, self.departures)
 
     @cached_property
     def entries(self) -> Indices:
@@ -90,10 +79,10 @@ class Answers:
         Patterns x the most that any has. The rest of a row is filled with the number after the last.
         """
         states = self.states
-        n_states, n_items = len(states.items), len(states.firsts)
+        n_states, n_items = len(states.items), len(self.firsts)
         filler = n_states + len(self.lines)
         every = np.empty((len(self.scores), n_items + len(self.lines)), dtype=np.min_scalar_type(filler))
-        every[:, :n_items] = (states.of_patterns + states.firsts.astype(np.int32)[:, None]).T
+        every[:, :n_items] = (self._by_item + states.zeros.astype(np.int32)[:, None]).T
         every[:, n_items:] = np.arange(n_states, filler)
         present = np.vstack([self._by_item != NO_RESPONSE, self.by_line != NO_RESPONSE])
         sizes = present.sum(axis=0, dtype=np.int32)
@@ -107,24 +96,4 @@ class Answers:
 
     @cached_property
     def departures(self) -> Departures:
-        # A run of an item's scores that meet the same lines is one set. It starts at a row of the coding.
-        met = self._coding != NO_RESPONSE
-        is_start = np.ones((len(self.firsts), len(met)), dtype=bool)
-        is_start[:, 1:] = np.logical_or.reduceat(met[1:] != met[:-1], self.firsts, axis=1).T
-        items, starts = is_start.nonzero()
-        # Sets x patterns: who reaches the set's lowest score, but not that of the item's next.
-        holders = self._by_item[items] >= (starts + NO_RESPONSE).astype(np.int8)[:, None]
-        holders[:-1] &= ~holders[1:] | (items[1:] != items[:-1])[:, None]
-        sizes = np.bitwise_count(np.packbits(holders, axis=1)).sum(axis=1, dtype=np.intp)
-        commonest = np.lexsort((-sizes, items))[starts == 0]
-        sizes[commonest] = 0
-        others = np.flatnonzero(sizes)
-
-        usual = met[starts[commonest][self._item_of], np.arange(len(self.lines))].astype(np.int8)
-        changes = (met[starts[others]] - usual) * (items[others, None] == self._item_of)
-        width = np.count_nonzero(changes, axis=1).max(initial=1)
-        lines = (changes == 0).argsort(axis=1, kind="stable")[:, :width].copy()
-        signs = changes[np.arange(len(others))[:, None], lines]
-        flags = holders[others]
-        own = flags.sum(axis=0, dtype=np.uint16).astype(np.intp)
-        return Departures(usual.astype(float), flags.T.copy(), lines, signs.astype(float), own * (own + 1) // 2)
+        return Departures.of(self._by_item, self._coding, self.firsts, self._item_of)

@@ -11,7 +11,7 @@ from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.quadrature import Quadrature
 from dif_anchor_native.answers import Answers
-from dif_anchor_native.cells import Cells
+from dif_anchor_native.bands import Bands
 
 # Chunks keep each pass's working arrays in the processor's cache.
 _CHUNK_PATTERNS = 1500
@@ -19,7 +19,7 @@ _RAGGED_CHUNK_PATTERNS = 4000
 # A booklet with fewer patterns costs more in overhead than its faster arithmetic saves.
 _MIN_BOOKLET_PATTERNS = 100
 # Lines times patterns.
-_MANY_ANSWERS = 220_000
+_MANY_ANSWERS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +76,9 @@ class Booklet:
         return self.answers is not None
 
     @property
-    def cells(self) -> Cells | None:
+    def bands(self) -> Bands | None:
         """Only for a ragged booklet that is large enough to repay them."""
-        return self.answers.cells if self.answers is not None and self.answers.by_line.size > _MANY_ANSWERS else None
+        return self.answers.bands if self.answers is not None and self.answers.by_line.size > _MANY_ANSWERS else None
 
     @cached_property
     def counts(self) -> Floats:
@@ -87,14 +87,14 @@ class Booklet:
     @cached_property
     def totals(self) -> Floats:
         """Right answers to each line."""
-        if self.cells is not None:
-            return self.cells.totals(self.counts)
+        if self.bands is not None:
+            return self.bands.of_rights(self.counts)
         return np.asarray(sum(chunk.counts @ chunk.correct.T for chunk in self.chunks), dtype=float)
 
     def most(self, of_lines: Floats) -> float:
         """The largest sum over the lines that anybody met."""
-        if self.cells is not None:
-            return self.cells.most(of_lines)
+        if self.bands is not None:
+            return self.bands.most(of_lines)
         sums = (of_lines.sum() if each.answered is None else (of_lines @ each.answered).max() for each in self.chunks)
         return float(max(sums))
 

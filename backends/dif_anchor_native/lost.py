@@ -6,20 +6,18 @@ grows with the nodes and with the square of each person's departures. The other,
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.quadrature import Quadrature
-from dif_anchor_native.answers import Answers, Departures
+from dif_anchor_native.answers import Answers
+from dif_anchor_native.departures import Departures
 from dif_anchor_native.information import weighted_gram
 from dif_anchor_native.series import SCATTER_COST, add_covariances
-from dif_anchor_native.sparse import by_rows, unrolled
-
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array
+from dif_anchor_native.sparse import Matrix, Sparse, flagged, unrolled
 
 # In any array over pairs.
 _MOST_FLOATS = 15_000_000
@@ -63,11 +61,10 @@ def _series_pays(answers: Answers, n_nodes: int) -> bool:
 
 def _by_series(answers: Answers, grid: Quadrature, right: Floats, parts: Sequence[Posteriors]) -> Floats:
     states, nodes = answers.states, grid.nodes
-    n_items, n_lines = len(states.firsts), len(right)
+    n_items, n_lines = len(answers.firsts), len(right)
     # For each of `entries`: its value at each node, less what does not vary with z, and its parameter.
-    zeros = np.zeros((1, len(nodes)))
-    of_slopes = states.rows.matrix @ np.concatenate([-right, np.ones_like(right), zeros]) * nodes
-    table = np.concatenate([of_slopes, -right, zeros])
+    of_slopes = (states.n_right[:, None] - states.met.matrix @ right) * nodes
+    table = np.concatenate([of_slopes, -right, np.zeros((1, len(nodes)))])
     parameters = np.concatenate([states.items, n_items + np.arange(n_lines + 1)])
     total = np.zeros((n_items + n_lines + 1,) * 2)
     for patterns, counts, window, weights in parts:
@@ -82,10 +79,12 @@ def _by_pairs(answers: Answers, grid: Quadrature, right: Floats, parts: Sequence
     E[e e'] - E[e] E[e]' - y d' - d y',    with d = Cov(z, e) - Var(z) y / 2.
     """
     n_items, n_lines = len(answers.firsts), len(right)
-    sums = by_rows(np.diff(answers.firsts, append=n_lines), np.arange(n_lines), n_lines) if n_items < n_lines else None
+    sums = (
+        Sparse.of(np.diff(answers.firsts, append=n_lines), np.arange(n_lines), n_lines) if n_items < n_lines else None
+    )
 
     def by_item(of_lines: Floats) -> Floats:
-        return of_lines if sums is None else sums @ of_lines
+        return of_lines if sums is None else sums.matrix @ of_lines
 
     plain, once, twice = _squares(answers.departures, grid.powers, right, parts)
     once = by_item(once)
@@ -148,20 +147,17 @@ def _squares(departures: Departures, powers: Floats, right: Floats, parts: Seque
     return squares
 
 
-def _pairs(flags: Flags, starts: Indices) -> "Floats | csc_array[np.float64]":
+def _pairs(flags: Flags, starts: Indices) -> Matrix:
     """Pairs x persons: 1 where both are flagged."""
     if starts[-1] * len(flags) < _FEW_PAIRS:
         later, earlier = unrolled(np.diff(starts))
         return (flags.T[later] & flags.T[earlier]).astype(float)
-    cells = np.flatnonzero(flags).astype(np.int32)
-    persons = cells // np.int32(flags.shape[1])
-    columns = cells - persons * np.int32(flags.shape[1])
-    sizes = np.bincount(persons, minlength=len(flags))
-    firsts = (sizes.cumsum() - sizes).take(persons)
+    sizes, columns = flagged(flags)
+    firsts = (sizes.cumsum() - sizes).repeat(sizes)
     # Each flag goes with the person's flags up to itself. `others` has their places among all flags.
-    partners = np.arange(1, len(cells) + 1) - firsts
+    partners = np.arange(1, len(columns) + 1) - firsts
     others = (firsts + partners - partners.cumsum()).repeat(partners)
     others += np.arange(len(others))
     pairs = starts.take(columns).repeat(partners)
     pairs += columns.take(others)
-    return by_rows(sizes * (sizes + 1) // 2, pairs, starts[-1]).T
+    return Sparse.of(sizes * (sizes + 1) // 2, pairs, starts[-1]).transposed

@@ -13,7 +13,7 @@ from dif_anchor_native import GroupLikelihood, gaps
 from tests.ordered import draw, draw_items
 
 PLAIN = {"booklets._MANY_ANSWERS": np.inf, "lost._series_pays": lambda *_: False}
-CELLS = {**PLAIN, "booklets._MANY_ANSWERS": 0, "cells._MOST_IN_BAND": 50, "gaps._STRAYS_AT_ONCE": 70}
+BANDS = {**PLAIN, "booklets._MANY_ANSWERS": 0, "bands._MOST_IN_BAND": 50, "gaps._STRAYS_AT_ONCE": 70}
 SERIES = {**PLAIN, "lost._series_pays": lambda *_: True, "series._PERSONS_AT_ONCE": 100, "series._FEW_ENTRIES": 1}
 
 
@@ -51,12 +51,12 @@ EXAMPLES = st.builds(
 )
 
 
-@given(EXAMPLES, st.sampled_from([1, 12, 1e9]), st.sampled_from([-29, -15, -0.1]))
-def test_cells_and_windows_give_the_plain_pass_however_many_stray(case, cell_cost, depth):
+@given(EXAMPLES, st.sampled_from([0, np.inf]), st.sampled_from([-29, -15, -0.1]))
+def test_bands_and_windows_give_the_plain_pass_however_many_stray(case, dense_share, depth):
     data, curves = case
     with forced(PLAIN):
         plain = GroupLikelihood(*data)(curves, True)
-    with forced({**CELLS, "cells._CELL_COST": cell_cost, "gaps._SCOUTED_DEPTH": depth}):
+    with forced({**BANDS, "bands._FEW_FLAGS": 0, "bands._DENSE_SHARE": dense_share, "gaps._SCOUTED_DEPTH": depth}):
         assert_alike(GroupLikelihood(*data)(curves, True), plain, 1e-6)
 
 
@@ -77,7 +77,7 @@ def test_the_series_gives_the_sum_over_pairs(case, scatter_cost, degrees, negati
 def test_large_data_have_the_derivatives_of_their_value(model, n_categories, missing):
     data, curves = example(model, n_categories, missing, persons=2000)
     likelihood = GroupLikelihood(*data)
-    assert likelihood._booklets[-1].cells is not None
+    assert likelihood._booklets[-1].bands is not None
     point = likelihood(curves, True)
     for move in 1e-5 * np.eye(len(curves))[:: len(curves) // 12]:
         up, down = likelihood(curves + move, False), likelihood(curves - move, False)
@@ -107,11 +107,11 @@ def test_tests_of_very_unequal_length_stay_within_the_range_of_floats():
     scores[::2, 3:] = -1
     with forced(PLAIN):
         plain = GroupLikelihood(scores, *data)(curves, False)
-    with forced(CELLS):
+    with forced(BANDS):
         assert_alike(GroupLikelihood(scores, *data)(curves, False)[:2], plain[:2], 1e-6)
 
 
-@pytest.mark.parametrize("settings", [CELLS, SERIES])
+@pytest.mark.parametrize("settings", [BANDS, SERIES])
 def test_a_trait_with_two_peaks_keeps_both(settings):
     data, curves = example("grm", [3] * 8, 0.6)
     nodes = np.linspace(-5, 5, 61)
