@@ -91,9 +91,8 @@ class _PersonPanels:
         n_levels = np.bincount(panel_of_level)
         size, n_items = self._scores.shape
         n_patterns = np.bincount(np.unique(panel_of_level[self._level_of] * size + self._pattern_of) // size)
-        return float(
-            np.minimum(n_levels, n_knots) @ (n_patterns * n_items + _OVERHEAD + _OVERHEAD_PER_PAIR * n_items**2)
-        )
+        overhead = _OVERHEAD + _OVERHEAD_PER_PAIR * n_items**2
+        return float(np.minimum(n_levels, n_knots) @ (n_patterns * n_items + overhead))
 
     @cached_property
     def _pattern_of(self) -> Indices:

@@ -24,6 +24,8 @@ from dif_anchor_native.information import known_information
 from dif_anchor_native.likelihood import ByBooklets, Curvature
 
 _FEW_PERSONS_PER_PARAMETER = 10
+# Beyond this, pairs are counted in single precision, which slows down on numbers far smaller than `_TINY`.
+_MANY_FLAGS, _TINY = 30_000, 1e-25
 
 
 class GuessingLikelihood(ByBooklets):
@@ -222,13 +224,14 @@ def _pair_sums(flags: Floats, persons: Floats, tables: Floats, n_lines: int) -> 
     n_kinds, n_flags, n_nodes = tables.shape
     tables = np.ascontiguousarray(tables.swapaxes(0, 1))
     everybody = flags @ persons.T
-    by_pattern = np.ascontiguousarray(persons.T)
-    flags_by_pattern = np.ascontiguousarray(flags.T)
+    precision = np.float32 if flags.size > _MANY_FLAGS else np.float64
+    by_pattern = np.ascontiguousarray(np.maximum(persons.T, _TINY), dtype=precision)
+    flags_by_pattern = np.ascontiguousarray(flags.T, dtype=precision)
     # Sum over those with a flag, or subtract those without it: whichever are fewer.
     common = 2 * flags.sum(axis=1) > flags.shape[1]
     fewer = flags != common[:, None]
     # In booklets, most pairs never occur.
-    occur = np.tril(flags @ flags.T + np.eye(n_flags) > 0)
+    occur = np.tril(flags_by_pattern.T @ flags_by_pattern + np.eye(n_flags) > 0)
     sums = np.zeros((n_lines, n_flags, n_kinds, n_kinds))
     for flag, subtract in enumerate(common.tolist()):
         rows = fewer[flag].nonzero()[0]
@@ -236,7 +239,7 @@ def _pair_sums(flags: Floats, persons: Floats, tables: Floats, n_lines: int) -> 
         others = slice(flag + 1) if 2 * len(partners) > flag else partners
         both = flags_by_pattern.take(rows, axis=0)[:, others].T @ by_pattern.take(rows, axis=0)
         if subtract:
-            np.subtract(everybody[others], both, out=both)
+            both = everybody[others] - both
         # The transpose that is added at the end brings the other half.
         both[-1] /= 2
         products = (tables[others] * both[:, None]).reshape(-1, n_nodes) @ tables[flag].T

@@ -15,6 +15,7 @@ from dif_anchor.fitting.arrow import Inverse
 from dif_anchor.fitting.joint import LinkedFitter, is_large
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.likelihood import Likelihood
+from dif_anchor.model.prior import prior_at
 from dif_anchor.model.slots import NOT_FREE
 from dif_anchor.progress import tracked
 from dif_anchor_native.separate import seen_scores
@@ -62,21 +63,18 @@ class Replicates:
         standard, jacobian = ties.standard(centre)
         by_sample = zip(standard[:, layout.curves].reshape(layout.by_sample.shape), layout.by_sample, strict=True)
         near = [placing(curves[used]) for placing, (curves, used) in zip(self._placings, by_sample, strict=True)]
-        at_centre = self._stacked([each.at_centre() for each in near])
+        at_centre = self._with_prior([each.at_centre() for each in near], standard[None])
         # The full sample's gradient is 0 here, so what it shows is the error that all gradients nearby have.
         *_, error = pulls = ties.pull_back(jacobian, at_centre, None)[0]
         starts = centre + guide(pulls[:-1] - error)
-        nearer = starts if beyond is None else starts + guide(ties.pull_back(jacobian, beyond, None)[0])
-        refits, settled = nearer.copy(), np.zeros(len(starts), dtype=bool)
-        if layout.prior is None:
-            refits, settled = _together(
-                lambda locations, replicates: self._gradients(ties, near, locations, replicates) - error,
-                guide,
-                partial(_sizes, ties, np.sqrt(((starts - centre) ** 2).mean(axis=0)) + _NO_DEVIATION),
-                starts,
-                nearer,
-                _SETTLED_IF_COSTLY if self._costly else _SETTLED,
-            )
+        refits, settled = _together(
+            lambda locations, replicates: self._gradients(ties, near, locations, replicates) - error,
+            guide,
+            partial(_sizes, ties, np.sqrt(((starts - centre) ** 2).mean(axis=0)) + _NO_DEVIATION),
+            starts,
+            starts if beyond is None else starts + guide(ties.pull_back(jacobian, beyond, None)[0]),
+            _SETTLED_IF_COSTLY if self._costly else _SETTLED,
+        )
         failed = 0
         for replicate in tracked(np.flatnonzero(~settled).tolist(), "replicates"):
             refit = self._alone(ties, centre, starts[replicate], guide, replicate)
@@ -92,7 +90,7 @@ class Replicates:
         gradients = [
             near[sample].gradients(curves[:, sample, used], replicates) for sample, used in enumerate(layout.by_sample)
         ]
-        return ties.pull_back(jacobian, self._stacked(gradients), None)[0]
+        return ties.pull_back(jacobian, self._with_prior(gradients, standard), None)[0]
 
     @cached_property
     def _costly(self) -> bool:
@@ -125,12 +123,16 @@ class Replicates:
             for at, (own, counts) in enumerate(zip(self.likelihoods, self.counts, strict=True))
         ]
 
-    def _stacked(self, gradients: Sequence[Floats]) -> Floats:
-        """Rows x samples x curves, with zeros for unseen items."""
-        by_sample = self.linked.layout.by_sample
-        stacked = np.zeros((len(gradients[0]), *by_sample.shape))
-        for sample, (own, used) in enumerate(zip(gradients, by_sample, strict=True)):
+    def _with_prior(self, gradients: Sequence[Floats], standard: Floats) -> Floats:
+        """Rows x samples x curves, from each sample's rows. `standard` is one point for all, or one for each."""
+        layout = self.linked.layout
+        stacked = np.zeros((len(gradients[0]), *layout.by_sample.shape))
+        for sample, (own, used) in enumerate(zip(gradients, layout.by_sample, strict=True)):
             stacked[:, sample, used] = own
+        curves = standard[..., layout.curves]
+        if (prior := prior_at(layout, curves)) is not None:
+            centres, precisions = prior
+            stacked -= (precisions * (curves - centres)).reshape(-1, *layout.by_sample.shape)
         return stacked
 
     def _alone(self, ties: Ties, centre: Floats, start: Floats, guide: Inverse, replicate: int) -> Floats | None:
