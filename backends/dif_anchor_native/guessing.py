@@ -8,33 +8,55 @@ m for meeting the line, a person's score is
 So it is x and m times two tables over the nodes, and every sum over persons is a matrix product.
 """
 
-from collections.abc import Iterator
+from copy import copy
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.model.guessing import Guessing, guessing_chances
 from dif_anchor.model.likelihood import Point
-from dif_anchor.model.posterior import Posterior, integrate
-from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, Quadrature, grid_for
-from dif_anchor_native.booklets import Booklet, Chunk
-from dif_anchor_native.information import known_information
-from dif_anchor_native.likelihood import ByBooklets, Curvature
+from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, MAX_REACH, Quadrature, Reach, grid_for
+from dif_anchor_native.blocks import Block, in_blocks, most
+from dif_anchor_native.booklets import arrange
+from dif_anchor_native.information import known_information, weighted_gram
+from dif_anchor_native.likelihood import Curvature
 
 _FEW_PERSONS_PER_PARAMETER = 10
-# Beyond this, pairs are counted in single precision, which slows down on numbers far smaller than `_TINY`.
-_MANY_FLAGS, _TINY = 30_000, 1e-25
+_PATTERNS_IN_BAND = 800
+# A band of more lines times patterns gets a window of nodes, and counts its pairs in single precision.
+_MANY_FLAGS = 30_000
+# Every so many nodes are tried. Those whose log density is this far below everybody's peak stay out of the window.
+_STRIDE, _UNLIKELY = 4, 22.0
+# Arithmetic slows down on numbers that underflow, in single and in double precision.
+_TINY, _LOWEST_LOG = 1e-25, -600.0
 
 
-class GuessingLikelihood(ByBooklets):
+class GuessingLikelihood:
     """A `Likelihood` by a slope per item, an offset per boundary, and the logit of c per binary item."""
 
     def __init__(self, scores: Scores, kernel: Guessing, weights: Floats | None) -> None:
-        super().__init__(scores, weights, kernel)
+        self.pattern_of = arrange(scores, None, kernel)[1]
+        blocks = in_blocks(scores, self.pattern_of, kernel, np.float64)
+        self._bands = [band for block in blocks for band in _bands(block)]
+        self._counts = np.bincount(self.pattern_of, weights).astype(float)
+        self._grid: Quadrature | None = None
+        self._reach = Reach()
         self._kernel = kernel
         self._items = np.concatenate([np.arange(scores.shape[1]), kernel.owners, kernel.owners[kernel.guessable]])
+
+    def reweighted(self, weights: Floats) -> Self:
+        other = copy(self)
+        other._counts = np.bincount(self.pattern_of, weights).astype(float)
+        return other
+
+    def on(self, grid: Quadrature) -> Self:
+        """With these nodes and weights, in place of a normal trait's."""
+        other = copy(self)
+        other._grid = grid
+        other._reach = Reach(MAX_REACH)
+        return other
 
     def __call__(self, curves: Floats, information: bool) -> Point[Floats]:
         return self._at(curves, Curvature.EXACT if information else Curvature.NONE)
@@ -51,28 +73,30 @@ class GuessingLikelihood(ByBooklets):
 
     def pattern_scores(self, curves: Floats) -> Floats:
         tables = self._tables(curves, self._reach.extent)
-        scores = np.zeros((self.pattern_of.max() + 1, 3 * len(self._kernel.owners)))
-        for booklet in self._booklets:
-            own, places = tables.of(booklet.lines), self._places(booklet)
-            for chunk in booklet.chunks:
-                scores[chunk.patterns[:, None], places] = own.scores(chunk, own.posterior(chunk).weights).T
+        scores = np.zeros((len(self._counts), 3 * len(self._kernel.owners)))
+        for band in self._bands:
+            own = _Posteriors.of(band, tables)
+            scores[band.patterns[:, None], self._places(band)] = own.scores(tables.derivatives).T
         return self._by_curves(scores.T).T
 
     def scores_along(self, curves: Floats, directions: Floats) -> Floats:
         """`pattern_scores(curves) @ directions.T`, for a few directions."""
-        tables, moves = self._tables(curves, self._reach.extent), self._lines(directions, 0.0)
-        derivatives = np.einsum("dkl,tklq->tdlq", moves, tables.derivatives)
-        along = _Lines(tables.grid, tables.at.log_odds, tables.at.log_wrong, *derivatives)
-        scores = np.zeros((self.pattern_of.max() + 1, len(directions)))
-        for booklet in self._booklets:
-            own = along.of(booklet.lines)
-            for chunk in booklet.chunks:
-                by_lines = own.scores(chunk, own.posterior(chunk).weights)
-                scores[chunk.patterns] = by_lines.reshape(len(directions), *chunk.correct.shape).sum(axis=1).T
+        tables = self._tables(curves, self._reach.extent)
+        derivatives = np.einsum("dkl,tklq->tdlq", self._lines(directions, 0.0), tables.derivatives)
+        scores = np.zeros((len(self._counts), len(directions)))
+        for band in self._bands:
+            by_lines = _Posteriors.of(band, tables).scores(derivatives)
+            scores[band.patterns] = by_lines.reshape(len(directions), *band.correct.shape).sum(axis=1).T
         return scores
 
-    def _posteriors(self, booklet: Booklet, curves: Floats) -> Iterator[Posterior]:
-        return map(self._tables(curves, self._reach.extent).of(booklet.lines).posterior, booklet.chunks)
+    def posterior_means(self, curves: Floats, values: Floats) -> Floats:
+        """Rows x patterns, for rows of values at the nodes that `on` was given."""
+        tables = self._tables(curves, self._reach.extent)
+        means = np.empty((len(values), len(self._counts)))
+        for band in self._bands:
+            own = _Posteriors.of(band, tables)
+            means[:, band.patterns] = values[:, own.window] @ own.weights
+        return means
 
     def _at(self, curves: Floats, curvature: Curvature) -> Point[Floats]:
         if not np.abs(curves[self._kernel.owners]).max() < IMPOSSIBLE_SLOPE:
@@ -87,22 +111,20 @@ class GuessingLikelihood(ByBooklets):
         # Lines x nodes: the expected right answers, and the expected takers.
         rights, takers = expected = np.zeros((2, *tables.known.shape))
         information = None if curvature is Curvature.NONE else np.zeros((3 * len(rights), 3 * len(rights)))
-        for booklet in self._booklets:
-            own = tables.of(booklet.lines)
-            for chunk in booklet.chunks:
-                posterior = own.posterior(chunk)
-                value += float(chunk.counts @ posterior.log_likelihoods)
-                persons = posterior.joint * (chunk.counts / posterior.moments[0])
-                at_nodes = persons.sum(axis=1)
-                everybody += at_nodes
-                rights[booklet.lines] += chunk.correct @ persons.T
-                takers[booklet.lines] += at_nodes if chunk.answered is None else chunk.answered @ persons.T
-                if information is not None:
-                    scores = own.scores(chunk, posterior.weights * np.sqrt(chunk.counts))
-                    products = scores @ scores.T
-                    if curvature is Curvature.EXACT:
-                        products -= own.squares(chunk, persons)
-                    information[np.ix_(*[self._places(booklet)] * 2)] += products
+        for band in self._bands:
+            own, counts = _Posteriors.of(band, tables), self._counts[band.patterns]
+            value += float(counts @ own.log_likelihoods)
+            persons = own.weights * counts
+            at_nodes = persons.sum(axis=1)
+            everybody[own.window] += at_nodes
+            rights[band.lines, own.window] += band.correct @ persons.T
+            takers[band.lines, own.window] += at_nodes if band.met is None else band.met @ persons.T
+            if information is not None:
+                products = weighted_gram(own.scores(tables.derivatives), counts)
+                if curvature is Curvature.EXACT:
+                    products -= own.squares(tables.derivatives, persons)
+                places = self._places(band)
+                information[np.s_[:] if len(places) == len(information) else np.ix_(places, places)] += products
         if information is not None:
             if curvature is Curvature.EXACT:
                 # Louis's identity: the information if z were known, less the posterior covariance of the score.
@@ -113,10 +135,9 @@ class GuessingLikelihood(ByBooklets):
 
     def _tables(self, curves: Floats, reach: float) -> "_GuessingTables":
         lines = self._lines(curves, -np.inf)
-        if (grid := self._booklets[0].grid) is None:
+        if (grid := self._grid) is None:
             sharpness = self._kernel.sharpness(lines[:2])
-            most = max(booklet.most(sharpness[booklet.lines]) for booklet in self._booklets)
-            grid = grid_for(most / 4, sharpness.max() ** 0.5, reach)
+            grid = grid_for(most(self._bands, sharpness) / 4, sharpness.max() ** 0.5, reach)
         return _GuessingTables(self._kernel, lines, grid)
 
     def _lines(self, curves: Floats, of_ordered: float) -> Floats:
@@ -132,9 +153,9 @@ class GuessingLikelihood(ByBooklets):
         by_slopes, by_offsets, by_guessing = np.split(by_lines, 3)
         return np.concatenate([self._kernel.by_item(by_slopes), by_offsets, by_guessing[self._kernel.guessable]])
 
-    def _places(self, booklet: Booklet) -> Indices:
+    def _places(self, band: Block) -> Indices:
         """Its lines' slopes, offsets and guessing, among those of all lines."""
-        return (booklet.lines + len(self._kernel.owners) * np.arange(3)[:, None]).ravel()
+        return (band.lines + len(self._kernel.owners) * np.arange(3)[:, None]).ravel()
 
 
 class _GuessingTables:
@@ -153,8 +174,11 @@ class _GuessingTables:
         if_met = knows * -grid.nodes, -knows, np.broadcast_to(-self.c, knows.shape)
         self.derivatives = np.array([if_right, if_met])
 
-    def of(self, lines: Indices) -> "_Lines":
-        return _Lines(self.grid, self.at.log_odds, self.at.log_wrong, *self.derivatives).of(lines)
+    def log_joint(self, band: Block, nodes: slice) -> Floats:
+        """Those nodes x the band's patterns."""
+        log_joint: Floats = self.at.log_odds[band.lines, nodes].T @ band.correct
+        log_joint += band.summed(self.at.log_wrong[band.lines, nodes]) + self.grid.log_weights[nodes, None]
+        return log_joint
 
     def known_information(self, rights: Floats, takers: Floats) -> Floats:
         """The information if z were known, from lines x nodes of expected right answers and takers."""
@@ -169,51 +193,61 @@ class _GuessingTables:
         return np.block([[curves, border], [border.T, np.diag(by_guessing)]])
 
 
-class _Lines(NamedTuple):
-    """Tables of lines x nodes, for a pass over persons. The derivatives have several of them."""
+class _Posteriors(NamedTuple):
+    """Of a band's patterns, over the `window` of nodes at which any of them may be."""
 
-    grid: Quadrature
-    log_odds: Floats
-    log_wrong: Floats
-    if_right: Floats
-    if_met: Floats
+    band: Block
+    window: slice
+    weights: Floats
+    log_likelihoods: Floats
 
-    def of(self, lines: Indices) -> "_Lines":
-        if len(lines) == len(self.log_odds):
-            return self
-        return _Lines(self.grid, *(table.take(lines, axis=-2) for table in self[1:]))
+    @classmethod
+    def of(cls, band: Block, tables: _GuessingTables) -> Self:
+        window = slice(None)
+        if band.correct.size > _MANY_FLAGS:
+            sampled = tables.log_joint(band, slice(None, None, _STRIDE))
+            # Written so that NaN counts as likely.
+            likely = np.flatnonzero(~(sampled < sampled.max(axis=0) - _UNLIKELY).all(axis=1))
+            window = slice(max((likely[0] - 1) * _STRIDE + 1, 0), (likely[-1] + 1) * _STRIDE)
+        joint = tables.log_joint(band, window)
+        peaks = joint.max(axis=0)
+        joint -= peaks
+        np.exp(np.maximum(joint, _LOWEST_LOG, out=joint), out=joint)
+        sums = joint.sum(axis=0)
+        joint /= sums
+        return cls(band, window, joint, np.log(sums) + peaks)
 
-    def posterior(self, chunk: Chunk) -> Posterior:
-        posterior = integrate(self._log_joint(chunk), self.grid, from_peak=False)
-        return integrate(self._log_joint(chunk), self.grid) if posterior.underflows else posterior
-
-    def _log_joint(self, chunk: Chunk) -> Floats:
-        log_joint: Floats = self.log_odds.T @ chunk.correct
-        if chunk.answered is None:
-            log_joint += (self.grid.log_weights + self.log_wrong.sum(axis=0))[:, None]
-        else:
-            log_joint += self.log_wrong.T @ chunk.answered + self.grid.log_weights[:, None]
-        return log_joint
-
-    def scores(self, chunk: Chunk, posterior: Floats) -> Floats:
+    def scores(self, derivatives: Floats) -> Floats:
         """Parameters x patterns: the posterior means of the score, by Fisher's identity."""
-        scores = _rows(self.if_right) @ posterior
-        by_kind = scores.reshape(-1, *chunk.correct.shape)
-        by_kind *= chunk.correct
-        expected = (_rows(self.if_met) @ posterior).reshape(by_kind.shape)
-        by_kind += expected if chunk.answered is None else expected * chunk.answered
+        band, (if_right, if_met) = self.band, self._own(derivatives)
+        scores = _rows(if_right) @ self.weights
+        by_kind = scores.reshape(-1, *band.correct.shape)
+        by_kind *= band.correct
+        expected = (_rows(if_met) @ self.weights).reshape(by_kind.shape)
+        by_kind += expected if band.met is None else expected * band.met
         return scores
 
-    def squares(self, chunk: Chunk, persons: Floats) -> Floats:
-        """The posterior mean of the score's outer product, summed. `persons` is posteriors times counts."""
-        if chunk.answered is not None:
-            flags = np.concatenate([chunk.correct, chunk.answered])
-            return _pair_sums(flags, persons, np.concatenate([self.if_right, self.if_met], axis=1), len(chunk.correct))
-        if_met = _rows(self.if_met)
-        cross = _rows(self.if_right * (chunk.correct @ persons.T)) @ if_met.T
-        both_met = if_met * persons.sum(axis=1) @ if_met.T
-        squares: Floats = _pair_sums(chunk.correct, persons, self.if_right, len(chunk.correct))
-        return squares + cross + cross.T + both_met
+    def squares(self, derivatives: Floats, persons: Floats) -> Floats:
+        """The posterior mean of the score's outer product, summed. `persons` is `weights` times the counts."""
+        (_, lines, correct, met), (if_right, if_met) = self.band, self._own(derivatives)
+        if met is not None:
+            return _pair_sums(np.vstack([correct, met]), persons, np.hstack([if_right, if_met]), len(lines))
+        # A product of x t + u with its like is x x' t t' and twice (x t + u / 2) u'.
+        half = _rows(if_right * (correct @ persons.T) + if_met * (persons.sum(axis=1) / 2)) @ _rows(if_met).T
+        squares: Floats = _pair_sums(correct, persons, if_right, len(lines)) + half + half.T
+        return squares
+
+    def _own(self, derivatives: Floats) -> Floats:
+        return derivatives[..., self.window].take(self.band.lines, axis=2)
+
+
+def _bands(block: Block) -> list[Block]:
+    """Its patterns in parts of like ability, as far as their shares of right answers tell. Only speed depends on it."""
+    met = np.ones((len(block.lines), 1)) if block.met is None else block.met
+    shares = block.correct.mean(axis=1) / np.maximum(met.mean(axis=1), _TINY)
+    surplus = (block.correct.sum(axis=0) - shares @ met) / np.maximum(met.sum(axis=0), 1)
+    order = np.argsort(surplus, kind="stable")
+    return [block.part(own) for own in np.array_split(order, -(-len(order) // _PATTERNS_IN_BAND))]
 
 
 def _pair_sums(flags: Floats, persons: Floats, tables: Floats, n_lines: int) -> Floats:
@@ -225,8 +259,8 @@ def _pair_sums(flags: Floats, persons: Floats, tables: Floats, n_lines: int) -> 
     tables = np.ascontiguousarray(tables.swapaxes(0, 1))
     everybody = flags @ persons.T
     precision = np.float32 if flags.size > _MANY_FLAGS else np.float64
-    by_pattern = np.ascontiguousarray(np.maximum(persons.T, _TINY), dtype=precision)
-    flags_by_pattern = np.ascontiguousarray(flags.T, dtype=precision)
+    by_pattern: Floats = np.ascontiguousarray(np.maximum(persons.T, _TINY), dtype=precision)
+    flags_by_pattern: Floats = np.ascontiguousarray(flags.T, dtype=precision)
     # Sum over those with a flag, or subtract those without it: whichever are fewer.
     common = 2 * flags.sum(axis=1) > flags.shape[1]
     fewer = flags != common[:, None]

@@ -14,11 +14,12 @@ from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from dif_anchor.arrays import Flags, Floats, Indices, Scores
-from dif_anchor.data.responses import NO_RESPONSE
+from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.posterior import integrate
 from dif_anchor.model.quadrature import Reach, grid_for
+from dif_anchor_native.blocks import Block, in_blocks, most
+from dif_anchor_native.likelihood import GroupLikelihood
 
 # The nodes' density, as a share of that in a fit.
 _COARSENESS = 0.75
@@ -28,52 +29,19 @@ _UNLIKELY = 1e-6
 _TINY = 1e-20
 # So many patterns at so many points fit the processor's cache.
 _PATTERNS_AT_ONCE, _POINTS_AT_ONCE = 160, 128
-_FEW_PATTERNS = 32
-
-
-class _Block(NamedTuple):
-    """Patterns that met much the same lines. `correct` and `met` are lines x patterns; `met` is None if all did."""
-
-    patterns: Indices
-    lines: Indices
-    correct: Floats
-    met: Floats | None
-
-    def in_order(self, order: Indices) -> "_Block":
-        met = None if self.met is None else self.met.take(order, axis=1)
-        return _Block(self.patterns[order], self.lines, self.correct.take(order, axis=1), met)
-
-    def summed(self, of_lines: Floats) -> Floats:
-        """From all lines x anything, the sums over each pattern's lines as anything x patterns, or x 1."""
-        own = of_lines[self.lines].T
-        sums: Floats = own.sum(axis=-1, keepdims=True) if self.met is None else own @ self.met
-        return sums
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
+class CoarseGroup:
     """A group's distinct patterns, in blocks. Curves are a slope per item, and then an offset per line."""
 
     model: Logistic
-    blocks: list[_Block]
+    blocks: list[Block]
 
     @classmethod
-    def of(cls, scores: Scores, model: Logistic) -> Self:
-        """`scores` is patterns x items."""
-        answers = model.encode(scores)
-        met = answers != NO_RESPONSE
-        booklets = np.unique(np.packbits(met, axis=1), axis=0, return_inverse=True)[1]
-        # The others are told apart by their first item, which mostly shows the booklet that they left unfinished.
-        keys = np.where(_common(booklets), booklets, len(scores) + (scores != NO_RESPONSE).argmax(axis=1))
-        keys = np.where(_common(keys), keys, -1)
-        blocks = []
-        for key in np.unique(keys):
-            patterns = np.flatnonzero(keys == key)
-            lines = np.flatnonzero(met[patterns].any(axis=0))
-            own = np.ascontiguousarray(answers[patterns][:, lines].T)
-            own_met = _single(own != NO_RESPONSE) if (own == NO_RESPONSE).any() else None
-            blocks.append(_Block(patterns, lines, _single(own == 1), own_met))
-        return cls(model, blocks)
+    def of(cls, likelihood: GroupLikelihood, scores: Scores) -> Self:
+        """`scores` are its persons'."""
+        return cls(likelihood.model, in_blocks(scores, likelihood.pattern_of, likelihood.model, np.float32))
 
     def totals(self, counts: Floats) -> Floats:
         """The right answers to each line, for each row of the patterns' counts."""
@@ -90,7 +58,7 @@ class Blocks:
     def posteriors(self, lines: Floats) -> tuple[Floats, list[Floats]]:
         """The rows z and 1 over the nodes at which anybody may be, and each block's nodes x patterns."""
         sharpness = self.model.sharpness(lines)
-        information = max(float(block.summed(sharpness).max()) for block in self.blocks) / 4
+        information = most(self.blocks, sharpness) / 4
 
         def within(reach: float) -> tuple[tuple[Floats, list[Floats]], float]:
             grid = grid_for(information * _COARSENESS**2, sharpness.max() ** 0.5 * _COARSENESS, reach)
@@ -98,7 +66,7 @@ class Blocks:
             posteriors = []
             for block in self.blocks:
                 log_joint = np.outer(grid.nodes, lines[0, block.lines] @ block.correct)
-                log_joint += block.summed(log_wrong) + grid.log_weights[:, None]
+                log_joint += block.summed(log_wrong[block.lines]) + grid.log_weights[:, None]
                 posteriors.append(integrate(log_joint, grid).weights)
             return (grid.powers[1::-1], posteriors), max(float(each[[0, -1]].max()) for each in posteriors)
 
@@ -107,36 +75,33 @@ class Blocks:
         return powers[:, likely], [each[likely] for each in posteriors]
 
 
-def scores_along(answers: Blocks, curves: Floats, directions: Floats) -> Floats:
+def scores_along(group: CoarseGroup, curves: Floats, directions: Floats) -> Floats:
     """Patterns x directions: how fast each pattern's log-likelihood rises along each row of `directions`."""
-    lines, moves = answers.lines(curves), answers.lines(directions)
-    powers, posteriors = answers.posteriors(lines)
+    lines, moves = group.lines(curves), group.lines(directions)
+    powers, posteriors = group.posteriors(lines)
     # Lines x directions x nodes: how fast -log_wrong rises.
-    expected = answers.model.at_nodes(lines.T @ powers)[1][:, None] * (moves.T @ powers)
-    if (bonus := answers.model.bonus(lines[1])) is not None:
+    expected = group.model.at_nodes(lines.T @ powers)[1][:, None] * (moves.T @ powers)
+    if (bonus := group.model.bonus(lines[1])) is not None:
         moves[1][:, bonus.lines] += np.diff(moves[1])[:, bonus.lines] * bonus.slope
-    scores = np.empty((sum(len(block.patterns) for block in answers.blocks), len(directions)))
-    for block, posterior in zip(answers.blocks, posteriors, strict=True):
+    scores = np.empty((sum(len(block.patterns) for block in group.blocks), len(directions)))
+    for block, posterior in zip(group.blocks, posteriors, strict=True):
         of_slopes, of_offsets = moves[..., block.lines] @ block.correct
-        of_met = block.summed(expected.reshape(len(expected), -1)).reshape(len(directions), len(posterior), -1)
-        scores[block.patterns] = (of_slopes * (powers[0] @ posterior) + of_offsets - (of_met * posterior).sum(axis=1)).T
+        of_met = block.summed(expected[block.lines].reshape(len(block.lines), -1))
+        of_met = (of_met.reshape(len(directions), len(posterior), -1) * posterior).sum(axis=1)
+        scores[block.patterns] = (of_slopes * (powers[0] @ posterior) + of_offsets - of_met).T
     return scores
-
-
-def _common(keys: Indices) -> Flags:
-    return np.asarray(np.bincount(keys)[keys] >= _FEW_PATTERNS)
 
 
 class _Placed(NamedTuple):
     """A block in the order of its patterns' traits, with their posteriors at the centre as nodes x patterns."""
 
-    block: _Block
+    block: Block
     posterior: Floats
     batches: list[tuple[slice, slice]]
     """Nodes, and the patterns that may be there."""
 
     @classmethod
-    def of(cls, block: _Block, posterior: Floats, nodes: Floats) -> Self:
+    def of(cls, block: Block, posterior: Floats, nodes: Floats) -> Self:
         order = np.argsort(nodes @ posterior)
         posterior = posterior.take(order, axis=1)
         kept, batches = np.zeros_like(posterior), []
@@ -146,24 +111,24 @@ class _Placed(NamedTuple):
             batch = slice(likely[0], likely[-1] + 1), slice(first, last)
             kept[batch] = np.maximum(posterior[batch], _TINY)
             batches.append(batch)
-        return cls(block.in_order(order), kept / kept.sum(axis=0), batches)
+        return cls(block.part(order), kept / kept.sum(axis=0), batches)
 
 
 class Nearby:
     """The gradient by (slope, offset) is the posterior mean of (z, 1) * (answer - P(z)), summed over persons.
 
-    `counts` has a row of the patterns' counts for each *weighting*, and `totals` is `answers.totals(counts)`.
+    `counts` has a row of the patterns' counts for each *weighting*, and `totals` is `group.totals(counts)`.
     """
 
-    def __init__(self, answers: Blocks, counts: Floats, totals: Floats, centre: Floats) -> None:
-        self._answers = answers
-        self._model = answers.model
+    def __init__(self, group: CoarseGroup, counts: Floats, totals: Floats, centre: Floats) -> None:
+        self._group = group
+        self._model = group.model
         self._counts = counts
         self._totals = totals
-        self._centre = answers.lines(centre)
-        self._powers, posteriors = answers.posteriors(self._centre)
+        self._centre = group.lines(centre)
+        self._powers, posteriors = group.posteriors(self._centre)
         self._log_wrong, self._right = self._model.at_nodes(self._centre.T @ self._powers)
-        self._placed = [_Placed.of(*pair, self._powers[0]) for pair in zip(answers.blocks, posteriors, strict=True)]
+        self._placed = [_Placed.of(*pair, self._powers[0]) for pair in zip(group.blocks, posteriors, strict=True)]
 
     def at_centre(self) -> Floats:
         """The gradient under each weighting."""
@@ -182,7 +147,7 @@ class Nearby:
     def gradients(self, curves: Floats, weightings: Indices) -> Floats:
         """For each row of curves, the gradient under that weighting; NaN where the curves are impossible."""
         parts = np.array_split(np.arange(len(curves)), -(-len(curves) // _POINTS_AT_ONCE))
-        return np.vstack([self._gradients(self._answers.lines(curves[rows]), weightings[rows]) for rows in parts])
+        return np.vstack([self._gradients(self._group.lines(curves[rows]), weightings[rows]) for rows in parts])
 
     def _gradients(self, lines: Floats, weightings: Indices) -> Floats:
         _, n_points, n_lines = lines.shape
@@ -252,6 +217,6 @@ def _sums(placed: _Placed, steeper: Floats, changes: Floats, counts: Floats, pow
     return correct @ traits.T, takers
 
 
-def _single(values: Floats | Flags) -> Floats:
+def _single(values: Floats) -> Floats:
     """In single precision, which all that follows from them keeps."""
     return cast(Floats, values.astype(np.float32))

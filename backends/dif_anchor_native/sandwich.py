@@ -21,9 +21,9 @@ from dif_anchor.model.prior import prior_at
 from dif_anchor.model.slots import parameter_slots
 from dif_anchor_native.guessing import GuessingLikelihood
 from dif_anchor_native.likelihood import GroupLikelihood
-from dif_anchor_native.nearby import Blocks, scores_along
+from dif_anchor_native.nearby import CoarseGroup, scores_along
 from dif_anchor_native.separate import seen_scores
-from dif_anchor_native.weightings import blocks_of, pattern_counts, weightings_of
+from dif_anchor_native.weightings import pattern_counts, weightings_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -129,8 +129,8 @@ class UnitScores:
 
     def _scores_along(self, sample: int, curves: Floats, directions: Floats) -> Floats:
         """Patterns x rows of `directions`."""
-        if (blocks := self._blocks[sample]) is not None:
-            return scores_along(blocks, curves, directions)
+        if (coarse := self._coarse[sample]) is not None:
+            return scores_along(coarse, curves, directions)
         if isinstance(likelihood := self.likelihoods[sample], GuessingLikelihood):
             return likelihood.scores_along(curves, directions)
         return likelihood.pattern_scores(curves) @ directions.T
@@ -141,9 +141,9 @@ class UnitScores:
         return ((curves[used], used) for curves, used in zip(by_sample, self.layout.by_sample, strict=True))
 
     @cached_property
-    def _blocks(self) -> list[Blocks | None]:
+    def _coarse(self) -> list[CoarseGroup | None]:
         return [
-            blocks_of(own, seen_scores(self.responses, at)) if isinstance(own, GroupLikelihood) else None
+            CoarseGroup.of(own, seen_scores(self.responses, at)) if isinstance(own, GroupLikelihood) else None
             for at, own in enumerate(self.likelihoods)
         ]
 

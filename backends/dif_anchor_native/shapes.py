@@ -19,7 +19,8 @@ from dif_anchor.model.likelihood import Likelihood, Point
 from dif_anchor.model.posterior import integrate
 from dif_anchor.model.quadrature import grid_for
 from dif_anchor.model.traits import FLEXIBLE, FLOOR, Flexible, all_lowest, chance_of_floor, flexible
-from dif_anchor_native.likelihood import ByBooklets
+from dif_anchor_native.guessing import GuessingLikelihood
+from dif_anchor_native.likelihood import GroupLikelihood
 from dif_anchor_native.start import starting_curves
 
 # Of the log weights, for the gradient's derivative by them. It balances rounding against curvature.
@@ -36,7 +37,7 @@ def shaped_likelihood(make: Maker, scores: Scores, weights: Floats | None, layou
         return FloorLikelihood(make, scores, weights, layout)
     normal = make(scores, weights)
     if layout.family.trait == FLEXIBLE.name:
-        assert isinstance(normal, ByBooklets)
+        assert isinstance(normal, GroupLikelihood | GuessingLikelihood)
         return FlexibleLikelihood(normal, weights)
     return normal
 
@@ -140,7 +141,7 @@ class FloorLikelihood:
 class FlexibleLikelihood:
     """The score by the shape is the posterior mean of g, the gradient of the log weights (Fisher's identity)."""
 
-    def __init__(self, normal: ByBooklets, weights: Floats | None) -> None:
+    def __init__(self, normal: GroupLikelihood | GuessingLikelihood, weights: Floats | None) -> None:
         self._normal = normal
         self.pattern_of = normal.pattern_of
         self._counts = np.bincount(self.pattern_of, weights).astype(float)

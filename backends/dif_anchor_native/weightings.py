@@ -13,7 +13,7 @@ from dif_anchor.model.likelihood import Likelihood, Point
 from dif_anchor.model.trend import Trend
 from dif_anchor_native.covariate import CovariateLikelihood, PersonPanel
 from dif_anchor_native.likelihood import GroupLikelihood
-from dif_anchor_native.nearby import Blocks, Nearby
+from dif_anchor_native.nearby import CoarseGroup, Nearby
 
 
 class Near(Protocol):
@@ -50,11 +50,6 @@ def recounted(likelihood: Likelihood, counts: Floats) -> Likelihood:
     return likelihood.reweighted((counts / np.bincount(likelihood.pattern_of))[likelihood.pattern_of])
 
 
-def blocks_of(likelihood: GroupLikelihood, scores: Scores) -> Blocks:
-    """In the order of the likelihood's patterns, from its persons' scores."""
-    return Blocks.of(scores[np.unique(likelihood.pattern_of, return_index=True)[1]], likelihood.model)
-
-
 def exactly(likelihood: Likelihood, counts: Floats) -> Placing:
     return partial(_Exactly, likelihood, counts)
 
@@ -62,7 +57,7 @@ def exactly(likelihood: Likelihood, counts: Floats) -> Placing:
 def quickly(likelihood: Likelihood, scores: Scores, counts: Floats) -> Placing:
     """To a few digits, if the likelihood allows that."""
     if isinstance(likelihood, GroupLikelihood):
-        return _tilted(blocks_of(likelihood, scores), counts)
+        return _tilted(CoarseGroup.of(likelihood, scores), counts)
     if not isinstance(likelihood, CovariateLikelihood):
         return exactly(likelihood, counts)
 
@@ -72,8 +67,8 @@ def quickly(likelihood: Likelihood, scores: Scores, counts: Floats) -> Placing:
         by_knot = (pattern_counts(group, weights * polynomial[:, None]) for polynomial in panel.polynomials.T)
         if not isinstance(group, GroupLikelihood):
             return [exactly(group, own) for own in by_knot]
-        blocks = blocks_of(group, scores[panel.persons])
-        return [_tilted(blocks, own) for own in by_knot]
+        coarse = CoarseGroup.of(group, scores[panel.persons])
+        return [_tilted(coarse, own) for own in by_knot]
 
     def along_covariate(centre: Floats) -> Near:
         panels = likelihood.panels_for(likelihood.trend(centre))
@@ -85,8 +80,8 @@ def quickly(likelihood: Likelihood, scores: Scores, counts: Floats) -> Placing:
     return along_covariate
 
 
-def _tilted(blocks: Blocks, counts: Floats) -> Placing:
-    return partial(Nearby, blocks, counts, blocks.totals(counts))
+def _tilted(coarse: CoarseGroup, counts: Floats) -> Placing:
+    return partial(Nearby, coarse, counts, coarse.totals(counts))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from dif_anchor.method.calibration import calibrate, tie_items
 from dif_anchor.simulation.drawing import answer, answer_in_groups, as_frame, in_booklets, random_items, with_gaps
 from dif_anchor.simulation.scenarios import items_of
 from dif_anchor_native import GroupLikelihood
-from dif_anchor_native.nearby import Blocks, Nearby, scores_along
+from dif_anchor_native.nearby import CoarseGroup, Nearby, scores_along
 
 
 @pytest.mark.parametrize("gaps", ["none", "booklets", "unfinished", "random"])
@@ -26,8 +26,7 @@ def test_nearby_gradients_differ_from_the_centre_s_as_the_exact_ones_do(model, n
     points = centre + rng.normal(0, 0.05, (3, len(centre)))
     weights = np.vstack([rng.choice([0.5, 1.5], (3, 700)), np.ones(700)])
     counts = np.array([np.bincount(likelihood.pattern_of, own) for own in weights])
-    patterns = scores[np.unique(likelihood.pattern_of, return_index=True)[1]]
-    answers = Blocks.of(patterns, likelihood.model)
+    answers = CoarseGroup.of(likelihood, scores)
     along = likelihood.pattern_scores(centre) @ (points - centre).T
     np.testing.assert_allclose(scores_along(answers, centre, points - centre), along, atol=1e-3 * along.std())
     nearby = Nearby(answers, counts, answers.totals(counts), centre)
@@ -40,8 +39,8 @@ def test_nearby_gradients_differ_from_the_centre_s_as_the_exact_ones_do(model, n
 
 def test_crossed_boundaries_give_no_gradient():
     scores = np.array([[0, 1], [1, 2], [2, 0]], dtype=np.int8)
-    model, centre = GroupLikelihood(scores, "grm", np.array([0, 0, 1, 1])).model, np.array([1.0, 1, 1, -1, 1, -1])
-    answers, counts = Blocks.of(scores, model), np.ones((2, 3))
+    likelihood, centre = GroupLikelihood(scores, "grm", np.array([0, 0, 1, 1])), np.array([1.0, 1, 1, -1, 1, -1])
+    answers, counts = CoarseGroup.of(likelihood, scores), np.ones((2, 3))
     nearby = Nearby(answers, counts, answers.totals(counts), centre)
     with np.errstate(invalid="ignore"):
         gradients = nearby.gradients(np.array([centre, centre * [1, 1, -1, -1, 1, 1]]), np.arange(2))

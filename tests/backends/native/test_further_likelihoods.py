@@ -8,6 +8,7 @@ from scipy.stats import multivariate_normal, norm
 from dif_anchor.model.families import family_of
 from dif_anchor.model.guessing import NO_GUESSING
 from dif_anchor.model.linear import LinearLikelihood
+from dif_anchor.simulation.drawing import answer, random_items, with_gaps
 from dif_anchor_native.guessing import GuessingLikelihood
 
 N_PERSONS = 400
@@ -108,6 +109,22 @@ def test_the_information_of_guessed_items_holds_where_most_pairs_never_meet():
         likelihood(curves - own, False).gradient - likelihood(curves + own, False).gradient for own in 1e-6 * np.eye(36)
     ]
     np.testing.assert_allclose(likelihood(curves, True).information, np.array(falls) / 2e-6, atol=1e-5)
+
+
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_windows_of_nodes_lose_nothing_of_guessed_items(missing, monkeypatch):
+    rng = np.random.default_rng(6)
+    drawn = with_gaps(rng, answer(rng, random_items(rng, [2] * 70, guessing=0.2), rng.normal(size=1700)), missing)
+    likelihood = GuessingLikelihood(
+        np.nan_to_num(drawn, nan=-1).astype(np.int8), family_of("3pl").items(np.arange(70)), None
+    )
+    curves = rng.normal(np.repeat([1.5, 0, -1.4], 70), 0.3)
+    found = likelihood(curves, True)
+    monkeypatch.setattr("dif_anchor_native.guessing._MANY_FLAGS", np.inf)
+    plain = likelihood(curves, True)
+    assert found.value == pytest.approx(plain.value, abs=1e-6)
+    np.testing.assert_allclose(found.gradient, plain.gradient, atol=1e-6)
+    np.testing.assert_allclose(found.information, plain.information, atol=1e-3)
 
 
 @pytest.mark.parametrize("variances", [[-2, 0.8, 0.7, 0.5, 1.2], [-0.01, -0.01, 0.7, 0.5, 1.2]])
