@@ -1,7 +1,5 @@
 """One group's marginal log-likelihood and its first two derivatives, for any items that reduce to lines."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from enum import Enum, auto
@@ -35,48 +33,7 @@ class Curvature(Enum):
     EXACT = auto()
 
 
-class ByBooklets(ABC):
-    """What the likelihoods that integrate booklet by booklet have in common."""
-
-    def __init__(self, scores: Scores, weights: Floats | None, kernel: Logistic) -> None:
-        self._booklets, self.pattern_of = arrange(scores, weights, kernel)
-        self._reach = Reach()
-
-    def reweighted(self, weights: Floats) -> Self:
-        return self._recounted(np.asarray(np.bincount(self.pattern_of, weights), dtype=float))
-
-    def _recounted(self, counts: Floats) -> Self:
-        other = copy(self)
-        other._booklets = [booklet.recounted(counts) for booklet in self._booklets]
-        return other
-
-    def on(self, grid: Quadrature) -> Self:
-        """With these nodes and weights, in place of a normal trait's."""
-        other = copy(self)
-        other._booklets = [replace(booklet, grid=grid) for booklet in self._booklets]
-        other._reach = Reach(MAX_REACH)
-        return other
-
-    def posterior_means(self, curves: Floats, values: Floats) -> Floats:
-        """Rows x patterns, for rows of values at the nodes that `on` was given."""
-        means = np.empty((len(values), self.pattern_of.max() + 1))
-        for booklet in self._booklets:
-            for chunk, posterior in zip(booklet.chunks, self._posteriors(booklet, curves), strict=True):
-                means[:, chunk.patterns] = values @ posterior.joint / posterior.moments[0]
-        return means
-
-    @abstractmethod
-    def __call__(self, curves: Floats, information: bool) -> Point[Floats]: ...
-
-    @abstractmethod
-    def pattern_scores(self, curves: Floats) -> Floats: ...
-
-    @abstractmethod
-    def _posteriors(self, booklet: Booklet, curves: Floats) -> Iterator[Posterior]:
-        """One for each chunk."""
-
-
-class GroupLikelihood(ByBooklets):
+class GroupLikelihood:
     """The log-likelihood of a standard-normal group, as a `Likelihood`.
 
     Its parameters are the curves, logit = slope * z + offset: a slope per item, then an offset per
@@ -88,7 +45,8 @@ class GroupLikelihood(ByBooklets):
     ) -> None:
         self.n_items = scores.shape[1]
         self.model = family_of(model).items(np.arange(self.n_items) if owners is None else owners)
-        super().__init__(scores, weights, self.model)
+        self._booklets, self.pattern_of = arrange(scores, weights, self.model)
+        self._reach = Reach()
         # For each line's slope and then each line's offset, the parameter that it is.
         self._sources = np.concatenate([self.model.owners, self.n_items + np.arange(len(self.model.owners))])
         self._firsts = np.flatnonzero(np.diff(self.model.owners, prepend=-1))
@@ -142,8 +100,23 @@ class GroupLikelihood(ByBooklets):
                     scores[chunk.patterns[:, None], n_lines + bonus.lines + 1] += pull
         return self._by_curves(scores)
 
-    def _posteriors(self, booklet: Booklet, curves: Floats) -> Iterator[Posterior]:
-        return self._tables_at(curves).posteriors(booklet)
+    def posterior_means(self, curves: Floats, values: Floats) -> Floats:
+        """Rows x patterns, for rows of values at the nodes that `on` was given."""
+        means = np.empty((len(values), self.pattern_of.max() + 1))
+        tables = self._tables_at(curves)
+        for booklet in self._booklets:
+            for chunk, posterior in zip(booklet.chunks, tables.posteriors(booklet), strict=True):
+                means[:, chunk.patterns] = values @ posterior.joint / posterior.moments[0]
+        return means
+
+    def reweighted(self, weights: Floats) -> Self:
+        return self._recounted(np.asarray(np.bincount(self.pattern_of, weights), dtype=float))
+
+    def on(self, grid: Quadrature) -> Self:
+        """With these nodes and weights, in place of a normal trait's."""
+        other = self._with_booklets([replace(booklet, grid=grid) for booklet in self._booklets])
+        other._reach = Reach(MAX_REACH)
+        return other
 
     def _lines(self, curves: Floats) -> Floats:
         """(Slopes, offsets) x points x lines, from the curves of one point or a row for each."""
@@ -157,14 +130,14 @@ class GroupLikelihood(ByBooklets):
         return np.concatenate([np.add.reduceat(by_slopes, self._firsts, axis), by_offsets], axis)
 
     def _recounted(self, counts: Floats) -> Self:
-        other = super()._recounted(counts)
+        other = self._with_booklets([booklet.recounted(counts) for booklet in self._booklets])
         other._stacks = [stack.recounted(counts) for stack in self._stacks]
-        other._ragged = [booklet for booklet in other._booklets if booklet.ragged]
         return other
 
-    def on(self, grid: Quadrature) -> Self:
-        other = super().on(grid)
-        other._ragged = [booklet for booklet in other._booklets if booklet.ragged]
+    def _with_booklets(self, booklets: list[Booklet]) -> Self:
+        other = copy(self)
+        other._booklets = booklets
+        other._ragged = [booklet for booklet in booklets if booklet.ragged]
         return other
 
     def _at(self, curves: Floats, curvature: Curvature) -> list[Point[Floats]]:
