@@ -16,7 +16,7 @@ from dif_anchor.model.quadrature import Quadrature
 from dif_anchor_native.answers import Answers
 from dif_anchor_native.departures import Departures
 from dif_anchor_native.information import weighted_gram
-from dif_anchor_native.series import SCATTER_COST, add_covariances
+from dif_anchor_native.series import SCATTER_COST, Covariances
 from dif_anchor_native.sparse import Matrix, Sparse, flagged, unrolled
 
 # In any array over pairs.
@@ -66,11 +66,10 @@ def _by_series(answers: Answers, grid: Quadrature, right: Floats, parts: Sequenc
     of_slopes = (states.n_right[:, None] - states.met.matrix @ right) * nodes
     table = np.concatenate([of_slopes, -right, np.zeros((1, len(nodes)))])
     parameters = np.concatenate([states.items, n_items + np.arange(n_lines + 1)])
-    total = np.zeros((n_items + n_lines + 1,) * 2)
+    covariances = Covariances(table, parameters, nodes)
     for patterns, counts, window, weights in parts:
-        add_covariances(total, table[:, window], answers.entries[patterns], parameters, weights, nodes[window], counts)
-    total = total[:-1, :-1]
-    return np.where(np.tri(len(total), dtype=bool), total.T, total)
+        covariances.add(answers.entries[patterns], counts, window, weights)
+    return covariances.total()
 
 
 def _by_pairs(answers: Answers, grid: Quadrature, right: Floats, parts: Sequence[Posteriors]) -> Floats:

@@ -10,6 +10,7 @@ covariance, whose trace, E|s|^2 - sum of |c_k|^2, is known and bounds the error.
 one term for each node, sqrt(w(z)) (s(z) - c_0), which is exact.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -27,6 +28,9 @@ _FEW_ENTRIES = 40
 _CACHED = 80_000
 # Adding a product into its place in a matrix takes as long as so many products in a Gram matrix.
 SCATTER_COST = 20
+# A Gram matrix of fewer rows spends much of its time on being mirrored and added.
+_ROWS_AT_ONCE = 2000
+_ADD = {1: np.add, -1: np.subtract}
 
 
 class _Terms(NamedTuple):
@@ -42,30 +46,72 @@ class _Terms(NamedTuple):
     """So many of them are large."""
 
 
-def add_covariances(
-    total: Floats, table: Floats, entries: Indices, parameters: Indices, weights: Floats, nodes: Floats, counts: Floats
-) -> None:
-    """Add each person's count times the posterior covariance of their score. Only the upper triangle holds.
+class Covariances:
+    """Adds up each person's count times the posterior covariance of their score.
 
-    `entries` gives the rows of `table` that make up each score, and `parameters` each row's place in `total`, in
-    rising order. The last row is 0, and fills up short scores. `weights` is persons x nodes.
+    A score's entries are rows of `table`, whose places `parameters` gives, in rising order. The last row is 0, and
+    fills up short scores.
     """
-    table = np.ascontiguousarray(table)
-    sizes = np.count_nonzero(entries < len(table) - 1, axis=1)
-    order = sizes.argsort(kind="stable")
-    # At a covariate's knots, some counts are negative.
-    for sign in (1, -1):
-        persons = order[(sign * counts[order] > 0) & (sizes[order] > 0)]
-        for degree in (*_DEGREES, None):
-            wide = [persons[:0]]
-            for own in _batches(persons, sizes):
-                rows = entries[own, : sizes[own[-1]]]
-                values, needed = _terms(table, rows, weights[own], nodes, degree)
-                values *= np.sqrt(sign * counts[own, None, None])
-                wide.append(own[needed < 0])
-                terms = _Terms(parameters.take(rows), values, needed, 1 if degree else len(nodes))
-                (_add_scattered if SCATTER_COST * rows.shape[1] ** 2 < total.size else _add_grams)(total, terms, sign)
-            persons = np.concatenate(wide)
+
+    def __init__(self, table: Floats, parameters: Indices, nodes: Floats) -> None:
+        self._table, self._parameters, self._nodes = table, parameters, nodes
+        # Only its upper triangle holds.
+        self._total = np.zeros((parameters[-1] + 1,) * 2)
+        self._waiting: defaultdict[tuple[int, type], list[Floats]] = defaultdict(list)
+
+    def add(self, entries: Indices, counts: Floats, window: slice, weights: Floats) -> None:
+        """`entries` is persons x rows of the table, and `weights` persons x the window's nodes."""
+        table, nodes = np.ascontiguousarray(self._table[:, window]), self._nodes[window]
+        sizes = np.count_nonzero(entries < len(table) - 1, axis=1)
+        order = sizes.argsort(kind="stable")
+        # At a covariate's knots, some counts are negative.
+        for sign in (1, -1):
+            persons = order[(sign * counts[order] > 0) & (sizes[order] > 0)]
+            for degree in (*_DEGREES, None):
+                wide = [persons[:0]]
+                for own in _batches(persons, sizes):
+                    rows = entries[own, : sizes[own[-1]]]
+                    values, needed = _terms(table, rows, weights[own], nodes, degree)
+                    values *= np.sqrt(sign * counts[own, None, None])
+                    wide.append(own[needed < 0])
+                    few = SCATTER_COST * rows.shape[1] ** 2 < self._total.size
+                    add = self._add_scattered if few else self._add_as_rows
+                    add(_Terms(self._parameters.take(rows), values, needed, 1 if degree else len(nodes)), sign)
+                persons = np.concatenate(wide)
+
+    def total(self) -> Floats:
+        for sign, precision in list(self._waiting):
+            self._add_gram(sign, precision)
+        total = self._total[:-1, :-1]
+        return np.where(np.tri(len(total), dtype=bool), total.T, total)
+
+    def _add_scattered(self, terms: _Terms, sign: int) -> None:
+        """Each person's own small matrix, in strips from the diagonal on."""
+        n_persons, n_entries = terms.places.shape
+        height = -(-n_entries // 4)
+        step = max(_CACHED // (2 * height * n_entries), 1)
+        for first in range(0, n_persons, step):
+            own, values = terms.places[first : first + step], terms.values[first : first + step]
+            for low in range(0, n_entries, height):
+                products = values[..., low : low + height].mT @ values[..., low:]
+                cells = len(self._total) * own[:, low : low + height, None] + own[:, None, low:]
+                _ADD[sign].at(self._total.ravel(), cells.ravel(), products.ravel())
+
+    def _add_as_rows(self, terms: _Terms, sign: int) -> None:
+        """Each term as a dense row. After the leading ones they are so small that single precision serves."""
+        persons, degrees = (np.arange(terms.values.shape[1]) < terms.needed[:, None]).nonzero()
+        leading = degrees < terms.n_leading
+        for own, precision in ((leading, np.float64), (~leading, np.float32)):
+            rows: Floats = np.zeros((np.count_nonzero(own), len(self._total)), dtype=precision)
+            cells = terms.places[persons[own]] + len(self._total) * np.arange(len(rows))[:, None]
+            rows.ravel()[cells] = terms.values[persons[own], degrees[own]]
+            self._waiting[sign, precision].append(rows)
+            if sum(map(len, self._waiting[sign, precision])) >= _ROWS_AT_ONCE:
+                self._add_gram(sign, precision)
+
+    def _add_gram(self, sign: int, precision: type) -> None:
+        rows = np.concatenate(self._waiting.pop((sign, precision)))
+        _ADD[sign](self._total, rows.T @ rows, out=self._total)
 
 
 def _batches(persons: Indices, sizes: Indices) -> Iterator[Indices]:
@@ -120,27 +166,3 @@ def _weighted_polynomials(weights: Floats, nodes: Floats, degree: int) -> Floats
         new *= 1 / (norms + 1e-100)
     values *= roots
     return values[:-1]
-
-
-def _add_scattered(total: Floats, terms: _Terms, sign: int) -> None:
-    """Each person's own small matrix, in strips from the diagonal on."""
-    n_entries = terms.places.shape[1]
-    height = -(-n_entries // 4)
-    step = max(_CACHED // (2 * height * n_entries), 1)
-    for first in range(0, len(terms.places), step):
-        own, values = terms.places[first : first + step], terms.values[first : first + step]
-        for low in range(0, n_entries, height):
-            products = values[..., low : low + height].mT @ values[..., low:]
-            cells = len(total) * own[:, low : low + height, None] + own[:, None, low:]
-            (np.add if sign > 0 else np.subtract).at(total.ravel(), cells.ravel(), products.ravel())
-
-
-def _add_grams(total: Floats, terms: _Terms, sign: int) -> None:
-    """Each term as a dense row. After the leading ones they are so small that single precision keeps `_TOLERANCE`."""
-    persons, degrees = (np.arange(terms.values.shape[1]) < terms.needed[:, None]).nonzero()
-    leading = degrees < terms.n_leading
-    for own, precision in ((leading, np.float64), (~leading, np.float32)):
-        rows: Floats = np.zeros((np.count_nonzero(own), len(total)), dtype=precision)
-        cells = terms.places[persons[own]] + len(total) * np.arange(len(rows))[:, None]
-        rows.ravel()[cells] = terms.values[persons[own], degrees[own]]
-        (np.add if sign > 0 else np.subtract)(total, rows.T @ rows, out=total)

@@ -14,7 +14,13 @@ from tests.ordered import draw, draw_items
 
 PLAIN = {"booklets._MANY_ANSWERS": np.inf, "lost._series_pays": lambda *_: False}
 BANDS = {**PLAIN, "booklets._MANY_ANSWERS": 0, "bands._MOST_IN_BAND": 50, "gaps._STRAYS_AT_ONCE": 70}
-SERIES = {**PLAIN, "lost._series_pays": lambda *_: True, "series._PERSONS_AT_ONCE": 100, "series._FEW_ENTRIES": 1}
+SERIES = {
+    **PLAIN,
+    "lost._series_pays": lambda *_: True,
+    "series._PERSONS_AT_ONCE": 100,
+    "series._FEW_ENTRIES": 1,
+    "series._ROWS_AT_ONCE": 250,
+}
 
 
 def forced(settings):
