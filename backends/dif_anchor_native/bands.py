@@ -1,7 +1,7 @@
 """A large ragged booklet as sparse matrices, with its patterns in *bands* of like ability."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -9,7 +9,10 @@ from scipy.special import ndtr, ndtri
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor_native.departures import Departures
-from dif_anchor_native.sparse import Matrix, Sparse, flagged
+from dif_anchor_native.sparse import Sparse, flagged
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array, csr_array
 
 # More bands have narrower windows, but each has its overhead, and a large one would not fit the processor's cache.
 # Costs are counted in departures.
@@ -27,9 +30,9 @@ _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(fl
 
 class Band(NamedTuple):
     patterns: Indices
-    departures: Matrix
+    departures: "Floats | csr_array[np.float64]"
     """Patterns x departures."""
-    transposed: Matrix
+    transposed: "Floats | csc_array[np.float64]"
 
 
 class Bands:
@@ -50,7 +53,7 @@ class Bands:
 
         order = _abilities(by_item).argsort()
         # The information's work grows with the lines, however few the departures.
-        work = max(int(np.count_nonzero(self._flags)), by_line.size // 8) + _PATTERN_COST * len(order)
+        work = max(departures.number, by_line.size // 8) + _PATTERN_COST * len(order)
         cuts = _cuts(len(order), work)
         self.each = [self.band_of(order[low:high]) for low, high in pairwise(cuts)]
         along = np.linspace(0, 1, _SCOUTS_PER_BAND)

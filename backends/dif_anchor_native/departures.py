@@ -20,8 +20,8 @@ class Departures(NamedTuple):
     lines: Indices
     signs: Floats
     """Both are departures x the most lines that any changes: those lines, and 1 if it adds them or -1 if not."""
-    n_pairs: Indices
-    """Each pattern's pairs of departures, counting each with itself."""
+    number: int
+    """Of all patterns together."""
 
     @classmethod
     def of(cls, by_item: Scores, coding: Scores, firsts: Indices, item_of: Indices) -> Self:
@@ -44,6 +44,4 @@ class Departures(NamedTuple):
         width = np.count_nonzero(changes, axis=1).max(initial=1)
         lines = (changes == 0).argsort(axis=1, kind="stable")[:, :width].copy()
         signs = changes[np.arange(len(others))[:, None], lines]
-        flags = holders[others]
-        own = flags.sum(axis=0, dtype=np.uint16).astype(np.intp)
-        return cls(usual.astype(float), flags.T.copy(), lines, signs.astype(float), own * (own + 1) // 2)
+        return cls(usual.astype(float), holders[others].T.copy(), lines, signs.astype(float), int(sizes.sum()))

@@ -1,7 +1,7 @@
 """The information that persons with gaps lose by not knowing z: the summed posterior covariances of their scores.
 
 At node z a person's score is (z, 1) * (x - P(z)) on the lines met. One way sums over pairs of lines, node by node. It
-grows with the nodes and with the square of each person's departures. The other, the `series`, needs narrow posteriors.
+grows with the nodes and with the departures. The other, the `series`, needs narrow posteriors.
 """
 
 from collections.abc import Sequence
@@ -17,13 +17,10 @@ from dif_anchor_native.answers import Answers
 from dif_anchor_native.departures import Departures
 from dif_anchor_native.information import weighted_gram
 from dif_anchor_native.series import SCATTER_COST, Covariances
-from dif_anchor_native.sparse import Matrix, Sparse, flagged, unrolled
+from dif_anchor_native.sparse import Sparse
 
 # In any array over pairs.
 _MOST_FLOATS = 15_000_000
-# Pairs times persons, below which a sparse matrix does not repay its building.
-_FEW_PAIRS = 60_000
-_PAIRS_AT_ONCE = 2_000_000
 
 
 class Posteriors(NamedTuple):
@@ -53,8 +50,8 @@ def _series_pays(answers: Answers, n_nodes: int) -> bool:
     """By the measured nanoseconds that each way takes for a pattern."""
     size, width = answers.departures.lines.shape
     n_sums, n_cells = size**2 * n_nodes / 2, (len(answers.firsts) + len(answers.lines)) ** 2
-    n_pairs = answers.departures.n_pairs
-    by_pairs = 12 * n_pairs.mean() + 0.04 * n_cells + 2.2 * (1 + width) * n_sums / len(n_pairs)
+    for_all = 1.1 * answers.departures.number * size + 2.2 * (1 + width) * n_sums
+    by_pairs = for_all / len(answers.scores) + 0.04 * n_cells
     by_series = 5000 + 45 * answers.mean_entries + 0.06 * min(n_cells, SCATTER_COST * answers.mean_entries**2)
     return bool(max(n_sums, 3 * (size * width) ** 2) > _MOST_FLOATS or by_series < by_pairs)
 
@@ -121,11 +118,8 @@ def _squares(departures: Departures, powers: Floats, right: Floats, parts: Seque
     with_both, everybody = np.zeros((int(starts[-1]), n_nodes)), np.zeros(n_nodes)
     for patterns, counts, window, weights in parts:
         everybody[window] += counts @ weights
-        step = max(len(patterns) * _PAIRS_AT_ONCE // (int(departures.n_pairs[patterns].sum()) + 1), 1)
-        for first in range(0, len(patterns), step):
-            own = slice(first, first + step)
-            pairs = _pairs(departures.flags.take(patterns[own], axis=0), starts)
-            with_both[:, window] += pairs @ (weights[own] * counts[own, None])
+        flags = departures.flags.take(patterns, axis=0)
+        with_both[:, window] += _with_both(flags, weights * counts[:, None], starts)
 
     # All that follows is half of the sum. Its transpose brings the rest, and doubles the diagonal.
     usual, changes = departures.usual[:, None] * right, departures.signs[..., None] * right[departures.lines]
@@ -146,17 +140,12 @@ def _squares(departures: Departures, powers: Floats, right: Floats, parts: Seque
     return squares
 
 
-def _pairs(flags: Flags, starts: Indices) -> Matrix:
-    """Pairs x persons: 1 where both are flagged."""
-    if starts[-1] * len(flags) < _FEW_PAIRS:
-        later, earlier = unrolled(np.diff(starts))
-        return (flags.T[later] & flags.T[earlier]).astype(float)
-    sizes, columns = flagged(flags)
-    firsts = (sizes.cumsum() - sizes).repeat(sizes)
-    # Each flag goes with the person's flags up to itself. `others` has their places among all flags.
-    partners = np.arange(1, len(columns) + 1) - firsts
-    others = (firsts + partners - partners.cumsum()).repeat(partners)
-    others += np.arange(len(others))
-    pairs = starts.take(columns).repeat(partners)
-    pairs += columns.take(others)
-    return Sparse.of(sizes * (sizes + 1) // 2, pairs, starts[-1]).transposed
+def _with_both(flags: Flags, persons: Floats, starts: Indices) -> Floats:
+    """Pairs of flags x nodes: the sum of `persons` over those who have both."""
+    n_nodes = persons.shape[1]
+    side_by_side = np.hstack([persons, flags])
+    sums = np.empty((starts[-1], n_nodes))
+    for holders, (first, last) in zip(flags.T.copy(), pairwise(starts.tolist()), strict=True):
+        own = side_by_side.compress(holders, axis=0)
+        np.matmul(own[:, n_nodes : n_nodes + last - first].T, own[:, :n_nodes], out=sums[first:last])
+    return sums

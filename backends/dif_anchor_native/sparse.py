@@ -1,6 +1,6 @@
 """Sparse matrices, built straight from their rows."""
 
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -8,8 +8,6 @@ from dif_anchor.arrays import Flags, Floats, Indices
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
-
-Matrix: TypeAlias = "Floats | csr_array[np.float64] | csc_array[np.float64]"
 
 
 class Sparse(NamedTuple):

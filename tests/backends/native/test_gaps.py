@@ -92,12 +92,13 @@ def test_large_data_have_the_derivatives_of_their_value(model, n_categories, mis
 
 
 @given(EXAMPLES)
-def test_sparse_pairs_in_bands_give_the_dense_ones(case):
+def test_the_sum_over_pairs_is_the_fall_of_the_gradient(case):
     data, curves = case
-    with forced({**PLAIN, "lost._FEW_PAIRS": np.inf}):
-        plain = GroupLikelihood(*data)(curves, True)
-    with forced({**PLAIN, "lost._FEW_PAIRS": 1, "lost._PAIRS_AT_ONCE": 5000, "gaps._WEIGHTS_PER_BAND": 4000}):
-        assert_alike(GroupLikelihood(*data)(curves, True), plain, 1e-6)
+    move = 1e-6 * np.random.default_rng(0).uniform(-1, 1, len(curves))
+    with forced({**PLAIN, "gaps._WEIGHTS_PER_BAND": 4000}):
+        likelihood = GroupLikelihood(*data)
+        point, up, down = (likelihood(curves + step * move, step == 0) for step in (0, 1, -1))
+    np.testing.assert_allclose(point.information @ move * 1e6, (down.gradient - up.gradient) / 2e-6, 1e-7, 1e-5)
 
 
 def test_a_long_test_needs_few_nodes_and_has_few_strays():
