@@ -29,6 +29,8 @@ _UNLIKELY = 1e-6
 _TINY = 1e-20
 # So many patterns at so many points fit the processor's cache.
 _PATTERNS_AT_ONCE, _POINTS_AT_ONCE = 160, 128
+# On a long test, fewer points go together, so that a table has at most this size.
+_TABLE_ENTRIES = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +148,8 @@ class Nearby:
 
     def gradients(self, curves: Floats, weightings: Indices) -> Floats:
         """For each row of curves, the gradient under that weighting; NaN where the curves are impossible."""
-        parts = np.array_split(np.arange(len(curves)), -(-len(curves) // _POINTS_AT_ONCE))
+        most_points = min(_POINTS_AT_ONCE, 1 + _TABLE_ENTRIES // self._right.size)
+        parts = np.array_split(np.arange(len(curves)), -(-len(curves) // most_points))
         return np.vstack([self._gradients(self._group.lines(curves[rows]), weightings[rows]) for rows in parts])
 
     def _gradients(self, lines: Floats, weightings: Indices) -> Floats:

@@ -76,7 +76,8 @@ class Replicates:
             _SETTLED_IF_COSTLY if self._costly else _SETTLED,
         )
         failed = 0
-        for replicate in tracked(np.flatnonzero(~settled).tolist(), "replicates"):
+        unsettled = np.flatnonzero(~settled).tolist()
+        for replicate in tracked(unsettled, "replicates") if unsettled else ():
             refit = self._alone(ties, centre, starts[replicate], guide, replicate)
             refits[replicate] = starts[replicate] if refit is None else refit
             failed += refit is None
