@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from dif_anchor.analyses.anchored.anchoring import Anchoring
+from dif_anchor.analyses.anchored.anchoring import Anchoring, analyze_anchors
 from dif_anchor.analyses.anchored.effects import Effects
-from dif_anchor.analyses.anchored.result import AnchoredResult, fit_anchored
+from dif_anchor.analyses.anchored.result import AnchoredResult
 from dif_anchor.analyses.bootstrap.resampling import Resampling, scheme_for
 from dif_anchor.analyses.bootstrap.result import BootstrapResult, bootstrap
 from dif_anchor.analyses.diagnosis.item_fit import Diagnostics
@@ -274,7 +274,8 @@ class _Work:
         match name:
             case "anchored":
                 most = None if in_full else 1 if self.backend.capabilities.slow else self.most_anchors
-                return [fit_anchored(responses, items, **tying) for items in self.anchors[:most]]
+                records = analyze_anchors(responses, self.anchors[:most], settings, self.backend)
+                return [AnchoredResult(record) for record in records]
             case "sweep":
                 slopes = _including(defaults.SWEEP_SLOPE_THRESHOLDS, settings.slopes.threshold)
                 intercepts = _including(settings.usual_intercept_thresholds, settings.intercepts.threshold)

@@ -23,6 +23,7 @@ from dif_anchor.model.families import family_of
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.traits import NORMAL
 from dif_anchor.notes import Note, coded
+from dif_anchor.progress import tracked
 from dif_anchor.text import listing
 
 
@@ -80,10 +81,21 @@ def analyze_anchor(
 ) -> Anchoring:
     """The comparison under the given items."""
     require_anchor(anchor)
-    model, tie_all_slopes = settings.model, settings.tie_all_slopes
-    if free and tie_all_slopes:
+    if free and settings.tie_all_slopes:
         raise DifAnchorError("free= unties slopes, so it cannot go with tie_all_slopes=. Leave one of them out.")
-    choice = _calibrated(responses, model, backend)
+    return _anchoring(_calibrated(responses, settings.model, backend), anchor, settings, free)
+
+
+def analyze_anchors(
+    responses: Responses, anchors: Sequence[Sequence[object]], settings: Settings, backend: str | Backend
+) -> list[Anchoring]:
+    """`analyze_anchor` for each, from one calibration."""
+    choice = _calibrated(responses, settings.model, backend)
+    return [_anchoring(choice, anchor, settings, ()) for anchor in tracked(anchors, "anchors")]
+
+
+def _anchoring(choice: Choice, anchor: Sequence[object], settings: Settings, free: Sequence[object]) -> Anchoring:
+    model, tie_all_slopes = settings.model, settings.tie_all_slopes
     calibration = choice.calibration
     chosen = choose_anchor(calibration, anchor, free)
     items, used = chosen.items, calibration.responses

@@ -21,7 +21,7 @@ _REASONS = {
     "skew": "the checks found a trait so far from normal that it would distort the comparison",
     "curve": "the checks found that a straight trend does not fit",
 }
-_COSTLY = "Over so long a chain it takes several times the time and memory, so ask for it with model= (--model)."
+_COSTLY = "Over so long a chain it takes longer, so ask for it with model= (--model)."
 _BENT = "some items' slopes change so much that a straight trend would be biased"
 # Slope DIF is clear at this many standard errors, and the bends that it implies count from this sum of squared errors.
 _CLEAR_ERRORS = 3.5
