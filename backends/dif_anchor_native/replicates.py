@@ -28,6 +28,11 @@ _REFIT_STEPS = 12
 # What a refit may have left to go, as a share of the parameters' usual deviations under a replicate.
 # Costly refits start nearer, and mostly end after one step with errors that are right to a few parts in a thousand.
 _SETTLED, _SETTLED_IF_COSTLY = 1e-5, 0.0015
+_USUAL_REPLICATES = 80
+# The configural refits have no nearer start that shows their rate, and all others build on them.
+_OF_CONFIGURAL = 0.2
+# Fewer replicates than this move too far from the full sample for its coarse grid.
+_FEW_REPLICATES = 20
 # Replicates times patterns times curves.
 _COSTLY = 3_000_000
 _NO_DEVIATION = 1e-9
@@ -53,12 +58,12 @@ class Replicates:
         """`centre` and `guide` are the full sample's maximum and its inverse information."""
         ties = Ties.of(constraints, self.linked.layout)
         if not self._costly:
-            return self._refitted(ties, centre, guide, None)
+            return self._refitted(ties, centre, guide, None, _SETTLED)
         if constraints == CONFIGURAL:
             return self._configural
-        return self._refitted(ties, centre, guide, self._beyond_first_steps)
+        return self._refitted(ties, centre, guide, self._beyond_first_steps, self._tolerance)
 
-    def _refitted(self, ties: Ties, centre: Floats, guide: Inverse, beyond: Floats | None) -> Refits:
+    def _refitted(self, ties: Ties, centre: Floats, guide: Inverse, beyond: Floats | None, tolerance: float) -> Refits:
         layout = self.linked.layout
         standard, jacobian = ties.standard(centre)
         by_sample = zip(standard[:, layout.curves].reshape(layout.by_sample.shape), layout.by_sample, strict=True)
@@ -73,7 +78,7 @@ class Replicates:
             partial(_sizes, ties, np.sqrt(((starts - centre) ** 2).mean(axis=0)) + _NO_DEVIATION),
             starts,
             starts if beyond is None else starts + guide(ties.pull_back(jacobian, beyond, None)[0]),
-            _SETTLED_IF_COSTLY if self._costly else _SETTLED,
+            tolerance,
         )
         failed = 0
         unsettled = np.flatnonzero(~settled).tolist()
@@ -98,6 +103,15 @@ class Replicates:
         layout = self.linked.layout
         return is_large(layout) or sum(counts.size for counts in self.counts) * len(layout.items) > _COSTLY
 
+    @property
+    def _n_replicates(self) -> int:
+        return len(self.counts[0]) - 1
+
+    @property
+    def _tolerance(self) -> float:
+        """Of costly refits. Their errors cancel over many replicates."""
+        return _SETTLED_IF_COSTLY * min(self._n_replicates / _USUAL_REPLICATES, 1)
+
     @cached_property
     def _beyond_first_steps(self) -> Floats:
         """Replicates x samples x curves: the gradient that would carry the configural first steps on to the refits.
@@ -115,12 +129,13 @@ class Replicates:
         ties, maximum, _ = self.linked.solve(CONFIGURAL, information=True)
         if maximum.information is None or (guide := maximum.information.inverse) is None:
             raise FitError("the configural model's information is singular")
-        return self._refitted(ties, maximum.location, guide, None)
+        return self._refitted(ties, maximum.location, guide, None, self._tolerance * _OF_CONFIGURAL)
 
     @cached_property
     def _placings(self) -> list[Placing]:
+        quick = self._costly and self._n_replicates >= _FEW_REPLICATES
         return [
-            quickly(own, seen_scores(self.responses, at), counts) if self._costly else exactly(own, counts)
+            quickly(own, seen_scores(self.responses, at), counts) if quick else exactly(own, counts)
             for at, (own, counts) in enumerate(zip(self.likelihoods, self.counts, strict=True))
         ]
 
