@@ -11,7 +11,7 @@ from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.fitting.checks import runaway
 from dif_anchor.fitting.joint import is_large
-from dif_anchor.fitting.newton import Maximum, Solver, closer, maximize, solver
+from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Solver, closer, maximize, solver
 from dif_anchor.fitting.objective import Mapper, with_prior
 from dif_anchor.model.constraints import CONFIGURAL
 from dif_anchor.model.families import family_of
@@ -32,6 +32,8 @@ CELLS_FOR_THREADS = 200_000
 # Where a search that runs away is given up is partly chance, so only a clear lead counts between two of them.
 _HIGHER_RIDGE = 10.0
 _NO_SLOPE = 0.02
+# In a large model, a further start is given up if after so many Newton steps it lags by more than this.
+_TRIAL_STEPS, _WITHIN_REACH = 6, 100.0
 
 
 def _expansion(layout: Layout) -> Floats:
@@ -56,7 +58,7 @@ class _Search:
             # Copies only ever move together, so sharing out their joint information loses nothing.
             self._share = self._expand / self._expand.sum(axis=0)
 
-    def near(self, curves: Floats, information: Floats | None) -> Maximum[Floats]:
+    def near(self, curves: Floats, information: Floats | None, patience: int = MAX_STEPS) -> Maximum[Floats]:
         """The maximum with its exact information; but a small model keeps an `information` that it was given."""
         start, first = self._free(curves), None
         exact = information is None or self.always_exact
@@ -65,7 +67,7 @@ class _Search:
             information = first.information
         else:
             information = self._reduced(Point(0.0, curves, information)).information
-        maximum = self._climb(start, solver(information), first, exact=exact)
+        maximum = self._climb(start, solver(information), first, exact, patience)
         return self._expanded(maximum, information if maximum.converged else None)
 
     def highest(self, starts: list[Floats]) -> Maximum[Floats]:
@@ -78,7 +80,10 @@ class _Search:
         return best
 
     def higher(self, best: Maximum[Floats], start: Floats) -> Maximum[Floats]:
-        other = self.near(start, None)
+        other = self.near(start, None, _TRIAL_STEPS if self.always_exact else MAX_STEPS)
+        unfinished = self.always_exact and not (other.converged or runaway(self._rows(other.location), self._layout))
+        if unfinished and other.value > best.value - _WITHIN_REACH:
+            other = self.near(other.location, None)
         if other.converged:
             return other if other.value > best.value + SAME_PEAK else best
         return other if not best.converged and other.value > best.value + _HIGHER_RIDGE else best
@@ -92,15 +97,18 @@ class _Search:
 
     def confirmed(self, maximum: Maximum[Floats]) -> Maximum[Floats]:
         """The same maximum, with its exact information."""
-        return self._expanded(self._climb(self._free(maximum.location), None, None, exact=True), None)
+        return self._expanded(self._climb(self._free(maximum.location), None, None, True, MAX_STEPS), None)
 
-    def _climb(self, start: Floats, guide: Solver | None, first: Point[Floats] | None, exact: bool) -> Maximum[Floats]:
+    def _climb(
+        self, start: Floats, guide: Solver | None, first: Point[Floats] | None, exact: bool, patience: int
+    ) -> Maximum[Floats]:
         return maximize(
             lambda free, information: self._at(free, lambda curves: self.likelihood(curves, information)),
             start,
             guide=guide,
             first=first,
             information=exact,
+            patience=patience,
             hopeless=lambda free: runaway(self._rows(self._curves(free)), self._layout),
         )
 

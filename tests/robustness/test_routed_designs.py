@@ -61,3 +61,11 @@ def test_a_backend_that_cannot_search_again_shows_no_impossible_table(trapped):
     result = da.analyze(trapped[0], backend=plain, **ONE_CLUSTER)
     assert has_note(result, "it beat the configural model")
     assert result.invariance["log_likelihood"].idxmax() == "configural"
+
+
+@pytest.mark.parametrize("seed", [0, 1, TRAPPING])
+def test_giving_up_starts_that_lag_keeps_the_maximum(seed, monkeypatch):
+    responses = routed_case(seed)[0].read()
+    patient = calibrate(responses, "2pl", "native").configural.log_likelihood
+    monkeypatch.setattr("dif_anchor.fitting.joint._MANY_CURVES", 0)
+    assert calibrate(responses, "2pl", "native").configural.log_likelihood == pytest.approx(patient, abs=1e-3)
