@@ -56,12 +56,13 @@ class _Job:
 
     def __init__(self, delay: float) -> None:
         self.steps: list[_Step] = []
-        self.due = time.monotonic() + delay
+        self.started = _waiting_since.get() or time.monotonic()
+        self.due = self.started + delay
         self.shown = False
         self._live: Live | None = None
 
     def show(self) -> None:
-        line = f"[{_clock(time.monotonic() - self.steps[0].started)}] {': '.join(map(str, self.steps))}"
+        line = f"[{_clock(time.monotonic() - self.started)}] {': '.join(map(str, self.steps))}"
         # That nobody reads any more is no reason to stop.
         with suppress(OSError, ValueError):
             if not self.shown:
@@ -80,6 +81,7 @@ class _Job:
 
 _job: ContextVar[_Job | None] = ContextVar("job", default=None)
 _muted = ContextVar("muted", default=False)
+_waiting_since: ContextVar[float | None] = ContextVar("waiting_since", default=None)
 _lock = threading.RLock()
 _jobs: list[_Job] = []
 _watcher: threading.Thread | None = None
@@ -134,6 +136,17 @@ def muted(mute: bool = True) -> Iterator[None]:
         yield
     finally:
         _muted.reset(token)
+
+
+@contextmanager
+def as_one_wait() -> Iterator[None]:
+    """At a terminal, the delay and the clock run from now for all jobs, or several short ones would pass in silence."""
+    watched = sys.stderr is not None and sys.stderr.isatty()
+    token = _waiting_since.set(time.monotonic() if watched else None)
+    try:
+        yield
+    finally:
+        _waiting_since.reset(token)
 
 
 def _delay() -> float:

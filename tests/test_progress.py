@@ -3,6 +3,7 @@
 import io
 import queue
 import sys
+import time
 
 import pytest
 from click.testing import CliRunner
@@ -10,7 +11,7 @@ from click.testing import CliRunner
 import dif_anchor as da
 from dif_anchor import progress
 from dif_anchor.cli import main
-from dif_anchor.progress import DELAY_VARIABLE, muted, tracked, working_on
+from dif_anchor.progress import DELAY_VARIABLE, as_one_wait, muted, tracked, working_on
 
 
 @pytest.fixture
@@ -87,6 +88,18 @@ def test_a_terminal_gets_one_line_that_is_wiped(monkeypatch, capsys):
     assert printed == "result\n"
     assert "[bold]Reading" in shown
     assert shown.endswith("\x1b[2K")
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_at_a_terminal_the_jobs_of_a_command_share_one_delay(terminal, monkeypatch, capsys):
+    monkeypatch.setenv(DELAY_VARIABLE, "3600")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    clock = time.monotonic
+    with as_one_wait():
+        monkeypatch.setattr(time, "monotonic", lambda: clock() + 3600)
+        with working_on("Reading"):
+            pass
+    assert ("[1:00:00] Reading" in capsys.readouterr().err) == terminal
 
 
 @pytest.mark.usefixtures("every_step")

@@ -7,6 +7,7 @@ import click
 from dif_anchor.cli import analyze, commands, scoring, study
 from dif_anchor.cli.console import stopping_cleanly
 from dif_anchor.errors import DifAnchorError
+from dif_anchor.progress import as_one_wait
 from dif_anchor.version import __version__
 
 
@@ -22,7 +23,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with stopping_cleanly():
+            with stopping_cleanly(), as_one_wait():
                 return super().invoke(ctx)
         except DifAnchorError as error:
             raise _UserError(str(error)) from error

@@ -10,6 +10,7 @@ import dif_anchor
 from dif_anchor.cli import delivery, options
 from dif_anchor.cli.console import remark, say
 from dif_anchor.cli.delivery import Delivery
+from dif_anchor.progress import working_on
 
 if TYPE_CHECKING:
     from dif_anchor.analyses.analyze.result import Result
@@ -121,7 +122,8 @@ class _ReportSections:
         from dif_anchor.report.extras import TOPICS, complete
 
         # The link's draws take the most memory, so they come before anything else is held.
-        link_of(result.record)
+        with working_on("Linking"):
+            link_of(result.record)
         wishes = self._wishes()
         resampling = {"n_resamples": self.resamples, "seed": self.seed}
         found = complete(

@@ -12,6 +12,7 @@ from dif_anchor.analyses.review.result import Review
 from dif_anchor.method.record import Analysis
 from dif_anchor.presentation.export import with_notes
 from dif_anchor.presentation.publication import Drawers, Publication
+from dif_anchor.progress import working_on
 from dif_anchor.report.analysis_page import analysis_page
 from dif_anchor.report.data_section import notes_parts
 from dif_anchor.report.extras import Extras, extras_of, table_meanings
@@ -21,6 +22,7 @@ from dif_anchor.report.pairs_page import pairs_page
 from dif_anchor.report.review_page import review_page
 
 
+@working_on("Preparing")
 def publication_of(result: BaseResult, companions: Mapping[str, Any], cluster: int | None) -> Publication:
     """A kind of result without a page of its own gets one from its summary and its figures."""
     extras = Extras()
