@@ -34,7 +34,7 @@ _analysis_options = options.together(
         _section,
         "SECTION,...",
         help=f"Sections to add to the report: {', '.join(SECTIONS)} or all.  "
-        "[default: all but bootstrap, for two groups]",
+        "[default: all but bootstrap, and sweep and rivals only where they are quick]",
     ),
     options.listed("--without", _section, "SECTION,...", help="Sections that the report does not get, or all."),
     click.option("--resamples", type=click.IntRange(2), help="Resamples of the report's bootstrap.  [default: 200]"),

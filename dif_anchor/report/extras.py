@@ -251,12 +251,16 @@ class _Work:
         """Why a section is made only on request; None for the usual ones."""
         if name == "bootstrap":
             return "it repeats the whole analysis many times"
-        if name in ("sweep", "rivals") and self.backend.capabilities.slow:
+        if name not in ("sweep", "rivals"):
+            return None
+        if self.backend.capabilities.slow:
             return f"it needs many fits, and the backend {self.backend.name!r} is slow"
-        if name in ("sweep", "rivals") and len(self.analysis.data.samples) != 2:
+        if len(self.analysis.data.samples) != 2:
             return "a report has it by default only for two groups"
-        if name in ("sweep", "rivals") and len(self.analysis.data.owners) > _MOST_BOUNDARIES:
+        if len(self.analysis.data.owners) > _MOST_BOUNDARIES:
             return "it needs many fits, and the test is very long"
+        if self.responses.replication is not None:
+            return "it needs many fits, each repeated under every replicate weight"
         return None
 
     def run(self, name: str, *, in_full: bool) -> Any:

@@ -162,6 +162,15 @@ def test_which_sections_a_report_gets_follows_a_plain_rule(responses):
     assert "--with rivals" in slow["absent"]["rivals"]
 
 
+def test_under_replicates_the_sweep_and_the_rivals_wait_to_be_asked_for():
+    frame = generate(Design(persons=(300, 300), set_sizes=(2, 2, 2, 2)), seed=1).frame()
+    design = frame.assign(w=1.0, zone=np.arange(600) % 20, half=np.arange(600) // 20 % 2)
+    responses = da.read_responses(design, "group", weights="w", jackknife=("zone", "half"))
+    absent = extras.complete(da.analyze(responses).record, responses, {})["absent"]
+    assert set(absent) == {"sweep", "bootstrap", "rivals"}
+    assert "every replicate weight" in absent["sweep"]
+
+
 def test_many_groups_and_a_covariate(tmp_path):
     groups = da.read_responses(many_groups(6), "group")
     ages = da.read_responses(over_age(800), covariate="age", origin=50, step=20)
