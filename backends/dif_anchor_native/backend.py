@@ -7,14 +7,16 @@ from typing import cast
 from dif_anchor.backend import CONFIGURAL, Capabilities, Constraints, Fit, Fitter
 from dif_anchor.data.responses import Responses
 from dif_anchor.fitting.joint import LinkedFitter
+from dif_anchor.fitting.maxima import SeparateMaxima
 from dif_anchor.fitting.objective import Mapper
+from dif_anchor.fitting.search import TiedSearch
 from dif_anchor.model.families import FAMILIES
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of
 from dif_anchor.model.traits import TRAITS
 from dif_anchor.threads import keep_working_memory, numerics, side_by_side
 from dif_anchor.version import __version__
-from dif_anchor_native.design import SurveyErrors
+from dif_anchor_native.design.errors import SurveyErrors
 from dif_anchor_native.separate import CELLS_FOR_THREADS, Apart, calibrate_apart
 from dif_anchor_native.together import Together, calibrate_together
 
@@ -63,13 +65,12 @@ class _NativeFitter:
     def _build_on(self, configural: Apart | Together, *, exact: bool = False) -> None:
         self._configural = configural
         exact = exact or isinstance(configural, Together) or configural.exact
-        likelihoods, maxima = configural.likelihoods, configural.maxima(exact=exact)
+        likelihoods = configural.likelihoods
+        separate = SeparateMaxima(configural.maxima(exact=exact), self._layout, exact)
         roughly = [likelihood.roughly for likelihood in likelihoods]
-        self._linked = LinkedFitter(
-            likelihoods, maxima, self._layout, self._map, self._starts, exact=exact, roughly=roughly
-        )
+        self._search = TiedSearch(likelihoods, separate, self._map, self._starts, roughly)
         plain = self._responses.design_df is None and not self._layout.family.sandwich
-        self._survey = None if plain else SurveyErrors(self._responses, likelihoods, self._linked)
+        self._survey = None if plain else SurveyErrors(self._responses, likelihoods, self._search)
 
     def prepare_near(self, responses: Responses) -> Fitter:
         return _NativeFitter(responses, Layout.of(responses, self._layout.family.name), self._configural)
@@ -82,27 +83,27 @@ class _NativeFitter:
         curves = curves_of(start, layout).reshape(layout.by_sample.shape)
         starts = [own[used] for own, used in zip(curves, layout.by_sample, strict=True)]
         with numerics():
-            self._build_on(self._configural.searched_from(starts), exact=self._linked.exact)
+            self._build_on(self._configural.searched_from(starts), exact=self._search.separate.exact)
 
     def expect(self, many: Sequence[Constraints], *, covariance: bool) -> None:
         with numerics():
-            self._linked_for(covariance).expect(many, information=covariance)
+            self._search_for(covariance).expect(many, information=covariance)
 
-    def _linked_for(self, covariance: bool) -> LinkedFitter:
-        if covariance and not self._linked.exact:
+    def _search_for(self, covariance: bool) -> TiedSearch:
+        if covariance and not self._search.separate.exact:
             # The exact information guides every fit with errors, so an anchor gives one result in every call.
             self._build_on(self._configural, exact=True)
-        return self._linked
+        return self._search
 
     def fit(self, constraints: Constraints, *, covariance: bool) -> Fit:
         with numerics():
-            linked = self._linked_for(covariance)
+            search = self._search_for(covariance)
             if self._survey is None or not covariance:
-                return linked.fit(constraints, covariance=covariance)
+                return LinkedFitter(search).fit(constraints, covariance=covariance)
             return self._survey.fit(constraints)
 
     def design_effects(self, constraints: Constraints) -> tuple[float, float]:
         with numerics():
-            self._linked_for(True)
+            self._search_for(True)
             assert self._survey is not None
             return self._survey.design_effects(constraints)

@@ -10,8 +10,8 @@ from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.quadrature import Quadrature
-from dif_anchor_native.answers import Answers
-from dif_anchor_native.bands import Bands
+from dif_anchor_native.ragged.answers import Answers
+from dif_anchor_native.ragged.bands import Bands
 
 # Chunks keep each pass's working arrays in the processor's cache.
 _CHUNK_PATTERNS = 1500

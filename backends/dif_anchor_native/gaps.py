@@ -13,9 +13,9 @@ import numpy as np
 from dif_anchor.arrays import Flags, Floats
 from dif_anchor.model.posterior import Posterior
 from dif_anchor.model.quadrature import Quadrature
-from dif_anchor_native.bands import Band, Bands
 from dif_anchor_native.booklets import Booklet
-from dif_anchor_native.lost import Posteriors, lost_with_gaps
+from dif_anchor_native.ragged.bands import Band, Bands
+from dif_anchor_native.ragged.lost import Posteriors, lost_with_gaps
 from dif_anchor_native.tables import Sums, Tables
 
 # The posterior weight that a window's edge may have. The grid itself errs by a hundred times as much.

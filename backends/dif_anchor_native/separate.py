@@ -10,7 +10,7 @@ import numpy as np
 from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import Responses, Sample
 from dif_anchor.fitting.checks import runaway
-from dif_anchor.fitting.joint import is_large
+from dif_anchor.fitting.maxima import is_large
 from dif_anchor.fitting.newton import MAX_STEPS, Maximum, Solver, closer, maximize, solver
 from dif_anchor.fitting.objective import Mapper, with_prior
 from dif_anchor.model.constraints import CONFIGURAL

@@ -8,9 +8,10 @@ import numpy as np
 from dif_anchor.arrays import Floats, Scores
 from dif_anchor.data.responses import Responses
 from dif_anchor.fitting.checks import diverged
-from dif_anchor.fitting.joint import LinkedFitter
+from dif_anchor.fitting.maxima import SeparateMaxima
 from dif_anchor.fitting.newton import Maximum
 from dif_anchor.fitting.objective import Mapper
+from dif_anchor.fitting.search import TiedSearch
 from dif_anchor.model.families import GENERALIZED_PARTIAL_CREDIT
 from dif_anchor.model.guessing import Guessing
 from dif_anchor.model.layout import Layout
@@ -38,7 +39,8 @@ class Together:
         """With the maximum that these curves, one array per sample, lead to, if that is the first or a higher one."""
         rough: list[Maximum[Floats]] = [Maximum(start, 0.0, False, None) for start in starts]
         roughly = [likelihood.roughly for likelihood in self.likelihoods]
-        parts = LinkedFitter(self.likelihoods, rough, self.layout, self.mapper, roughly=roughly).configural_parts()
+        search = TiedSearch(self.likelihoods, SeparateMaxima(rough, self.layout), self.mapper, roughly=roughly)
+        parts = search.configural_parts()
         if self.parts and not (parts[0].converged and _value(parts) > _value(self.parts) + SAME_PEAK):
             return self
         return replace(self, parts=parts)

@@ -18,7 +18,9 @@ from dif_anchor.errors import DifAnchorError, FitError
 from dif_anchor.fitting.arrow import inverse
 from dif_anchor.fitting.checks import MAX_INTERCEPT, MAX_SLOPE
 from dif_anchor.fitting.joint import LinkedFitter
+from dif_anchor.fitting.maxima import SeparateMaxima
 from dif_anchor.fitting.newton import Maximum
+from dif_anchor.fitting.search import TiedSearch
 from dif_anchor.model.constraints import Constraints
 from dif_anchor.model.fit import Fit
 from dif_anchor.model.layout import Layout
@@ -190,7 +192,8 @@ class SeparateBackend:
             found = [replace(each, log_likelihood=None) for each in found]
             notes.append(_NO_LOG_LIKELIHOOD)
         peaks = [_peak(each, group) for each, group in zip(found, groups, strict=True)]
-        linked = LinkedFitter(list(map(_Quadratic, peaks)), peaks, Layout.of(responses, "2pl"))
+        separate = SeparateMaxima(peaks, Layout.of(responses, "2pl"))
+        linked = LinkedFitter(TiedSearch(list(map(_Quadratic, peaks)), separate))
         return _DistanceFitter(linked, tuple(notes), prepare_near)
 
     def _estimates(self, group: GroupData) -> GroupEstimates:

@@ -67,5 +67,5 @@ def test_a_backend_that_cannot_search_again_shows_no_impossible_table(trapped):
 def test_giving_up_starts_that_lag_keeps_the_maximum(seed, monkeypatch):
     responses = routed_case(seed)[0].read()
     patient = calibrate(responses, "2pl", "native").configural.log_likelihood
-    monkeypatch.setattr("dif_anchor.fitting.joint._MANY_CURVES", 0)
+    monkeypatch.setattr("dif_anchor.fitting.maxima._MANY_CURVES", 0)
     assert calibrate(responses, "2pl", "native").configural.log_likelihood == pytest.approx(patient, abs=1e-3)

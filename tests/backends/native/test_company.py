@@ -50,9 +50,9 @@ def test_expected_fits_share_their_evaluations_and_end_on_the_same_bits(scenario
 
 def test_a_search_that_leaves_the_bounds_does_not_disturb_its_company():
     calibration = calibrate(Scenario(n_items=10, persons=300).draw(np.random.default_rng(2)), "2pl", "native")
-    linked = calibration.fitter._linked
-    ties, maximum, _ = linked.solve(tie_items([0, 1]), information=False)
-    objective, sd = JointObjective(linked.objectives, calibration.layout), ties.moment_slots[1, 1]
+    search = calibration.fitter._search
+    ties, maximum, _ = search.solve(tie_items([0, 1]), information=False)
+    objective, sd = search.objective, ties.moment_slots[1, 1]
     for impossible in -1.0, 1e3:
         astray = maximum.location.copy()
         astray[sd] = impossible
@@ -132,7 +132,7 @@ def test_a_long_test_neither_overflows_nor_loses_its_extreme_persons(n_items, sl
 def test_many_groups_reach_the_same_global_models_by_either_guide(monkeypatch):
     responses = Scenario(n_items=12, persons=300, n_groups=6, n_dif=5).draw(np.random.default_rng(5))
     rough = da.analyze(responses).parameters
-    monkeypatch.setattr("dif_anchor.fitting.joint._MANY_GROUPS", np.inf)
+    monkeypatch.setattr("dif_anchor.fitting.search._MANY_GROUPS", np.inf)
     plain = da.analyze(responses).parameters
     for name in "slope", "intercept":
         assert (abs(rough[name] - plain[name]) <= 0.001 * plain[f"{name}_se"] + 1e-12).all()

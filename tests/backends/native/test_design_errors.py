@@ -8,7 +8,7 @@ from dif_anchor.method.calibration import calibrate, tie_items
 from dif_anchor.simulation.drawing import answer, answer_in_groups, as_frame, in_booklets, random_items, with_gaps
 from dif_anchor.simulation.scenarios import items_of
 from dif_anchor_native import GroupLikelihood
-from dif_anchor_native.nearby import CoarseGroup, Nearby, scores_along
+from dif_anchor_native.design.nearby import CoarseGroup, Nearby, scores_along
 
 
 @pytest.mark.parametrize("gaps", ["none", "booklets", "unfinished", "random"])
@@ -98,7 +98,7 @@ def test_quick_refits_along_a_covariate_match_the_exact_ones(model, n_categories
     responses = da.read_responses(frame, covariate="age", curved=curved, weights="w", jackknife=("zone", "half"))
 
     def errors(costly_from):
-        monkeypatch.setattr("dif_anchor_native.replicates._COSTLY", costly_from)
+        monkeypatch.setattr("dif_anchor_native.design.replicates._COSTLY", costly_from)
         return np.sqrt(calibrate(responses, model, "native").fit(tie_items([0, 1]), errors=True).covariance.variances)
 
     quick, exact = errors(0), errors(np.inf)

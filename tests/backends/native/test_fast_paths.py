@@ -102,7 +102,7 @@ def plainly(monkeypatch):
     """Turns off all that only large models get."""
 
     def switch():
-        monkeypatch.setattr("dif_anchor.fitting.joint._MANY_CURVES", np.inf)
+        monkeypatch.setattr("dif_anchor.fitting.maxima._MANY_CURVES", np.inf)
         monkeypatch.setattr("dif_anchor.fitting.newton._MANY_PARAMETERS", np.inf)
         monkeypatch.setattr("dif_anchor.method.rescaling._COSTLY_ENTRIES", np.inf)
 

@@ -12,14 +12,14 @@ from dif_anchor.model.quadrature import Quadrature
 from dif_anchor_native import GroupLikelihood, gaps
 from tests.ordered import draw, draw_items
 
-PLAIN = {"booklets._MANY_ANSWERS": np.inf, "lost._series_pays": lambda *_: False}
-BANDS = {**PLAIN, "booklets._MANY_ANSWERS": 0, "bands._MOST_IN_BAND": 50, "gaps._STRAYS_AT_ONCE": 70}
+PLAIN = {"booklets._MANY_ANSWERS": np.inf, "ragged.lost._series_pays": lambda *_: False}
+BANDS = {**PLAIN, "booklets._MANY_ANSWERS": 0, "ragged.bands._MOST_IN_BAND": 50, "gaps._STRAYS_AT_ONCE": 70}
 SERIES = {
     **PLAIN,
-    "lost._series_pays": lambda *_: True,
-    "series._PERSONS_AT_ONCE": 100,
-    "series._FEW_ENTRIES": 1,
-    "series._ROWS_AT_ONCE": 250,
+    "ragged.lost._series_pays": lambda *_: True,
+    "ragged.series._PERSONS_AT_ONCE": 100,
+    "ragged.series._FEW_ENTRIES": 1,
+    "ragged.series._ROWS_AT_ONCE": 250,
 }
 
 
@@ -62,7 +62,9 @@ def test_bands_and_windows_give_the_plain_pass_however_many_stray(case, dense_sh
     data, curves = case
     with forced(PLAIN):
         plain = GroupLikelihood(*data)(curves, True)
-    with forced({**BANDS, "bands._FEW_FLAGS": 0, "bands._DENSE_SHARE": dense_share, "gaps._SCOUTED_DEPTH": depth}):
+    with forced(
+        {**BANDS, "ragged.bands._FEW_FLAGS": 0, "ragged.bands._DENSE_SHARE": dense_share, "gaps._SCOUTED_DEPTH": depth}
+    ):
         assert_alike(GroupLikelihood(*data)(curves, True), plain, 1e-6)
 
 
@@ -72,7 +74,7 @@ def test_the_series_gives_the_sum_over_pairs(case, scatter_cost, degrees, negati
     weights = weights - 0.7 * negative
     with forced(PLAIN):
         plain = GroupLikelihood(*data, weights)(curves, True)
-    with forced({**SERIES, "series.SCATTER_COST": scatter_cost, "series._DEGREES": degrees}):
+    with forced({**SERIES, "ragged.series.SCATTER_COST": scatter_cost, "ragged.series._DEGREES": degrees}):
         assert_alike(GroupLikelihood(*data, weights)(curves, True), plain, 1e-5)
 
 

@@ -8,8 +8,8 @@ from scipy.special import ndtr, ndtri
 
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
-from dif_anchor_native.departures import Departures
-from dif_anchor_native.sparse import Sparse, flagged
+from dif_anchor_native.ragged.departures import Departures
+from dif_anchor_native.ragged.sparse import Sparse, flagged
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array

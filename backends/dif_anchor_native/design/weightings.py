@@ -12,8 +12,8 @@ from dif_anchor.data.responses import Sample
 from dif_anchor.model.likelihood import Likelihood, Point
 from dif_anchor.model.trend import Trend
 from dif_anchor_native.covariate import CovariateLikelihood, PersonPanel
+from dif_anchor_native.design.nearby import CoarseGroup, Nearby
 from dif_anchor_native.likelihood import GroupLikelihood
-from dif_anchor_native.nearby import CoarseGroup, Nearby
 
 
 class Near(Protocol):

@@ -18,8 +18,8 @@ from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.posterior import integrate
 from dif_anchor.model.quadrature import Reach, grid_for
-from dif_anchor_native.blocks import Block, in_blocks, most
 from dif_anchor_native.likelihood import GroupLikelihood
+from dif_anchor_native.ragged.blocks import Block, in_blocks, most
 
 # The nodes' density, as a share of that in a fit.
 _COARSENESS = 0.75

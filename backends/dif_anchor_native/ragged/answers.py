@@ -9,9 +9,9 @@ import numpy as np
 from dif_anchor.arrays import Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.logistic import Logistic
-from dif_anchor_native.bands import Bands
-from dif_anchor_native.departures import Departures
-from dif_anchor_native.sparse import Sparse, unrolled
+from dif_anchor_native.ragged.bands import Bands
+from dif_anchor_native.ragged.departures import Departures
+from dif_anchor_native.ragged.sparse import Sparse, unrolled
 
 
 class States(NamedTuple):

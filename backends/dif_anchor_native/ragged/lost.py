@@ -13,11 +13,11 @@ import numpy as np
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.quadrature import Quadrature
-from dif_anchor_native.answers import Answers
-from dif_anchor_native.departures import Departures
 from dif_anchor_native.information import weighted_gram
-from dif_anchor_native.series import SCATTER_COST, Covariances
-from dif_anchor_native.sparse import Sparse
+from dif_anchor_native.ragged.answers import Answers
+from dif_anchor_native.ragged.departures import Departures
+from dif_anchor_native.ragged.series import SCATTER_COST, Covariances
+from dif_anchor_native.ragged.sparse import Sparse
 
 # In any array over pairs.
 _MOST_FLOATS = 15_000_000

@@ -12,14 +12,15 @@ from dif_anchor.backend import CONFIGURAL, Constraints
 from dif_anchor.data.responses import Responses
 from dif_anchor.errors import FitError
 from dif_anchor.fitting.arrow import Inverse
-from dif_anchor.fitting.joint import LinkedFitter, is_large
+from dif_anchor.fitting.maxima import is_large
+from dif_anchor.fitting.search import TiedSearch
 from dif_anchor.fitting.ties import Ties
 from dif_anchor.model.likelihood import Likelihood
 from dif_anchor.model.prior import prior_at
 from dif_anchor.model.slots import NOT_FREE
 from dif_anchor.progress import tracked
+from dif_anchor_native.design.weightings import Near, Placing, exactly, quickly, recounted
 from dif_anchor_native.separate import seen_scores
-from dif_anchor_native.weightings import Near, Placing, exactly, quickly, recounted
 
 # Without a maximum, a refit drifts on until its gradient dies out. No true one ends this far from its start.
 _ADRIFT = 5.0
@@ -52,11 +53,11 @@ class Replicates:
     likelihoods: Sequence[Likelihood]
     counts: Sequence[Floats]
     """Each sample's `pattern_counts`."""
-    linked: LinkedFitter
+    search: TiedSearch
 
     def refitted(self, constraints: Constraints, centre: Floats, guide: Inverse) -> Refits:
         """`centre` and `guide` are the full sample's maximum and its inverse information."""
-        ties = Ties.of(constraints, self.linked.layout)
+        ties = Ties.of(constraints, self.search.layout)
         if not self._costly:
             return self._refitted(ties, centre, guide, None, _SETTLED)
         if constraints == CONFIGURAL:
@@ -64,7 +65,7 @@ class Replicates:
         return self._refitted(ties, centre, guide, self._beyond_first_steps, self._tolerance)
 
     def _refitted(self, ties: Ties, centre: Floats, guide: Inverse, beyond: Floats | None, tolerance: float) -> Refits:
-        layout = self.linked.layout
+        layout = self.search.layout
         standard, jacobian = ties.standard(centre)
         by_sample = zip(standard[:, layout.curves].reshape(layout.by_sample.shape), layout.by_sample, strict=True)
         near = [placing(curves[used]) for placing, (curves, used) in zip(self._placings, by_sample, strict=True)]
@@ -90,7 +91,7 @@ class Replicates:
 
     def _gradients(self, ties: Ties, near: Sequence[Near], locations: Floats, replicates: Indices) -> Floats:
         """By the free parameters, for each of these replicates at its location."""
-        layout = self.linked.layout
+        layout = self.search.layout
         standard, jacobian = ties.standard(locations)
         curves = standard[..., layout.curves].reshape(len(locations), *layout.by_sample.shape)
         gradients = [
@@ -100,7 +101,7 @@ class Replicates:
 
     @cached_property
     def _costly(self) -> bool:
-        layout = self.linked.layout
+        layout = self.search.layout
         return is_large(layout) or sum(counts.size for counts in self.counts) * len(layout.items) > _COSTLY
 
     @property
@@ -118,15 +119,15 @@ class Replicates:
 
         What a first step misses is mostly the same under any ties, above all for rare answers.
         """
-        layout, refits = self.linked.layout, self._configural
+        layout, refits = self.search.layout, self._configural
         ties = Ties.of(CONFIGURAL, layout)
         missed = (ties.rows(refits.locations) - ties.rows(refits.first_steps))[..., layout.curves]
         by_sample = missed.reshape(-1, *layout.by_sample.shape).transpose(1, 2, 0)
-        return np.moveaxis(self.linked.informations @ by_sample, -1, 0)
+        return np.moveaxis(self.search.separate.informations @ by_sample, -1, 0)
 
     @cached_property
     def _configural(self) -> Refits:
-        ties, maximum, _ = self.linked.solve(CONFIGURAL, information=True)
+        ties, maximum, _ = self.search.solve(CONFIGURAL, information=True)
         if maximum.information is None or (guide := maximum.information.inverse) is None:
             raise FitError("the configural model's information is singular")
         return self._refitted(ties, maximum.location, guide, None, self._tolerance * _OF_CONFIGURAL)
@@ -141,7 +142,7 @@ class Replicates:
 
     def _with_prior(self, gradients: Sequence[Floats], standard: Floats) -> Floats:
         """Rows x samples x curves, from each sample's rows. `standard` is one point for all, or one for each."""
-        layout = self.linked.layout
+        layout = self.search.layout
         stacked = np.zeros((len(gradients[0]), *layout.by_sample.shape))
         for sample, (own, used) in enumerate(zip(gradients, layout.by_sample, strict=True)):
             stacked[:, sample, used] = own
@@ -155,9 +156,9 @@ class Replicates:
         """One replicate's maximum by a safeguarded search; None if it has none."""
         pairs = zip(self.likelihoods, self.counts, strict=True)
         objectives = [recounted(likelihood, counts[replicate]) for likelihood, counts in pairs]
-        refit = self.linked.climb(objectives, ties, start, guide, False, _REFIT_STEPS)
+        refit = self.search.climb(objectives, ties, start, guide, False, _REFIT_STEPS)
         if not np.isfinite(refit.value):
-            refit = self.linked.climb(objectives, ties, centre, None, False, _REFIT_STEPS)
+            refit = self.search.climb(objectives, ties, centre, None, False, _REFIT_STEPS)
         return refit.location if refit.converged and np.abs(refit.location - start).max() <= _ADRIFT else None
 
 

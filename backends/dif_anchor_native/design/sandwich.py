@@ -19,11 +19,11 @@ from dif_anchor.model.layout import Layout
 from dif_anchor.model.likelihood import Likelihood
 from dif_anchor.model.prior import prior_at
 from dif_anchor.model.slots import parameter_slots
+from dif_anchor_native.design.nearby import CoarseGroup, scores_along
+from dif_anchor_native.design.weightings import pattern_counts, weightings_of
 from dif_anchor_native.guessing import GuessingLikelihood
 from dif_anchor_native.likelihood import GroupLikelihood
-from dif_anchor_native.nearby import CoarseGroup, scores_along
 from dif_anchor_native.separate import seen_scores
-from dif_anchor_native.weightings import pattern_counts, weightings_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -1,0 +1,1 @@
+"""Errors under a sample design: the sandwich, and refits under replicate weights."""
