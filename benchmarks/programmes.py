@@ -1,6 +1,8 @@
 """Whole analyses in the shapes of real testing programmes, beside release 0.1.0 on one core.
 
 python -m benchmarks.programmes [SEED] [CHECKOUT OF 0.1.0]
+
+The second five are the first five at other sizes, and take the next seed.
 """
 
 import os
@@ -100,6 +102,13 @@ PROGRAMMES = {
     ),
     "2 x 2,000, 60 items of 11 categories": Programme(60, 2000, model="grm", n_categories=11),
     "40 x 1,000, 100 items": Programme(100, 1000, n_groups=40),
+    "2 x 3,000, 330 items": Programme(330, 3000),
+    "2 x 4,000, each with 40 of 340 items": Programme(340, 4000, items_each=40),
+    "2 x 2,000, 84 three-category items in booklets, 60 jackknife zones": Programme(
+        84, 2000, model="gpcm", n_categories=3, zones=60
+    ),
+    "2 x 3,000, 50 items of 9 categories": Programme(50, 3000, model="grm", n_categories=9),
+    "50 x 600, 80 items": Programme(80, 600, n_groups=50),
 }
 
 
@@ -168,7 +177,10 @@ def main(seed=1, checkout=None):
             archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
             with tarfile.open(fileobj=BytesIO(archive)) as files:
                 files.extractall(folder, filter="data")
-        rows = [compared(name, Path(checkout or folder).resolve(), int(seed)) for name in PROGRAMMES]
+        rows = [
+            compared(name, Path(checkout or folder).resolve(), int(seed) + at // 5)
+            for at, name in enumerate(PROGRAMMES)
+        ]
     header = "Data", "0.1.0", "Now", "Ratio", "With all item errors", "Ratio", "Same clusters", "Largest gap"
     publish("speed-programmes", table(header, rows))
 

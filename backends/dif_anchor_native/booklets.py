@@ -10,7 +10,7 @@ from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.logistic import Logistic
 from dif_anchor.model.quadrature import Quadrature
-from dif_anchor_native.ragged.answers import Answers
+from dif_anchor_native.ragged.answers import RaggedAnswers
 from dif_anchor_native.ragged.bands import Bands
 
 # Chunks keep each pass's working arrays in the processor's cache.
@@ -66,7 +66,7 @@ class Booklet:
     lines: Indices
     model: Logistic
     chunks: tuple[Chunk, ...]
-    answers: Answers | None
+    answers: RaggedAnswers | None
     """The chunks' patterns, in turn. None if all met every line."""
     grid: Quadrature | None = None
     """The nodes and weights of a trait that brings its own."""
@@ -150,5 +150,5 @@ def _booklet(
     for first, last in pairwise(len(patterns) * cut // n_chunks for cut in range(n_chunks + 1)):
         own = patterns[first:last]
         chunks.append(Chunk(_Flags(by_line[:, first:last], ragged), own, counts[own]))
-    answers = Answers(scores.take(rows, axis=0), by_line, model, lines) if ragged else None
+    answers = RaggedAnswers(scores.take(rows, axis=0), by_line, model, lines) if ragged else None
     return Booklet(lines, type(model)(model.owners[lines]), tuple(chunks), answers)

@@ -15,7 +15,7 @@ from dif_anchor.model.posterior import Posterior
 from dif_anchor.model.quadrature import Quadrature
 from dif_anchor_native.booklets import Booklet
 from dif_anchor_native.ragged.bands import Band, Bands
-from dif_anchor_native.ragged.lost import Posteriors, lost_with_gaps
+from dif_anchor_native.ragged.lost import BandPosteriors, lost_with_gaps
 from dif_anchor_native.tables import Sums, Tables
 
 # The posterior weight that a window's edge may have. The grid itself errs by a hundred times as much.
@@ -31,7 +31,7 @@ _ALL = slice(None)
 
 
 def sum_with_gaps(booklet: Booklet, tables: Tables, *, information: bool) -> Sums:
-    kept: list[Posteriors] | None = [] if information else None
+    kept: list[BandPosteriors] | None = [] if information else None
     bands = booklet.bands
     sums = _sum_by_chunks(booklet, tables, kept) if bands is None else _sum_by_bands(booklet, bands, tables, kept)
     if kept is None:
@@ -41,7 +41,7 @@ def sum_with_gaps(booklet: Booklet, tables: Tables, *, information: bool) -> Sum
     return sums._replace(lost=lost_with_gaps(booklet.answers, tables.grid, right, list(map(_narrowed, kept))))
 
 
-def _sum_by_chunks(booklet: Booklet, tables: Tables, kept: list[Posteriors] | None) -> Sums:
+def _sum_by_chunks(booklet: Booklet, tables: Tables, kept: list[BandPosteriors] | None) -> Sums:
     """With dense products over the whole grid, and all points at once."""
     n_lines = len(booklet.lines)
     _, n_nodes, n_points = tables.right.shape
@@ -64,22 +64,22 @@ def _sum_by_chunks(booklet: Booklet, tables: Tables, kept: list[Posteriors] | No
     return Sums(values, observed, everybody, takers, None)
 
 
-def _in_order(first: int, counts: Floats, posterior: Posterior) -> Iterator[Posteriors]:
+def _in_order(first: int, counts: Floats, posterior: Posterior) -> Iterator[BandPosteriors]:
     """A chunk's posteriors in bands, by their means."""
     weights = posterior.weights.T
     order = np.argsort(posterior.moments[1] / posterior.moments[0])
     for own in np.array_split(order, min(1 + weights.size // _WEIGHTS_PER_BAND, len(order))):
-        yield Posteriors(first + own, counts[own], _ALL, weights[own])
+        yield BandPosteriors(first + own, counts[own], _ALL, weights[own])
 
 
-def _narrowed(part: Posteriors) -> Posteriors:
+def _narrowed(part: BandPosteriors) -> BandPosteriors:
     """To the nodes where any has weight."""
     held = ~(np.ones(len(part.weights)) @ part.weights < _EDGE_WEIGHT / 10)
     low, high, start = held.argmax(), len(held) - held[::-1].argmax(), part.window.start or 0
     return part._replace(window=slice(start + low, start + high), weights=part.weights[:, low:high])
 
 
-def _sum_by_bands(booklet: Booklet, bands: Bands, tables: Tables, kept: list[Posteriors] | None) -> Sums:
+def _sum_by_bands(booklet: Booklet, bands: Bands, tables: Tables, kept: list[BandPosteriors] | None) -> Sums:
     """With sparse products over windows, and one point after another."""
     grid, n_lines, n_patterns = tables.grid, len(booklet.lines), booklet.counts.shape[-1]
     _, n_nodes, n_points = tables.right.shape
@@ -95,7 +95,7 @@ def _sum_by_bands(booklet: Booklet, bands: Bands, tables: Tables, kept: list[Pos
             own_counts = counts[band.patterns] * held
             values[point] += own_counts @ (np.log(sums) + log_scale)
             if kept is not None:
-                kept.append(Posteriors(band.patterns, own_counts, window, joint / sums[:, None]))
+                kept.append(BandPosteriors(band.patterns, own_counts, window, joint / sums[:, None]))
             share = own_counts / sums
             everybody[point, window] += share @ joint
             joint *= share[:, None]

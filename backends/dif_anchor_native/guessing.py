@@ -20,8 +20,8 @@ from dif_anchor.model.likelihood import Point
 from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, MAX_REACH, Quadrature, Reach, grid_for
 from dif_anchor_native.booklets import arrange
 from dif_anchor_native.information import known_information, weighted_gram
-from dif_anchor_native.likelihood import Curvature
 from dif_anchor_native.ragged.blocks import Block, in_blocks, most
+from dif_anchor_native.sums import Curvature
 
 _FEW_PERSONS_PER_PARAMETER = 10
 _PATTERNS_IN_BAND = 800

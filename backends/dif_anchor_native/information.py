@@ -12,6 +12,13 @@ from dif_anchor.model.quadrature import Quadrature
 _POWERS_OF_Z = np.array([[2, 1], [1, 0]])
 
 
+def answer_covariances(model: Logistic, expected: Floats, right: Floats) -> Floats:
+    """Any axes x coupled lines x nodes: the covariance of their answers given z, summed over persons."""
+    lower, upper = model.coupled
+    covariances: Floats = expected.take(upper, axis=-2) * (1 - right.take(lower, axis=-2))
+    return covariances
+
+
 def known_information(model: Logistic, covariances: Floats, powers: Floats) -> Floats:
     """The information if z were known. `covariances` is any axes x coupled lines x nodes, summed over persons."""
     axes, size = covariances.shape[:-2], 2 * len(model.owners)

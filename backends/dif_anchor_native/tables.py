@@ -43,14 +43,14 @@ class Tables(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """Over one booklet's persons, at each point."""
+    """Over one ragged booklet's persons, at each point."""
 
     values: Floats
     observed: Floats
     """Points x lines: right answers times the posterior mean of z."""
     everybody: Floats
     """Nodes x points: the expected persons."""
-    takers: Floats | None
-    """Lines x nodes x points: those who met each line. None if everybody did."""
+    takers: Floats
+    """Lines x nodes x points: those who met each line."""
     lost: Floats | None
     """If asked for, at a single point: the information that is lost by not knowing z."""

@@ -34,8 +34,8 @@ def heat_map(table: pd.DataFrame, outcome: str, c: float, d_slope: float, d_inte
     All panels lie in one pair of axes, as each further pair would take a tenth of a second.
     """
     rows = table[(table.c == c) & (table.d_slope == d_slope) & (table.d_intercept == d_intercept)]
-    across = _Side(np.unique(rows.a), np.unique(rows.slope_threshold))
-    up = _Side(np.unique(rows.b), np.unique(rows.intercept_threshold))
+    across = _Axis(np.unique(rows.a), np.unique(rows.slope_threshold))
+    up = _Axis(np.unique(rows.b), np.unique(rows.intercept_threshold))
     figure = NotebookFigure(figsize=(max(2.4 + across.inches, 6.4), max(1.7 + up.inches, 4.8)), layout="constrained")
     axes = figure.subplots()
     colours, low, high = _scale(outcome, float(table[outcome].abs().fillna(0).max()))
@@ -59,7 +59,7 @@ def heat_map(table: pd.DataFrame, outcome: str, c: float, d_slope: float, d_inte
 
 
 @dataclass(frozen=True, eq=False)
-class _Side:
+class _Axis:
     """One direction of the figure: a panel of length 1 for each size of DIF, over the thresholds."""
 
     sizes: Floats

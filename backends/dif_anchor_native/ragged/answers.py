@@ -26,7 +26,7 @@ class States(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class RaggedAnswers:
     """A ragged booklet's patterns. Each form of them is made when first needed, and all weightings share it."""
 
     scores: Scores

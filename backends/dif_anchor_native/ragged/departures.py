@@ -25,7 +25,7 @@ class Departures(NamedTuple):
 
     @classmethod
     def of(cls, by_item: Scores, coding: Scores, firsts: Indices, item_of: Indices) -> Self:
-        """The arguments are those of `Answers`."""
+        """The arguments are those of `RaggedAnswers`."""
         # A run of an item's scores that meet the same lines is one set. It starts at a row of the coding.
         met = coding != NO_RESPONSE
         is_start = np.ones((len(firsts), len(met)), dtype=bool)

@@ -14,7 +14,7 @@ from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import NO_RESPONSE
 from dif_anchor.model.quadrature import Quadrature
 from dif_anchor_native.information import weighted_gram
-from dif_anchor_native.ragged.answers import Answers
+from dif_anchor_native.ragged.answers import RaggedAnswers
 from dif_anchor_native.ragged.departures import Departures
 from dif_anchor_native.ragged.series import SCATTER_COST, Covariances
 from dif_anchor_native.ragged.sparse import Sparse
@@ -23,7 +23,7 @@ from dif_anchor_native.ragged.sparse import Sparse
 _MOST_FLOATS = 15_000_000
 
 
-class Posteriors(NamedTuple):
+class BandPosteriors(NamedTuple):
     """Of some of a booklet's patterns, as patterns x a window's nodes."""
 
     patterns: Indices
@@ -32,7 +32,7 @@ class Posteriors(NamedTuple):
     weights: Floats
 
 
-def lost_with_gaps(answers: Answers, grid: Quadrature, right: Floats, parts: Sequence[Posteriors]) -> Floats:
+def lost_with_gaps(answers: RaggedAnswers, grid: Quadrature, right: Floats, parts: Sequence[BandPosteriors]) -> Floats:
     """By the lines' slopes and then their offsets. An item's lines share a slope, so its first takes all."""
     by_curves = (_by_series if _series_pays(answers, len(grid.nodes)) else _by_pairs)(answers, grid, right, parts)
     firsts, n_items, n_lines = answers.firsts, len(answers.firsts), len(right)
@@ -46,7 +46,7 @@ def lost_with_gaps(answers: Answers, grid: Quadrature, right: Floats, parts: Seq
     return lost
 
 
-def _series_pays(answers: Answers, n_nodes: int) -> bool:
+def _series_pays(answers: RaggedAnswers, n_nodes: int) -> bool:
     """By the measured nanoseconds that each way takes for a pattern."""
     size, width = answers.departures.lines.shape
     n_sums, n_cells = size**2 * n_nodes / 2, (len(answers.firsts) + len(answers.lines)) ** 2
@@ -56,7 +56,7 @@ def _series_pays(answers: Answers, n_nodes: int) -> bool:
     return bool(max(n_sums, 3 * (size * width) ** 2) > _MOST_FLOATS or by_series < by_pairs)
 
 
-def _by_series(answers: Answers, grid: Quadrature, right: Floats, parts: Sequence[Posteriors]) -> Floats:
+def _by_series(answers: RaggedAnswers, grid: Quadrature, right: Floats, parts: Sequence[BandPosteriors]) -> Floats:
     states, nodes = answers.states, grid.nodes
     n_items, n_lines = len(answers.firsts), len(right)
     # For each of `entries`: its value at each node, less what does not vary with z, and its parameter.
@@ -69,7 +69,7 @@ def _by_series(answers: Answers, grid: Quadrature, right: Floats, parts: Sequenc
     return covariances.total()
 
 
-def _by_pairs(answers: Answers, grid: Quadrature, right: Floats, parts: Sequence[Posteriors]) -> Floats:
+def _by_pairs(answers: RaggedAnswers, grid: Quadrature, right: Floats, parts: Sequence[BandPosteriors]) -> Floats:
     """With e = (z, 1) * P(z) on the lines met and y = (x, 0), the score is z y - e and a constant. Its covariance is
 
     E[e e'] - E[e] E[e]' - y d' - d y',    with d = Cov(z, e) - Var(z) y / 2.
@@ -106,7 +106,7 @@ def _by_pairs(answers: Answers, grid: Quadrature, right: Floats, parts: Sequence
     return lost
 
 
-def _squares(departures: Departures, powers: Floats, right: Floats, parts: Sequence[Posteriors]) -> Floats:
+def _squares(departures: Departures, powers: Floats, right: Floats, parts: Sequence[BandPosteriors]) -> Floats:
     """3 x lines x lines: the sum of E[z^k p p'] for k = 0, 1 and 2, with p for P(z) on the lines met.
 
     A person's p is the usual one plus the change of each departure. So it takes the expected persons at each node with
