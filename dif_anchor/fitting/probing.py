@@ -19,6 +19,8 @@ from dif_anchor.model.slots import NOT_FREE
 PROBE_LENGTH = 1e-4
 # The share of a variance that may rest on the guide alone. The error is a small part of that.
 _GUESSED_SHARE = 5e-3
+# A sandwich needs the whole rows, which err by the root of that share.
+_GUESSED_IN_SANDWICH = 1e-4
 _MOST_ROUNDS = 5
 
 
@@ -27,17 +29,25 @@ def moment_units(ties: Ties) -> Floats:
     return np.asarray(ties.moment_slots.reshape(-1, 1) == np.arange(ties.size), dtype=float)
 
 
-def moment_rows(objective: JointObjective, ties: Ties, maximum: Maximum[Arrow], guide: Solver | None) -> Floats | None:
+def moment_rows(
+    objective: JointObjective, ties: Ties, maximum: Maximum[Arrow], guide: Solver | None, *, sandwich: bool = False
+) -> Floats | None:
     """`moment_units` times the inverse information; None unless the search's guide led all the way, and serves."""
     if maximum.last_gradient is None or guide is None:
         return None
     slots = np.unique(ties.moment_slots[ties.moment_slots != NOT_FREE])
-    probed = probed_rows(lambda at: objective(ties, at, False).gradient, *maximum.last_gradient, guide, slots)
+    share = _GUESSED_IN_SANDWICH if sandwich else _GUESSED_SHARE
+    probed = probed_rows(lambda at: objective(ties, at, False).gradient, *maximum.last_gradient, guide, slots, share)
     return None if probed is None else moment_units(ties)[:, slots] @ probed
 
 
 def probed_rows(
-    gradient_at: Callable[[Floats], Floats], location: Floats, gradient: Floats, guide: Solver, slots: Indices
+    gradient_at: Callable[[Floats], Floats],
+    location: Floats,
+    gradient: Floats,
+    guide: Solver,
+    slots: Indices,
+    guessed_share: float = _GUESSED_SHARE,
 ) -> Floats | None:
     """The inverse information's rows at `slots`; None if the guide is too poor. `gradient` is that at `location`.
 
@@ -51,7 +61,7 @@ def probed_rows(
     for _ in range(_MOST_ROUNDS + 1):
         known, steps = rows[:, slots], guide(residuals)
         guessed = steps @ residuals.T
-        if (guessed.diagonal() <= _GUESSED_SHARE * known.diagonal()).all():
+        if (guessed.diagonal() <= guessed_share * known.diagonal()).all():
             rows += steps
             return np.asarray((known + (guessed + guessed.T) / 2) @ np.linalg.solve(rows[:, slots], rows), dtype=float)
         steps *= PROBE_LENGTH / np.sqrt(guessed.diagonal())[:, None]

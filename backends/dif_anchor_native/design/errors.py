@@ -46,7 +46,7 @@ class SurveyErrors:
             return fit_at(ties, maximum, None)
         information = maximum.information
         if probing:
-            if (rows := moment_rows(self.search.objective, ties, maximum, guide)) is not None:
+            if (rows := moment_rows(self.search.objective, ties, maximum, guide, sandwich=True)) is not None:
                 return self._pending(ties, maximum, rows)
             information = information or self.search.objective(ties, maximum.location, True).information
         if information is None or (inverse := information.inverse) is None:
@@ -62,7 +62,7 @@ class SurveyErrors:
         the curves' covariances in the two models if the sample were a simple random one (Rao & Scott, 1984).
         """
         if constraints not in self._locations:
-            self.fit(constraints)
+            self._locations[constraints] = self.search.solve(constraints, information=False)[1].location
         free, meat = self._configural
         tied = self._plain_covariance(Ties.of(constraints, self.search.layout), self._locations[constraints])
         return free.plus(tied, -1).product_traces(meat)

@@ -51,7 +51,9 @@ def recounted(likelihood: Likelihood, counts: Floats) -> Likelihood:
 
 
 def exactly(likelihood: Likelihood, counts: Floats) -> Placing:
-    return partial(_Exactly, likelihood, counts)
+    # Every step of every fit needs them, and a linear model's take longer to make than to evaluate.
+    under = cache(lambda weighting: recounted(likelihood, counts[weighting]))
+    return partial(_Exactly, likelihood, counts, under)
 
 
 def quickly(likelihood: Likelihood, scores: Scores, counts: Floats) -> Placing:
@@ -88,6 +90,8 @@ def _tilted(coarse: CoarseGroup, counts: Floats) -> Placing:
 class _Exactly:
     likelihood: Likelihood
     counts: Floats
+    under: Callable[[int], Likelihood]
+    """The likelihood under a weighting."""
     centre: Floats
 
     def at_centre(self) -> Floats:
@@ -97,8 +101,7 @@ class _Exactly:
         likelihood = self.likelihood
         if isinstance(likelihood, GroupLikelihood):
             return likelihood.gradients(curves, self.counts[weightings])
-        pairs = zip(self.counts[weightings], curves, strict=True)
-        points = [recounted(likelihood, counts)(own, False) for counts, own in pairs]
+        points = [self.under(at)(own, False) for at, own in zip(weightings.tolist(), curves, strict=True)]
         return np.array([point.gradient if np.isfinite(point.value) else point.gradient * np.nan for point in points])
 
 

@@ -5,10 +5,12 @@ import pytest
 
 import dif_anchor as da
 from dif_anchor.method.calibration import calibrate, tie_items
+from dif_anchor.model.linear import LinearLikelihood
 from dif_anchor.simulation.drawing import answer, answer_in_groups, as_frame, in_booklets, random_items, with_gaps
 from dif_anchor.simulation.scenarios import items_of
 from dif_anchor_native import GroupLikelihood
 from dif_anchor_native.design.nearby import CoarseGroup, Nearby, scores_along
+from dif_anchor_native.design.replicates import Replicates
 
 
 @pytest.mark.parametrize("gaps", ["none", "booklets", "unfinished", "random"])
@@ -104,3 +106,39 @@ def test_quick_refits_along_a_covariate_match_the_exact_ones(model, n_categories
     quick, exact = errors(0), errors(np.inf)
     assert not np.array_equal(quick, exact)
     np.testing.assert_allclose(quick, exact, rtol=0.004, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", [0, 3, 5])
+def test_the_probed_sandwich_holds_under_very_unequal_weights(seed):
+    rng = np.random.default_rng(seed)
+    frame = as_frame(answer(rng, items_of(rng, "2pl", [2] * 50), rng.normal(size=600)))
+    frame = frame.assign(group=np.arange(600) % 2, w=rng.lognormal(0, 1.2, 600))
+    responses = da.read_responses(frame, "group", weights="w")
+    covariance = calibrate(responses, "2pl", "native").fit(tie_items(range(20)), errors=True).covariance
+    np.testing.assert_allclose(covariance.moments.variances, covariance.whole().variances[:, -2:], rtol=0.002)
+
+
+@pytest.fixture
+def replicated_scales():
+    rng = np.random.default_rng(12)
+    frame = as_frame(rng.normal(size=(400, 1)) + rng.normal(size=(400, 6)))
+    design = {name: rng.integers(size, size=400) for name, size in (("group", 2), ("zone", 10), ("half", 2))}
+    frame = frame.assign(**design, w=1.0)
+    return da.read_responses(frame, "group", continuous=True, weights="w", jackknife=("zone", "half"))
+
+
+def test_each_replicate_s_likelihood_is_made_once(replicated_scales, monkeypatch):
+    made, reweighted = [], LinearLikelihood.reweighted
+    monkeypatch.setattr(LinearLikelihood, "reweighted", lambda *given: made.append(1) or reweighted(*given))
+    calibration = calibrate(replicated_scales, "linear", "native")
+    for anchor in [0, 1], [2, 3, 4]:
+        calibration.fit(tie_items(anchor), errors=True)
+    assert len(made) == 2 * replicated_scales.samples[0].replicate_weights.shape[1]
+
+
+def test_design_effects_need_no_refits(replicated_scales, monkeypatch):
+    after_fit, alone = (calibrate(replicated_scales, "linear", "native") for _ in range(2))
+    constraints = tie_items(range(6))
+    after_fit.fit(constraints, errors=True)
+    monkeypatch.delattr(Replicates, "refitted")
+    assert alone.fitter.design_effects(constraints) == pytest.approx(after_fit.fitter.design_effects(constraints), 1e-4)
