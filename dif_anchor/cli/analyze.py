@@ -118,12 +118,15 @@ class _ReportSections:
         self, result: "Result", responses: "Responses", backend: str, own: "AnchoredResult | None"
     ) -> dict[str, Any]:
         """The keywords of `result.report`."""
+        from dif_anchor.analyses.analyze.noise import noise_check
         from dif_anchor.analyses.analyze.summary import link_of
         from dif_anchor.report.extras import TOPICS, complete
 
-        # The link's draws take the most memory, so they come before anything else is held.
+        # The draws take the most memory, so they come before anything else is held.
         with working_on("Linking"):
             link_of(result.record)
+        with working_on("Checking the noise"):
+            noise_check(result.record)
         wishes = self._wishes()
         resampling = {"n_resamples": self.resamples, "seed": self.seed}
         found = complete(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dif_anchor.arrays import Floats
+from dif_anchor.arrays import Floats, Indices
 from dif_anchor.method.comparison import comparison, comparisons, invariance_tests, is_weak, named_models
 from dif_anchor.method.record import Analysis, Anchor, Dataset, Estimates, compute_item_errors
 from dif_anchor.model.likelihood import NO_ITEM
@@ -213,15 +213,18 @@ def parameters_table(data: Dataset, model: str, fits: Mapping[str, Estimates | N
     seen = np.isfinite(values[:, 0])
     fit, group, boundary = np.nonzero(seen)
     slopes, intercepts, d, d_errors = values.swapaxes(0, 1)[:, seen]
-    covariances = np.array([each.item_errors().covariances for each in fitted.values()])
-    of_slope, between, _, of_intercept = covariances[seen].reshape(-1, 4).T
+    del values
+    of_slope, between, of_intercept = (
+        np.array([each.item_errors().covariances[..., row, column] for each in fitted.values()])[seen]
+        for row, column in ((0, 0), (0, 1), (1, 1))
+    )
     nonzero = np.where(slopes == 0, np.nan, slopes)
     difficulty = intercepts / nonzero
     columns = {
-        "fit": np.array(list(fitted), dtype=object)[fit],
-        "group": np.array(data.groups, dtype=object)[group],
+        "fit": _labels(list(fitted), fit),
+        "group": _labels(data.groups, group),
         "reference": data.groups[0],
-        "item": np.array(data.calibrated, dtype=object)[owners[boundary]],
+        "item": _labels(data.calibrated, owners[boundary]),
         "boundary": boundary - np.searchsorted(owners, owners[boundary]) + 1,
         "slope": slopes,
         "slope_se": np.sqrt(np.abs(of_slope)),
@@ -250,6 +253,11 @@ def parameters_table(data: Dataset, model: str, fits: Mapping[str, Estimates | N
                 errors = errors * derivatives
             columns[name], columns[f"{name}_se"] = own, errors
     return pd.DataFrame(columns, copy=False)
+
+
+def _labels(names: Sequence[str], places: Indices) -> Any:
+    """A column of text. Converting millions of Python's strings would take several times its memory."""
+    return pd.Index(names).array.take(places)
 
 
 def named_fits(analysis: Analysis) -> dict[str, Estimates | None]:
