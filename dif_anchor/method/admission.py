@@ -4,7 +4,7 @@ from itertools import compress
 
 import numpy as np
 
-from dif_anchor.arrays import Floats
+from dif_anchor.arrays import Flags, Floats
 from dif_anchor.backend import Fit
 from dif_anchor.data.connectivity import is_long_chain
 from dif_anchor.data.responses import NO_RESPONSE, Responses
@@ -21,6 +21,8 @@ from dif_anchor.text import counted, listing
 
 # Groups times the square of the category boundaries. A fit's memory grows with this, to about 4 GB.
 MAX_SIZE = 4_000_000
+# A ridge is flat to rounding beyond this share of the limits, so a search along it may stall short of them.
+_STALLED = 2 / 3
 
 
 def require_responses(responses: Responses) -> None:
@@ -96,24 +98,36 @@ def require_suitable_items(responses: Responses, model: str) -> None:
         )
 
 
+def diverging_cells(fit: Fit, layout: Layout) -> Flags:
+    """Groups x items: beyond the limits. If none is and the search found no maximum, then near them."""
+    sizes = divergence(fit, layout)
+    return sizes > (1 if fit.converged or sizes.max() > 1 else _STALLED)
+
+
 def worst_item(fit: Fit, layout: Layout, responses: Responses) -> dict[str, str]:
     """The one item to remove next, if any, with the reason."""
-    sizes = divergence(fit, layout)
-    if sizes.max() > 1:
-        item = _largest(sizes, responses)
-        group = listing(responses.groups[at] for at in np.flatnonzero(sizes[:, responses.items.index(item)] > 1))
-        return {
-            item: f"the estimates diverge in {group} (slope beyond {MAX_SLOPE:g} or intercept beyond "
-            f"{MAX_INTERCEPT:g}), as when a score follows from other items' or few persons answered"
-        }
-    if not fit.converged:
-        for name in layout.family.residual_blocks:
-            variances = np.nan_to_num(fit.further[name], nan=1.0)
-            if variances.min() < LEAST_ERROR_VARIANCE:
-                reason = "its error variance runs to 0 or below, as when it is another item again, or a sum of others"
-                return {_largest(-variances, responses): reason}
+    sizes, cells = divergence(fit, layout), diverging_cells(fit, layout)
+    if sizes.max() <= 1 and not fit.converged and (degenerate := _degenerate_item(fit, layout, responses)):
+        return degenerate
+    if not cells.any():
+        return {}
+    item = _largest(sizes, responses)
+    groups = listing(responses.groups[at] for at in np.flatnonzero(cells[:, responses.items.index(item)]))
+    beyond = f"slope beyond {MAX_SLOPE:g} or intercept beyond {MAX_INTERCEPT:g}"
+    sign = beyond if sizes.max() > 1 else "they are extreme and reach no maximum"
+    cause = "as when a score follows from other items' or few persons answered"
+    return {item: f"the estimates diverge in {groups} ({sign}), {cause}"}
+
+
+def _degenerate_item(fit: Fit, layout: Layout, responses: Responses) -> dict[str, str]:
+    """One whose error variance, or whose slope along a covariate, kept the search from converging."""
+    for name in layout.family.residual_blocks:
+        variances = np.nan_to_num(fit.further[name], nan=1.0)
+        if variances.min() < LEAST_ERROR_VARIANCE:
+            reason = "its error variance runs to 0 or below, as when it is another item again, or a sum of others"
+            return {_largest(-variances, responses): reason}
     values = responses.samples[0].covariate
-    if fit.converged or responses.covariate is None or values is None or layout.unit_slopes:
+    if responses.covariate is None or values is None or layout.unit_slopes:
         return {}
     # Far from the origin, a slope that is ordinary there can have died out or shot up.
     logs = np.log(np.abs(curves_of(fit, layout)[:, layout.slopes]))

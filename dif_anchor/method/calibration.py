@@ -17,8 +17,9 @@ from dif_anchor.data.screening import Screened, screen
 from dif_anchor.data.small_groups import refuse_costly_groups, without_diverging_groups
 from dif_anchor.data.standardizing import pooled_scales, standardized
 from dif_anchor.errors import DifAnchorError, FitError
-from dif_anchor.fitting.checks import check_maximum, check_shape, divergence
+from dif_anchor.fitting.checks import check_maximum, check_shape
 from dif_anchor.method.admission import (
+    diverging_cells,
     require_groups,
     require_responses,
     require_room,
@@ -265,7 +266,7 @@ def _without_diverged_cells(
 ) -> Responses:
     cells = np.zeros(responses.seen.shape, dtype=bool)
     for item in items:
-        cells[:, responses.items.index(item)] = divergence(fit, layout)[:, screened.responses.items.index(item)] > 1
+        cells[:, responses.items.index(item)] = diverging_cells(fit, layout)[:, screened.responses.items.index(item)]
     return without_cells(responses, cells, _DIVERGED)
 
 
@@ -273,7 +274,7 @@ def _without_spoiling_groups(
     responses: Responses, screened: Screened, fit: Fit, layout: Layout, items: Collection[str]
 ) -> Responses | None:
     (item,) = items
-    diverges = divergence(fit, layout)[:, screened.responses.items.index(item)] > 1
+    diverges = diverging_cells(fit, layout)[:, screened.responses.items.index(item)]
     return without_diverging_groups(responses, item, diverges)
 
 

@@ -1,9 +1,14 @@
 """Faults that users met in other tools: one unusable item never stops the analysis of the rest."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import dif_anchor as da
+from dif_anchor.method.admission import worst_item
+from dif_anchor.method.calibration import calibrate
+from dif_anchor.simulation.drawing import answer_in_groups, random_items
 from tests.support import draw_scores, has_note, partition
 
 
@@ -137,3 +142,18 @@ def test_extreme_items_and_small_groups_end_in_a_whole_result(seed, n_items, per
 def test_extreme_items_with_gaps_in_small_groups_are_refused(seed, n_items):
     with pytest.raises(da.DifAnchorError, match="usable item"):
         da.analyze(extreme_responses(seed, n_items, 40, 0.4))
+
+
+@pytest.mark.parametrize(("intercept", "removed"), [(27.0, True), (12.0, False)])
+def test_a_search_that_stalls_just_short_of_the_limits_costs_only_that_item(intercept, removed):
+    rng = np.random.default_rng(4)
+    items = random_items(rng, [2] * 6)
+    responses = da.read_responses(answer_in_groups(rng, {g: (items, rng.normal(size=300)) for g in "AB"}), "group")
+    calibration = calibrate(responses, "2pl", "native")
+    intercepts = calibration.configural.intercepts.copy()
+    intercepts[1, 2] = intercept
+    fit = replace(calibration.configural, intercepts=intercepts)
+    assert not worst_item(fit, calibration.layout, responses)
+    worst = worst_item(replace(fit, converged=False), calibration.layout, responses)
+    assert list(worst) == [responses.items[2]] * removed
+    assert all("diverge in B (they are extreme and reach no maximum)" in reason for reason in worst.values())
