@@ -27,6 +27,8 @@ class JointObjective:
     objectives: Sequence[Objective[Floats]]
     layout: Layout
     mapper: Mapper = map
+    bends: bool = True
+    """As in `Ties.pull_back`."""
 
     def __call__(self, ties: Ties, free: Floats, information: bool) -> Point[Arrow]:
         return self.of_each([ties], [free], information)[0]
@@ -51,7 +53,7 @@ class JointObjective:
             values[0], gradients, informations = with_prior(total, curves[0], layout)
         elif information and informations is None:
             return [self(*fit, information) for fit in zip(many, locations, strict=True)]
-        derivatives = apart(many, *ties.pull_back(jacobian, gradients, informations))
+        derivatives = apart(many, *ties.pull_back(jacobian, gradients, informations, bends=self.bends))
         return [Point(value, *own) for value, own in zip(values, derivatives, strict=True)]
 
     @cached_property

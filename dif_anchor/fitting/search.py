@@ -28,7 +28,7 @@ from dif_anchor.model.scaling import curves_of, facing_of
 _ROUGH_STEPS = 2
 # The largest change of a parameter in a short step, and in one that is too long to trust.
 _NEAR, _FAR = 0.15, 0.5
-_SETTLING_STEPS = 3
+_SETTLING_STEPS = 2
 # Ties that touch at most this share of the columns get a `Guide` from the informations inverted once.
 _FEW_TOUCHED = 0.55
 # With so many groups, ties that touch more than this share of the columns strain some group.
@@ -41,10 +41,12 @@ _Wanted: TypeAlias = tuple[Constraints, bool]
 
 
 class _Cheaply(IntEnum):
-    """What a search may ask for before its `Query`s: of the quadratics around the separate maxima, or `ROUGH`."""
+    """What a search may ask for before its `Query`s: of the quadratics around the separate maxima, or `ROUGH`.
 
-    NEWTON = -4
-    GAUSS_NEWTON = -3
+    These curvatures leave out the ties' own bends, which away from the maximum only mislead.
+    """
+
+    CURVATURE = -3
     GRADIENT = -2
     ROUGH = -1
 
@@ -86,7 +88,7 @@ class TiedSearch:
         if constraints == CONFIGURAL:
             ties = Ties.of(constraints, self.layout)
             location = ties.nearest(self.separate.curves, self.separate.precisions)
-            ((_, curvature),) = self._of_quadratics([ties], [location], _Cheaply.NEWTON)
+            ((_, curvature),) = self._of_quadratics([ties], [location], _Cheaply.CURVATURE)
             return ties, Maximum(location, value, converged, curvature), None
         if not converged:
             raise FitError("the groups could not be calibrated separately")
@@ -119,18 +121,14 @@ class TiedSearch:
                 if maximum.converged:
                     return ties, maximum, guide
         guide = self._updated_guide(ties, rough)
-        gradient, curvature = yield rough, _Cheaply.GRADIENT if guide else _Cheaply.NEWTON
+        gradient, curvature = yield rough, _Cheaply.GRADIENT if guide else _Cheaply.CURVATURE
         guide = guide or solver(curvature)
-        if guide is None and is_large(self.layout):
-            # Far from the ties, their own bends can spoil the curvature. Gauss and Newton's leaves those out.
-            _, curvature = yield rough, _Cheaply.GAUSS_NEWTON
-            guide = solver(curvature)
         del curvature
         # Start towards the least distance from the separate maxima. A long step means that the ties are far from
         # true, where that quadratic may mislead.
         start, step = rough, None if guide is None else guide(gradient)
-        if not isinstance(guide, Guide) and (step is None or np.abs(step).max() > _NEAR):
-            start, step, guide = (yield from _settled(rough)) or (start, step, guide)
+        if step is not None and np.abs(step).max() > _NEAR and not isinstance(guide, Guide):
+            start, step, guide = (yield from _settled(rough + capped(step, rough))) or (start, step, guide)
         if step is not None and np.abs(step).max() < _FAR:
             maximum = yield from climbing(start + step, guide=guide)
             if maximum.converged or (start is rough and np.isfinite(maximum.value)):
@@ -156,7 +154,7 @@ class TiedSearch:
             return apart(many, *ties.pull_back(jacobian, pulls, None))
         if len(many) > 1:
             informations = np.concatenate([informations] * len(many))
-        return apart(many, *ties.pull_back(jacobian, pulls, informations, bends=kind is _Cheaply.NEWTON))
+        return apart(many, *ties.pull_back(jacobian, pulls, informations, bends=False))
 
     def _updated_guide(self, ties: Ties, location: Floats) -> Guide | None:
         """None where a fresh factorization is cheaper."""
@@ -213,7 +211,8 @@ class TiedSearch:
 
     @cached_property
     def _rough(self) -> JointObjective:
-        return JointObjective([partial(_as_objective, each) for each in self.roughly], self.layout, self.mapper)
+        objectives = [partial(_as_objective, each) for each in self.roughly]
+        return JointObjective(objectives, self.layout, self.mapper, bends=False)
 
     @cached_property
     def _lockstep(self) -> Lockstep[_Wanted, Ties, Solution]:
@@ -225,7 +224,7 @@ class TiedSearch:
 def _settled(location: Floats) -> Search[tuple[Floats, Floats, Solver] | None]:
     """Gauss-Newton steps on the quadratics, until one is short: its start, itself and its solver. Or None."""
     for _ in range(_SETTLING_STEPS):
-        gradient, curvature = yield location, _Cheaply.GAUSS_NEWTON
+        gradient, curvature = yield location, _Cheaply.CURVATURE
         if (guide := solver(curvature)) is None:
             break
         step = guide(gradient)
