@@ -25,6 +25,8 @@ from dif_anchor_native.ragged.blocks import Block, in_blocks, most
 _COARSENESS = 0.75
 # A node at which no pattern of a batch has this much of its posterior is left out.
 _UNLIKELY = 1e-6
+# A point is not nearby if it moves the persons' posterior means, on average, by more than so many of their SDs.
+_FARTHEST_SHIFT = 1.0
 # Single precision slows down on numbers far smaller than this.
 _TINY = 1e-20
 # So many patterns at so many points fit the processor's cache.
@@ -101,6 +103,8 @@ class _Placed(NamedTuple):
     posterior: Floats
     batches: list[tuple[slice, slice]]
     """Nodes, and the patterns that may be there."""
+    means: Floats
+    sds: Floats
 
     @classmethod
     def of(cls, block: Block, posterior: Floats, nodes: Floats) -> Self:
@@ -113,7 +117,9 @@ class _Placed(NamedTuple):
             batch = slice(likely[0], likely[-1] + 1), slice(first, last)
             kept[batch] = np.maximum(posterior[batch], _TINY)
             batches.append(batch)
-        return cls(block.part(order), kept / kept.sum(axis=0), batches)
+        means = nodes @ posterior
+        sds = np.sqrt(np.vecdot(np.square(nodes[:, None] - means), posterior, axis=0))
+        return cls(block.part(order), kept / kept.sum(axis=0), batches, _single(means), _single(sds))
 
 
 class Nearby:
@@ -136,7 +142,7 @@ class Nearby:
         """The gradient under each weighting."""
         counts = self._counts
         by_lines = np.zeros((2, len(self._right), len(counts)))
-        for block, posterior, _ in self._placed:
+        for block, posterior, *_ in self._placed:
             own = counts[:, block.patterns].T
             by_lines[0, block.lines] += block.correct * (self._powers[0] @ posterior) @ own
             expected = self._right[block.lines] * self._powers[:, None]
@@ -147,7 +153,7 @@ class Nearby:
         return self._by_curves(by_lines, self._totals, np.tile(self._centre[1], (len(counts), 1)))
 
     def gradients(self, curves: Floats, weightings: Indices) -> Floats:
-        """For each row of curves, the gradient under that weighting; NaN where the curves are impossible."""
+        """For each row of curves, the gradient under that weighting; NaN where those are impossible or not nearby."""
         most_points = min(_POINTS_AT_ONCE, 1 + _TABLE_ENTRIES // self._right.size)
         parts = np.array_split(np.arange(len(curves)), -(-len(curves) // most_points))
         return np.vstack([self._gradients(self._group.lines(curves[rows]), weightings[rows]) for rows in parts])
@@ -164,11 +170,15 @@ class Nearby:
         counts = _single(self._counts[weightings])
         takers = np.zeros_like(right)
         by_lines = np.zeros((2, n_lines, n_points))
+        shifts = np.zeros(n_points)
         for placed in self._placed:
             own, patterns = placed.block.lines, placed.block.patterns
-            observed, persons = _sums(placed, steeper[:, own], changes[own], counts[:, patterns], powers)
-            by_lines[0, own] += observed
+            own_counts = counts[:, patterns]
+            traits, persons = _sums(placed, steeper[:, own], changes[own], own_counts, powers)
+            by_lines[0, own] += placed.block.correct @ traits.T
             takers[own] += persons
+            shifts += np.abs(traits - own_counts * placed.means) @ (1 / placed.sds)
+        by_lines[..., shifts > _FARTHEST_SHIFT * np.abs(counts).sum(axis=1)] = np.nan
         takers *= right
         by_lines -= (powers @ takers.reshape(n_lines * n_points, -1).T).reshape(by_lines.shape)
         return self._by_curves(by_lines, self._totals[weightings], lines[1])
@@ -189,7 +199,7 @@ class Nearby:
 def _sums(placed: _Placed, steeper: Floats, changes: Floats, counts: Floats, powers: Floats) -> tuple[Floats, Floats]:
     """Over a block's patterns at each point, from its lines' changes in slope and in `log_wrong`.
 
-    Lines x points: right answers times the posterior mean of z. Lines (or 1) x points x nodes: the expected takers.
+    Points x patterns: the count times the posterior mean of z. Lines (or 1) x points x nodes: the expected takers.
     """
     (_, _, correct, met), posterior = placed.block, _single(placed.posterior)
     n_lines, n_points, n_nodes = changes.shape
@@ -217,7 +227,7 @@ def _sums(placed: _Placed, steeper: Floats, changes: Floats, counts: Floats, pow
         else:
             joint *= share[:, None]
             takers[..., nodes] += (met[:, patterns] @ by_pattern.T).reshape(n_lines, n_points, -1)
-    return correct @ traits.T, takers
+    return traits, takers
 
 
 def _single(values: Floats) -> Floats:

@@ -142,3 +142,13 @@ def test_design_effects_need_no_refits(replicated_scales, monkeypatch):
     after_fit.fit(constraints, errors=True)
     monkeypatch.delattr(Replicates, "refitted")
     assert alone.fitter.design_effects(constraints) == pytest.approx(after_fit.fitter.design_effects(constraints), 1e-4)
+
+
+def test_a_point_that_moves_the_posteriors_far_is_left_to_the_exact_likelihood():
+    rng = np.random.default_rng(13)
+    scores = answer(rng, items_of(rng, "2pl", [2] * 150), rng.normal(size=300)).astype(np.int8)
+    likelihood, centre = GroupLikelihood(scores, "2pl", np.arange(150)), np.repeat([1.2, 0.0], 150)
+    answers, counts = CoarseGroup.of(likelihood, scores), np.ones((2, 300))
+    points = centre + np.outer([0.05, 0.5], np.repeat([0, 1], 150))
+    gradients = Nearby(answers, counts, answers.totals(counts), centre).gradients(points, np.arange(2))
+    assert np.isfinite(gradients).all(axis=1).tolist() == [True, False]
