@@ -118,7 +118,7 @@ class _Placed(NamedTuple):
             kept[batch] = np.maximum(posterior[batch], _TINY)
             batches.append(batch)
         means = nodes @ posterior
-        sds = np.sqrt(np.vecdot(np.square(nodes[:, None] - means), posterior, axis=0))
+        sds = np.sqrt((np.square(nodes[:, None] - means) * posterior).sum(axis=0))
         return cls(block.part(order), kept / kept.sum(axis=0), batches, _single(means), _single(sds))
 
 
