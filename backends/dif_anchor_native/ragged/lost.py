@@ -21,6 +21,8 @@ from dif_anchor_native.ragged.sparse import Sparse
 
 # In any array over pairs.
 _MOST_FLOATS = 15_000_000
+# One pattern in so many tells how wide the posteriors are.
+_EVERY = 16
 
 
 class BandPosteriors(NamedTuple):
@@ -34,7 +36,8 @@ class BandPosteriors(NamedTuple):
 
 def lost_with_gaps(answers: RaggedAnswers, grid: Quadrature, right: Floats, parts: Sequence[BandPosteriors]) -> Floats:
     """By the lines' slopes and then their offsets. An item's lines share a slope, so its first takes all."""
-    by_curves = (_by_series if _series_pays(answers, len(grid.nodes)) else _by_pairs)(answers, grid, right, parts)
+    summed = _by_series if _series_pays(answers, right, parts) else _by_pairs
+    by_curves = summed(answers, grid, right, parts)
     firsts, n_items, n_lines = answers.firsts, len(answers.firsts), len(right)
     if n_items == n_lines:
         return by_curves
@@ -46,14 +49,22 @@ def lost_with_gaps(answers: RaggedAnswers, grid: Quadrature, right: Floats, part
     return lost
 
 
-def _series_pays(answers: RaggedAnswers, n_nodes: int) -> bool:
+def _series_pays(answers: RaggedAnswers, right: Floats, parts: Sequence[BandPosteriors]) -> bool:
     """By the measured nanoseconds that each way takes for a pattern."""
     size, width = answers.departures.lines.shape
-    n_sums, n_cells = size**2 * n_nodes / 2, (len(answers.firsts) + len(answers.lines)) ** 2
+    n_sums, n_cells = size**2 * right.shape[1] / 2, (len(answers.firsts) + len(answers.lines)) ** 2
     for_all = 1.1 * answers.departures.number * size + 2.2 * (1 + width) * n_sums
     by_pairs = for_all / len(answers.scores) + 0.04 * n_cells
     by_series = 5000 + 45 * answers.mean_entries + 0.06 * min(n_cells, SCATTER_COST * answers.mean_entries**2)
+    by_series *= 1 + _bend(right, parts) ** 2
     return bool(max(n_sums, 3 * (size * width) ** 2) > _MOST_FLOATS or by_series < by_pairs)
+
+
+def _bend(right: Floats, parts: Sequence[BandPosteriors]) -> float:
+    """About how far the steepest logit moves over a posterior's SD. The further, the more terms the series needs."""
+    logits_per_node = 4 * np.abs(np.diff(right)).max()
+    peaks = np.concatenate([part.weights[::_EVERY].max(axis=1) for part in parts])
+    return float(logits_per_node / (np.sqrt(2 * np.pi) * peaks.mean()))
 
 
 def _by_series(answers: RaggedAnswers, grid: Quadrature, right: Floats, parts: Sequence[BandPosteriors]) -> Floats:
