@@ -14,14 +14,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.evidence import arguments, publish, table
+from benchmarks.evidence import FILES, arguments, publish, publishing
 from benchmarks.programmes import Programme
 from benchmarks.timing import run_command
+from dif_anchor.files import replacing
 from dif_anchor.simulation import generate
 from dif_anchor.simulation.drawing import as_frame, with_gaps
 from dif_anchor.simulation.forms import Forms
 
-LIMIT_SECONDS = 120
+LIMIT_SECONDS, LIMIT_MEGABYTES = 120, 2000
 SEED = 1
 
 
@@ -102,20 +103,19 @@ class Corner:
 
     def row(self):
         with tempfile.TemporaryDirectory() as folder:
-            seconds, memory = cost_of(self.words(Path(folder)))
-        if self.part > 1 and memory != "-":
-            seconds = f"about {float(seconds.split()[0]) * self.part:.0f} s ({self.part} x {seconds})"
-        return self.name, f"`{self.command}`", seconds, memory
+            seconds, megabytes = cost_of(self.words(Path(folder)))
+        return self.name, self.command, self.part, seconds * self.part, megabytes
 
 
 def cost_of(words):
+    """Seconds and megabytes. A command that is stopped at the limit has infinity and NaN."""
     before = time_of_children()
     try:
-        return run_command(*words, limit=LIMIT_SECONDS)
+        return [float(cell.split()[0].replace(",", "")) for cell in run_command(*words, limit=LIMIT_SECONDS)]
     except subprocess.CalledProcessError:
         if time_of_children() - before < LIMIT_SECONDS - 1:
             raise
-        return f"over {LIMIT_SECONDS} s", "-"
+        return np.inf, np.nan
 
 
 def time_of_children():
@@ -171,9 +171,24 @@ def chosen(wanted):
             yield corner
 
 
+def report(rows):
+    found = pd.DataFrame(rows, columns=["corner", "command", "one_part_in", "seconds", "megabytes"])
+    passed = (found.seconds < LIMIT_SECONDS) & (found.megabytes < LIMIT_MEGABYTES)
+    within = found[passed]
+    beyond = [f"{row.corner} ({row.seconds:,.0f} s, {row.megabytes:,.0f} MB)" for row in found[~passed].itertuples()]
+    publish(
+        "speed-corners",
+        f"{len(within)} of [the {len(found)} corners](evidence/corners.csv) take at most {within.seconds.max():.0f} s "
+        f"and {within.megabytes.max():,.0f} MB. Beyond two minutes or 2 GB: {'; '.join(beyond) or 'none'}.",
+    )
+    if publishing():
+        with replacing(FILES / "corners.csv") as draft:
+            found.to_csv(draft, index=False, float_format="%.0f")
+
+
 if __name__ == "__main__":
     rows = []
     for corner in chosen(arguments()):
         rows.append(corner.row())
         print(*rows[-1], sep="; ", flush=True)
-    publish("speed-corners", table(("Corner", "Command", "Time", "Memory"), rows))
+    report(rows)
