@@ -15,9 +15,6 @@ from dif_anchor.model.jacobian import Jacobian
 from dif_anchor.model.layout import Layout
 from dif_anchor.model.scaling import curves_of, fit_derivative, fit_from_curves, fit_jacobian
 
-# A covariance with more entries within the groups is worth putting off.
-_COSTLY_ENTRIES = 20_000
-
 
 def rescaled(configural: Fit, layout: Layout, item: int) -> Fit:
     slope, intercept = columns = layout.columns_of(item)
@@ -25,7 +22,7 @@ def rescaled(configural: Fit, layout: Layout, item: int) -> Fit:
     a0, b0 = rows[0, slope], rows[0, intercept]
     means = (b0 - rows[:, intercept]) / a0
     sds = rows[:, slope] / a0
-    standard = np.nan_to_num(np.column_stack([curves_of(configural, layout), means, sds]))
+    standard = np.column_stack([np.where(layout.used, curves_of(configural, layout), 0), means, sds])
     fit = fit_from_curves(standard, layout, configural.log_likelihood, True)
     if configural.factored_covariance is None:
         return fit
@@ -35,8 +32,6 @@ def rescaled(configural: Fit, layout: Layout, item: int) -> Fit:
     by_reference[1:, 0, 1] = 1 / a0
     by_reference[1:, 1, 0] = -sds[1:] / a0
     delta = _DeltaMethod(configural.factored_covariance, layout, standard, columns, by_own, by_reference)
-    if layout.width * layout.used.size < _COSTLY_ENTRIES:
-        return replace(fit, covariance=delta.whole())
     return replace(fit, covariance=PendingCovariance(delta.moments(), delta.whole, delta.entries))
 
 
