@@ -19,7 +19,7 @@ from dif_anchor.model.traits import NORMAL
 from dif_anchor.reading.codes import HOW_TO_RECODE
 from dif_anchor.text import counted, listing
 
-# Groups times the square of the category boundaries. A fit's memory grows with this, to about 4 GB.
+# Groups times the square of the category boundaries. A fit's memory grows with this, to about 2 GB.
 MAX_SIZE = 4_000_000
 # A ridge is flat to rounding beyond this share of the limits, so a search along it may stall short of them.
 _STALLED = 2 / 3
