@@ -28,6 +28,7 @@ _SIGNS_OF_DAMAGE = (
     RecursionError,
     EOFError,
     lzma.LZMAError,
+    msgspec.MsgspecError,
 )
 _BULKY = ("fits", "configural_covariance", "contents")
 _MOST_PLAIN_BYTES = 4_000_000
