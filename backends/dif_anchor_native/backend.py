@@ -64,7 +64,7 @@ class _NativeFitter:
 
     def _build_on(self, configural: Apart | Together, *, exact: bool = False) -> None:
         self._configural = configural
-        exact = exact or isinstance(configural, Together) or configural.exact
+        exact = exact or configural.exact
         likelihoods = configural.likelihoods
         separate = SeparateMaxima(configural.maxima(exact=exact), self._layout, exact)
         roughly = [likelihood.roughly for likelihood in likelihoods]

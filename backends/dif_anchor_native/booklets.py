@@ -106,13 +106,7 @@ class Booklet:
 def arrange(scores: Scores, weights: Floats | None, model: Logistic) -> tuple[list[Booklet], Indices]:
     """Collapse equal patterns and gather booklets, whatever the order of rows. Also gives each person's pattern."""
     answers = model.encode(scores)
-    gaps, rights = _words(answers == NO_RESPONSE), _words(answers == 1)
-    keys = np.concatenate([rights, gaps]) if gaps.any() else rights
-    order = np.lexsort(keys) if len(keys) > 1 else np.argsort(keys[0])
-    bounds = _run_bounds(keys[:, order])
-    rows = order[bounds[:-1]]
-    pattern_of = np.empty_like(order)
-    pattern_of[order] = np.repeat(np.arange(len(rows)), np.diff(bounds))
+    rows, pattern_of, gaps = _distinct(answers)
     counts = np.bincount(pattern_of, weights).astype(float)
     booklets = _run_bounds(gaps[:, rows])
     sizes = np.diff(booklets)
@@ -121,6 +115,23 @@ def arrange(scores: Scores, weights: Floats | None, model: Logistic) -> tuple[li
     if not large.all():
         parts.append(np.flatnonzero(np.repeat(~large, sizes)))
     return [_booklet(scores, answers, rows[part], part, counts, model) for part in parts], pattern_of
+
+
+def pattern_numbers(scores: Scores, model: Logistic) -> Indices:
+    """Each person's pattern, as `arrange` gives it."""
+    return _distinct(model.encode(scores))[1]
+
+
+def _distinct(answers: Scores) -> tuple[Indices, Indices, np.ndarray]:
+    """A person for each pattern, with like gaps together; each person's pattern; and everybody's gaps as `_words`."""
+    gaps, rights = _words(answers == NO_RESPONSE), _words(answers == 1)
+    keys = np.concatenate([rights, gaps]) if gaps.any() else rights
+    order = np.lexsort(keys) if len(keys) > 1 else np.argsort(keys[0])
+    bounds = _run_bounds(keys[:, order])
+    rows = order[bounds[:-1]]
+    pattern_of = np.empty_like(order)
+    pattern_of[order] = np.repeat(np.arange(len(rows)), np.diff(bounds))
+    return rows, pattern_of, gaps
 
 
 def _words(flags: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats
-from dif_anchor.model.posterior import Posterior
+from dif_anchor.model.posterior import Posterior, exp_from_peak
 from dif_anchor.model.quadrature import Quadrature
 from dif_anchor_native.booklets import Booklet
 from dif_anchor_native.ragged.bands import Band, Bands
@@ -25,7 +25,6 @@ _SCOUTED_DEPTH = -29.0
 _STRAYS_AT_ONCE = 1000
 # For the information of a small booklet, a further band repays its overhead at so many more nodes x patterns.
 _WEIGHTS_PER_BAND = 45_000
-_LOWEST_LOG = -650.0
 _FLOAT_RANGE = 1e250
 _ALL = slice(None)
 
@@ -140,10 +139,7 @@ class _LogJoint:
 
     def on_all_nodes(self, band: Band) -> _Joint:
         joint = self.of(band, _ALL)
-        peaks = joint.max(axis=1)
-        joint -= peaks[:, None]
-        # An exponential that underflows takes ten times as long.
-        np.exp(np.maximum(joint, _LOWEST_LOG, out=joint), out=joint)
+        peaks = exp_from_peak(joint, axis=1)
         return _Joint(band, _ALL, joint, joint.sum(axis=1), peaks, True)
 
 

@@ -17,8 +17,9 @@ import numpy as np
 from dif_anchor.arrays import Floats, Indices, Scores
 from dif_anchor.model.guessing import Guessing, guessing_chances
 from dif_anchor.model.likelihood import Point
+from dif_anchor.model.posterior import exp_from_peak
 from dif_anchor.model.quadrature import IMPOSSIBLE_SLOPE, MAX_REACH, Quadrature, Reach, grid_for
-from dif_anchor_native.booklets import arrange
+from dif_anchor_native.booklets import pattern_numbers
 from dif_anchor_native.information import known_information, weighted_gram
 from dif_anchor_native.ragged.blocks import Block, in_blocks, most
 from dif_anchor_native.sums import Curvature
@@ -29,15 +30,15 @@ _PATTERNS_IN_BAND = 800
 _MANY_FLAGS = 30_000
 # Every so many nodes are tried. Those whose log density is this far below everybody's peak stay out of the window.
 _STRIDE, _UNLIKELY = 4, 22.0
-# Arithmetic slows down on numbers that underflow, in single and in double precision.
-_TINY, _LOWEST_LOG = 1e-25, -600.0
+# Single precision slows down on numbers that underflow.
+_TINY = 1e-25
 
 
 class GuessingLikelihood:
     """A `Likelihood` by a slope per item, an offset per boundary, and the logit of c per binary item."""
 
     def __init__(self, scores: Scores, kernel: Guessing, weights: Floats | None) -> None:
-        self.pattern_of = arrange(scores, None, kernel)[1]
+        self.pattern_of = pattern_numbers(scores, kernel)
         blocks = in_blocks(scores, self.pattern_of, kernel, np.float64)
         self._bands = [band for block in blocks for band in _bands(block)]
         self._counts = np.bincount(self.pattern_of, weights).astype(float)
@@ -210,9 +211,7 @@ class _Posteriors(NamedTuple):
             likely = np.flatnonzero(~(sampled < sampled.max(axis=0) - _UNLIKELY).all(axis=1))
             window = slice(max((likely[0] - 1) * _STRIDE + 1, 0), (likely[-1] + 1) * _STRIDE)
         joint = tables.log_joint(band, window)
-        peaks = joint.max(axis=0)
-        joint -= peaks
-        np.exp(np.maximum(joint, _LOWEST_LOG, out=joint), out=joint)
+        peaks = exp_from_peak(joint, axis=0)
         sums = joint.sum(axis=0)
         joint /= sums
         return cls(band, window, joint, np.log(sums) + peaks)

@@ -31,8 +31,12 @@ class Together:
     likelihoods: Sequence[Likelihood]
     parts: Sequence[Maximum[Floats]] = ()
 
+    @property
+    def exact(self) -> bool:
+        """The parts always have their exact information."""
+        return True
+
     def maxima(self, *, exact: bool) -> list[Maximum[Floats]]:
-        """Their information is always exact."""
         return list(self.parts)
 
     def searched_from(self, starts: Sequence[Floats]) -> "Together":

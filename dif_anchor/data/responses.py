@@ -40,13 +40,19 @@ def batches(n_items: int, n_persons: int) -> list[slice]:
     return [slice(first, first + step) for first in range(0, n_items, step)]
 
 
+def count_flags(flags: Flags) -> Indices:
+    """In each row. Counting bits is faster than adding them."""
+    counts: Indices = np.bitwise_count(np.packbits(flags, axis=1)).sum(axis=1, dtype=np.intp)
+    return counts
+
+
 def tally(rows: NDArray[np.int8], n_values: int) -> Indices:
-    """Rows x the values 0, 1, ...: how often each occurs. For so few values, counting bits beats `bincount`."""
+    """Rows x the values 0, 1, ...: how often each occurs. For so few values, `count_flags` beats `bincount`."""
     rows = np.ascontiguousarray(rows)
     counts = np.empty((len(rows), n_values), dtype=np.intp)
     for batch in batches(*rows.shape):
         for value in range(n_values):
-            counts[batch, value] = np.bitwise_count(np.packbits(rows[batch] == value, axis=1)).sum(axis=1)
+            counts[batch, value] = count_flags(rows[batch] == value)
     return counts
 
 

@@ -163,13 +163,6 @@ class Arrow:
         """What `inverse` does to gradients, by the cheapest way."""
         return solving(self.shape.whole(self.matrices)) if self.is_small else self.inverse
 
-    def covariance_of(self, places: slice) -> Floats:
-        """At a maximum, the inverse at these places of each sample in turn."""
-        assert self.solver is not None
-        units = (self.shape.slots[:, places].reshape(-1, 1) == np.arange(self.shape.size)).astype(float)
-        covariance: Floats = self.solver(units) @ units.T
-        return covariance
-
     @cached_property
     def inverse(self) -> Inverse | None:
         """None if the sum is not positive definite."""

@@ -50,7 +50,9 @@ class LinkedFitter:
         ties, maximum, _ = self.search.solve(constraints, information=True)
         may_wait = constraints != CONFIGURAL and not layout.one_sample
         if may_wait and maximum.converged and (information := maximum.information) and information.is_small:
-            moments = information.covariance_of(slice(layout.mean, None))
+            assert information.solver is not None
+            units = moment_units(ties)
+            moments = information.solver(units) @ units.T
             whole = partial(fit_covariance, ties, maximum.location, information)
             return with_pending(fit_at(ties, maximum, None), moments, whole)
         own = covariance_at(maximum)

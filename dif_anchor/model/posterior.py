@@ -18,6 +18,8 @@ from dif_anchor.model.quadrature import Quadrature
 
 _UNDERFLOW = 1e-250
 _LOWEST_LOG = -650.0
+# Arithmetic slows down on numbers that underflow. Those this small can still be multiplied by a count or a chance.
+_LOWEST_BELOW_PEAK = -600.0
 _MANY_NODES = 90
 # A float ends at exp(709), and two such exponentials may meet.
 _LARGEST_EXPONENT = 280.0
@@ -172,7 +174,7 @@ def shared_log_joint(lines: Floats, correct: Floats, met: Floats | None, log_wro
     sums[1] = lines[1] @ correct
     sums[2:] = np.eye(n_points)[..., None]
     factors = np.empty((n_nodes, 2 + n_points))
-    factors[:, :2] = grid.powers[1::-1].T
+    factors[:, :2] = grid.by_line
     factors[:, 2:] = grid.log_weights[:, None]
     if met is None:
         factors[:, 2:] += log_wrong.sum(axis=0).reshape(n_nodes, n_points)
@@ -201,6 +203,14 @@ def integrate(log_joint: Floats, grid: Quadrature, *, from_peak: bool = True) ->
         np.maximum(log_joint, _LOWEST_LOG, out=log_joint)
     joint = np.exp(log_joint, out=log_joint)
     return Posterior(joint, _row_by_row(grid.powers, joint), peak)
+
+
+def exp_from_peak(logs: Floats, axis: int) -> Floats:
+    """In place, turn logs into exp(log - peak). Gives the peaks along that axis."""
+    peaks: Floats = logs.max(axis=axis)
+    logs -= np.expand_dims(peaks, axis)
+    np.exp(np.maximum(logs, _LOWEST_BELOW_PEAK, out=logs), out=logs)
+    return peaks
 
 
 def _row_by_row(rows: Floats, matrix: Floats) -> Floats:

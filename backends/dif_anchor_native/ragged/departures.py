@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dif_anchor.arrays import Flags, Floats, Indices, Scores
-from dif_anchor.data.responses import NO_RESPONSE
+from dif_anchor.data.responses import NO_RESPONSE, count_flags
 
 
 class Departures(NamedTuple):
@@ -34,7 +34,7 @@ class Departures(NamedTuple):
         # Sets x patterns: who reaches the set's lowest score, but not that of the item's next.
         holders = by_item[items] >= (starts + NO_RESPONSE).astype(np.int8)[:, None]
         holders[:-1] &= ~holders[1:] | (items[1:] != items[:-1])[:, None]
-        sizes = np.bitwise_count(np.packbits(holders, axis=1)).sum(axis=1, dtype=np.intp)
+        sizes = count_flags(holders)
         commonest = np.lexsort((-sizes, items))[starts == 0]
         sizes[commonest] = 0
         others = np.flatnonzero(sizes)

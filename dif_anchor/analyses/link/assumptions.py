@@ -7,10 +7,11 @@ from enum import IntEnum
 import numpy as np
 from scipy.special import stdtrit
 
+from dif_anchor.analyses.link.cells import Cells
 from dif_anchor.analyses.link.partitions import COUNT
 from dif_anchor.analyses.link.points import Points
 from dif_anchor.analyses.link.record import Answer
-from dif_anchor.analyses.link.sampler import Cells, Draws, correlated
+from dif_anchor.analyses.link.sampler import Draws, correlated
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.method.comparison import LEVEL, critical_value
 from dif_anchor.model.covariance import root

@@ -18,18 +18,17 @@ from dif_anchor.analyses.link.assumptions import (
     link_of_sets,
     overlapping_slots,
 )
+from dif_anchor.analyses.link.cells import Cells, misfit
 from dif_anchor.analyses.link.partitions import COUNT, Restaurant
 from dif_anchor.analyses.link.points import Calibrations, Points, name_order, points_of
 from dif_anchor.analyses.link.record import CANCELS_OUT, LARGEST_SET, TRUSTED, Answer, CellFindings, Findings, ItemSet
 from dif_anchor.analyses.link.sampler import (
     SHOWN_SETS,
     SHOWN_WITHOUT_DIF,
-    Cells,
     Draws,
     Mode,
     draw,
     likeliest_scatter,
-    misfit,
     mode_of,
 )
 from dif_anchor.arrays import Flags, Floats, Indices

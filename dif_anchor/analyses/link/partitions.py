@@ -22,6 +22,7 @@ from dif_anchor.arrays import Flags, Floats, Indices
 
 # A cell's terms, along the first axis: the three entries of V^-1, the two of V^-1 y, and 1 if it is not empty.
 PRECISION, PULL, COUNT = slice(0, 3), slice(3, 5), 5
+IDENTITY = np.array([1.0, 0.0, 1.0])
 _DIAGONAL = slice(0, 3, 2)
 _MOST_STARTING_SETS = 49
 _POLISHED_LEVELS = 10

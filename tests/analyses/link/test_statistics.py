@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from dif_anchor.analyses.link import sampler
+from dif_anchor.analyses.link.cells import LINK_SD, Cells
 from dif_anchor.analyses.link.finding import find
 from dif_anchor.analyses.link.linker import Linker
 from dif_anchor.analyses.link.partitions import Partitions, Restaurant
@@ -53,7 +54,7 @@ def log_posterior(cells, labels, scatter, prior):
     covariance = np.kron(np.equal.outer(labels, labels), np.eye(2))
     seating = 0
     for item, label in enumerate(labels):
-        added = np.diag((cells.scatters[scatter] * np.array([1, cells.reaches[item]]) / sampler.LINK_SD) ** 2)
+        added = np.diag((cells.scatters[scatter] * np.array([1, cells.reaches[item]]) / LINK_SD) ** 2)
         own = [[first[item], cross[item]], [cross[item], second[item]]]
         covariance[2 * item : 2 * item + 2, 2 * item : 2 * item + 2] += own + added
         before = labels[:item]
@@ -67,7 +68,7 @@ def log_posterior(cells, labels, scatter, prior):
 def five():
     rng = np.random.default_rng(3)
     intercepts = np.array([[0, 0, 0, 0, 0], [-0.5, -0.6, -0.3, 0.3, 0.5]])
-    return sampler.Cells.of(points_of(calibrations(rng.normal(0, 0.15, (2, 5)), intercepts)))
+    return Cells.of(points_of(calibrations(rng.normal(0, 0.15, (2, 5)), intercepts)))
 
 
 def test_the_draws_follow_the_enumerated_posterior(five):
@@ -94,7 +95,7 @@ def test_the_mode_is_the_best_of_all_partitions(five, scatter, prior):
 def test_jumps_draw_an_item_effect_from_its_posterior_across_both_readings():
     intercepts = np.zeros((3, 9))
     intercepts[0, 0] = 0.6
-    cells = sampler.Cells.of(points_of(calibrations(0 * intercepts, intercepts, unit_slopes=True)))
+    cells = Cells.of(points_of(calibrations(0 * intercepts, intercepts, unit_slopes=True)))
     n_chains, prior, rng = 3000, Restaurant(3), np.random.default_rng(0)
     terms = cells.terms(np.zeros(n_chains, dtype=int), np.repeat(cells.points[:, :, None], n_chains, axis=2))
     partitions = Partitions.of(terms, np.zeros((9, 3 * n_chains), dtype=int))
@@ -113,7 +114,7 @@ def test_jumps_draw_an_item_effect_from_its_posterior_across_both_readings():
 def test_a_long_test_gives_up_only_scatters_without_a_chance(monkeypatch, n_sets, scatter):
     rng = np.random.default_rng(n_sets)
     differences = 0.4 * rng.integers(n_sets, size=150) + rng.normal(0, np.hypot(scatter, 0.07), 150)
-    cells = sampler.Cells.of(points_of(rasch(differences, own=0.0025)))
+    cells = Cells.of(points_of(rasch(differences, own=0.0025)))
     pruned = sampler._Filter.run(cells, cells.prior, 100, rng)
     monkeypatch.setattr(sampler, "_HOPELESS_LAG", np.inf)
     whole = sampler._Filter.run(cells, cells.prior, 100, rng)

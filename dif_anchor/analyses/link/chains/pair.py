@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from dif_anchor.analyses.link.assumptions import N_DRAWS, Assumed, Links, Stream, normal_draws
+from dif_anchor.analyses.link.cells import LEAST_ERROR
 from dif_anchor.analyses.link.linker import Linker
 from dif_anchor.analyses.link.points import Calibrations, Points
 from dif_anchor.analyses.link.record import CANCELS_OUT, LARGEST_SET, TRUSTED, CellFindings, ChainLink, ItemSet
-from dif_anchor.analyses.link.sampler import LEAST_ERROR
 from dif_anchor.arrays import Flags, Floats, Indices
 from dif_anchor.data.responses import MIN_ITEMS
 from dif_anchor.method.comparison import LEVEL
